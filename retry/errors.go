@@ -1,0 +1,17 @@
+package retry
+
+import "errors"
+
+// The reasons, besides the context's own error, for which a call gives up.
+var (
+	// ErrAttempts means that [Policy.MaxAttempts] attempts were made.
+	ErrAttempts = errors.New("retry: out of attempts")
+	// ErrDeadline means that the next attempt could not start before the
+	// context's deadline or within [Policy.MaxElapsed].
+	ErrDeadline = errors.New("retry: out of time")
+	// ErrBudget means that the [Budget] had no retry left for a fault.
+	ErrBudget = errors.New("retry: budget spent")
+	// ErrPaced means that the [Pacer] could not admit the call in time, because
+	// the server is throttling.
+	ErrPaced = errors.New("retry: held back while the server is throttling")
+)
