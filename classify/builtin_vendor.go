@@ -1,0 +1,67 @@
+package classify
+
+import "time"
+
+// vendorCodes holds the codes of servers and of the APIs that servers pass
+// through. A code that several of them use is listed once.
+var vendorCodes = []group{
+	{"Sume", Rule{Class: RetrySameCall, Throttle: true, Wait: time.Second}, `wait_busy read_busy`},
+	{"Sume", throttled, `queue_full provider_capacity_exceeded database_busy`},
+	{"Sume", fix, `unknown_parameter model_not_found missing_mcp_tool_argument`},
+	{"Sume", stop, `api_key_spend_limit_exceeded`},
+
+	{"Stripe", busy, `lock_timeout`},
+	{"Stripe", inFlight, `idempotency_key_in_use`},
+	{"Stripe", fix, `parameter_missing parameter_unknown resource_missing amount_too_small`},
+	{"Stripe", stop, `
+		api_key_expired secret_key_required card_error card_declined expired_card balance_insufficient
+		idempotency_error`},
+
+	{"Slack", fix, `invalid_arguments channel_not_found msg_too_long no_text not_in_channel is_archived name_taken`},
+	{"Slack", stop, `
+		missing_scope invalid_auth not_authed account_inactive token_expired token_revoked no_permission
+		not_allowed_token_type restricted_action ekm_access_denied`},
+	{"Slack", crash, `fatal_error`},
+
+	{"Notion", throttled, `service_overload`},
+	{"Notion", fault, `database_connection_unavailable`},
+	{"Notion", fix, `invalid_json invalid_request_url object_not_found conflict_error`},
+	{"Notion", stop, `restricted_resource`},
+
+	{"Google", throttled, `userRateLimitExceeded`},
+	{"Google", fault, `backendError`},
+	{"Google", stop, `API_KEY_INVALID BILLING_DISABLED SERVICE_DISABLED ACCESS_TOKEN_SCOPE_INSUFFICIENT`},
+
+	{"AWS", throttled, `
+		Throttling ThrottlingException ThrottledException RequestThrottled RequestThrottledException
+		TooManyRequestsException ProvisionedThroughputExceededException RequestLimitExceeded
+		BandwidthLimitExceeded LimitExceededException EC2ThrottledException`},
+	{"AWS", busy, `PriorRequestNotComplete`},
+	{"AWS", inFlight, `TransactionInProgressException`},
+	{"AWS", fault, `RequestTimeoutException ServiceUnavailableException`},
+	{"AWS", fix, `NoSuchKey NoSuchBucket ValidationException ConditionalCheckFailedException`},
+	{"AWS", stop, `
+		AccessDeniedException ExpiredToken ExpiredTokenException InvalidAccessKeyId InvalidClientTokenId
+		UnrecognizedClientException SignatureDoesNotMatch InvalidSignatureException MissingAuthenticationToken
+		UnauthorizedOperation UnauthorizedException AuthFailure ServiceQuotaExceededException
+		IdempotentParameterMismatch`},
+
+	{"OpenAI", throttled, `slow_down server_is_overloaded`},
+	{"OpenAI", fault, `server_error`},
+	{"OpenAI", fix, `invalid_request_error context_length_exceeded`},
+	{"OpenAI", stop, `
+		insufficient_quota credit_balance_exhausted organization_spend_limit_exceeded project_spend_limit_exceeded
+		organization_usage_limit_exceeded billing_hard_limit_reached billing_not_active invalid_api_key`},
+
+	{"Anthropic", throttled, `rate_limit_error overloaded_error`},
+	{"Anthropic", fault, `api_error timeout_error`},
+	{"Anthropic", fix, `not_found_error request_too_large`},
+	{"Anthropic", stop, `authentication_error permission_error billing_error enforced_spend_limit_reached`},
+
+	// TOOL_RUNTIME_RETRY asks the model to try again with other arguments.
+	{"Arcade", throttled, `UPSTREAM_RUNTIME_RATE_LIMIT`},
+	{"Arcade", fault, `UPSTREAM_RUNTIME_SERVER_ERROR`},
+	{"Arcade", fix, `
+		TOOL_RUNTIME_RETRY TOOL_RUNTIME_BAD_INPUT_VALUE TOOL_RUNTIME_CONTEXT_REQUIRED UPSTREAM_RUNTIME_BAD_REQUEST`},
+	{"Arcade", crash, `TOOL_RUNTIME_FATAL TOOL_RUNTIME_BAD_OUTPUT_VALUE`},
+}

@@ -1,0 +1,133 @@
+package classify
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// A Response is a server's answer to one call: a tool result, or else a
+// protocol error, an HTTP failure or both. Classifying does not change it.
+type Response struct {
+	// Tool is the name of the tool called. It selects per-tool rules.
+	Tool string
+	// Result is the tool's result.
+	Result *mcp.CallToolResult
+	// Error is a JSON-RPC error.
+	Error *jsonrpc.Error
+
+	// Status, Header and Body are an HTTP answer from the MCP endpoint itself.
+	// They count only if Status is neither 0 nor 2xx.
+	Status int
+	Header http.Header
+	Body   []byte
+}
+
+// Classify returns the verdict on a response. A Response that holds no answer
+// at all is [Stop], with the code empty_response.
+//
+// Unless the rules have matchers for unflagged errors, a success is not read
+// and allocates nothing.
+func (r *Rules) Classify(response Response) Verdict {
+	if result := response.Result; result != nil && response.Error == nil && !response.failedHTTP() &&
+		!result.IsError && !needsInput(result) && !r.forTool(response.Tool).isUnflagged(result) {
+		return Verdict{Class: Success}
+	}
+	return r.forTool(response.Tool).classifyFailure(response)
+}
+
+func (r *Response) failedHTTP() bool { return r.Status != 0 && r.Status/100 != 2 }
+
+func needsInput(result *mcp.CallToolResult) bool {
+	return result.NeedsInput() || len(result.InputRequests) > 0
+}
+
+func (t *table) classifyFailure(response Response) Verdict {
+	f := failure{fallback: Stop}
+	t.runReaders(response, &f)
+	switch {
+	case response.failedHTTP():
+		t.readEndpoint(response, &f)
+	case response.Error != nil:
+		t.readRPCError(response.Error, &f)
+	case response.Result == nil:
+		f.add("the lack of an answer", evidence{code: codeEmptyResponse})
+	case needsInput(response.Result):
+		f.add("resultType", readInputRequest(response.Result))
+	default:
+		f.fallback = FixAndRetry
+		t.readResult(response.Result, &f)
+	}
+	return t.judge(&f)
+}
+
+// A failure is the evidence from all readers, with its circumstances.
+type failure struct {
+	evidence
+	text     string // the failure as the server wrote it
+	fallback Class  // the class if nothing else decides
+
+	endpoint   bool // status is the MCP endpoint's own
+	retryAfter bool // the endpoint sent Retry-After
+}
+
+func (t *table) readResult(result *mcp.CallToolResult, f *failure) {
+	f.add("structuredContent", t.readValue(result.StructuredContent))
+	f.add("_meta", t.readValue(map[string]any(result.Meta)))
+	t.readTexts("the text", resultTexts(result), f)
+}
+
+func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
+	var number evidence
+	number.setNumber(err.Code)
+	number.rpc = err.Code
+	data := t.readValue(err.Data)
+	f.rpc = err.Code // the real number outranks any that the error quotes
+	f.add("error.data", data)
+	t.readTexts("error.message", []string{err.Message}, f)
+	f.add("error.code", number)
+	if f.place == "" && err.Code != 0 {
+		f.place = "error.code"
+	}
+}
+
+func (t *table) readTexts(place string, texts []string, f *failure) {
+	budget := maxJSONBytes
+	for _, text := range texts {
+		if len(text) <= budget {
+			budget -= len(text)
+			f.add("JSON in "+place, t.readJSONText(text))
+		}
+	}
+	for _, text := range texts {
+		f.add("the start of "+place, t.readPrefix(text))
+	}
+	var all strings.Builder
+	for _, text := range texts {
+		all.WriteString(clip(text, max(0, maxMessageBytes-all.Len())))
+		all.WriteByte('\n')
+	}
+	f.text = cmp.Or(f.text, strings.TrimSpace(all.String()))
+}
+
+// readInputRequest reads a result that asks for input. One that asks for
+// nothing is how a server sheds load.
+func readInputRequest(result *mcp.CallToolResult) evidence {
+	if len(result.InputRequests) == 0 && result.RequestState == "" {
+		return evidence{code: codeLoadShedding}
+	}
+	return evidence{code: codeInputRequired}
+}
+
+func resultTexts(result *mcp.CallToolResult) []string {
+	var texts []string
+	for _, content := range firstItems(result.Content) {
+		if item, ok := content.(*mcp.TextContent); ok && item != nil && item.Text != "" {
+			texts = append(texts, item.Text)
+		}
+	}
+	return texts
+}

@@ -1,0 +1,72 @@
+package classify
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+// Codes that this package gives to failures that come without one.
+const (
+	codeToolCrashed   = "tool_crashed"
+	codeInputRequired = "input_required"
+	codeLoadShedding  = "load_shedding"
+	codeEmptyResponse = "empty_response"
+)
+
+var codeSyntax = regexp.MustCompile(`^-?[A-Za-z0-9]+(?:(?:[_.:/-]|__|::)[A-Za-z0-9]+)*$`)
+
+// isCode reports whether text is safe to report, and so to log, as a code.
+func isCode(text string) bool {
+	return len(text) <= maxCodeBytes && codeSyntax.MatchString(text) && !untrusted.IsCredential(text)
+}
+
+// fold drops letter case and separators, so that wait_busy, WAIT-BUSY and
+// WaitBusy are equal.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+// tableKey is the form in which a table holds a code. A number keeps its sign,
+// and 429 is the same code as http_429.
+func tableKey(code string) string {
+	if n, err := strconv.ParseInt(code, 10, 64); err == nil {
+		code = numberCode(n)
+		if !isErrorStatus(n) {
+			return code
+		}
+	}
+	return fold(code)
+}
+
+func numberCode(n int64) string {
+	if isErrorStatus(n) {
+		return statusCode(int(n))
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+func statusCode(status int) string { return "http_" + strconv.Itoa(status) }
+
+func isErrorStatus(n int64) bool { return 400 <= n && n <= 599 }
+
+func isRPCNumber(n int64) bool { return -32768 <= n && n <= -32000 }
+
+// isPlaceholder reports whether a would-be code says only that there was an
+// error, and so must not hide a real code beside it.
+func isPlaceholder(code string) bool {
+	switch fold(code) {
+	case "error", "err", "exception", "failed", "failure", "fail", "toolerror", "mcperror", "aboutblank",
+		"true", "false", "null", "none":
+		return true
+	}
+	return false
+}

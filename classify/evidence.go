@@ -1,0 +1,71 @@
+package classify
+
+import (
+	"cmp"
+	"time"
+)
+
+// evidence is what readers have learned about one failure. A reader that
+// abstains returns the zero value.
+type evidence struct {
+	place string // where the code, or else the first clue, was found
+
+	code   string   // the server's own name for the failure
+	kinds  []string // broader names beside it: a type, a category
+	causes []string // names further in, which may be echoed input and so can only stop a call
+
+	status int   // HTTP status
+	rpc    int64 // JSON-RPC number
+	number int64 // a numeric code that is neither
+
+	hint     Class // the class that the server suggests
+	noResend bool  // the server says "not retryable", which may mean fix or stop
+	wait     time.Duration
+
+	words
+}
+
+func (e *evidence) named() bool { return e.code != "" || len(e.kinds) > 0 }
+
+func (e *evidence) numbered() bool { return e.status != 0 || e.rpc != 0 || e.number != 0 }
+
+// add takes in what a later reader found at place. The first name wins, but a
+// later reader can fill gaps and add caution.
+func (e *evidence) add(place string, later evidence) {
+	if e.adcp != nil {
+		// An AdCP error is complete in itself.
+		e.status, e.rpc = cmp.Or(e.status, later.status), cmp.Or(e.rpc, later.rpc)
+		return
+	}
+	if !e.named() && (later.named() || later.numbered() && !e.numbered()) {
+		e.place, e.code, e.kinds, e.adcp = place, later.code, later.kinds, later.adcp
+		e.message = cmp.Or(later.message, e.message)
+	}
+	e.fill(later)
+}
+
+// fill takes from other all but its names.
+func (e *evidence) fill(other evidence) {
+	e.causes = append(e.causes, other.causes...)
+	e.status = cmp.Or(e.status, other.status)
+	e.rpc = cmp.Or(e.rpc, other.rpc)
+	e.number = cmp.Or(e.number, other.number)
+	e.hint = max(e.hint, other.hint)
+	e.noResend = e.noResend || other.noResend
+	e.wait = max(e.wait, other.wait)
+	e.message = cmp.Or(e.message, other.message)
+	e.field = cmp.Or(e.field, other.field)
+	e.suggestion = cmp.Or(e.suggestion, other.suggestion)
+}
+
+// setNumber files a numeric code under what its range says it is.
+func (e *evidence) setNumber(n int64) {
+	switch {
+	case isErrorStatus(n):
+		e.status = cmp.Or(e.status, int(n))
+	case isRPCNumber(n):
+		e.rpc = cmp.Or(e.rpc, n)
+	default:
+		e.number = cmp.Or(e.number, n)
+	}
+}

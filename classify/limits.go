@@ -1,0 +1,35 @@
+package classify
+
+import (
+	"time"
+	"unicode/utf8"
+)
+
+// The limits that keep a hostile response cheap. The manual states them.
+const (
+	maxJSONBytes    = 1 << 20  // a longer text or raw value is not parsed
+	maxJSONDepth    = 64       // deeper values read as null
+	maxObjectKeys   = 1024     // a larger object is not an envelope
+	maxItems        = 32       // content items, parts or list entries read
+	maxEnvelopeNest = 4        // envelopes within envelopes
+	maxMessageBytes = 16 << 10 // kept of a message, field or suggestion
+	maxPatternBytes = 4 << 10  // of a message that patterns see
+	maxCodeBytes    = 64
+	maxAdCPBytes    = 4096
+	maxRuleBytes    = 1 << 20
+	maxWait         = 365 * 24 * time.Hour
+)
+
+// clip cuts text to at most limit bytes without splitting a character.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	end := limit
+	for end > 0 && limit-end < utf8.UTFMax-1 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end]
+}
+
+func firstItems[T any](items []T) []T { return items[:min(len(items), maxItems)] }

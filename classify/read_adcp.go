@@ -1,0 +1,96 @@
+package classify
+
+import (
+	"encoding/json"
+	"math"
+	"time"
+)
+
+// An AdCPError is the adcp_error envelope of the Ad Context Protocol. Apart
+// from Code it is the server's own text: untrusted, and not safe to log.
+type AdCPError struct {
+	Code    string
+	Message string
+	// Recovery is as the server sent it: "transient", "correctable",
+	// "terminal", some other word, or empty.
+	Recovery   string
+	Field      string
+	Suggestion string
+	// RetryAfter is rounded up to whole seconds and held between a second and
+	// an hour. It is 0 if the server gave none.
+	RetryAfter time.Duration
+	// Details holds numbers as [json.Number].
+	Details map[string]any
+}
+
+// readAdCP reads the value of an adcp_error. As AdCP requires, it discards
+// the whole of one that is too large or has a bad code.
+func readAdCP(v any) evidence {
+	if v == nil || spend(maxAdCPBytes, v) < 0 {
+		return evidence{}
+	}
+	data := encode(v)
+	if len(data) > maxAdCPBytes {
+		return evidence{}
+	}
+	fields := asMap(decode(data)) // a copy, which the caller may keep
+	adcp := &AdCPError{
+		Code:       asString(fields["code"]),
+		Message:    asString(fields["message"]),
+		Recovery:   asString(fields["recovery"]),
+		Field:      asString(fields["field"]),
+		Suggestion: asString(fields["suggestion"]),
+		Details:    asMap(fields["details"]),
+	}
+	if !isCode(adcp.Code) {
+		return evidence{}
+	}
+	if number, ok := fields["retry_after"].(json.Number); ok {
+		if seconds, err := number.Float64(); err == nil {
+			adcp.RetryAfter = time.Duration(min(max(math.Ceil(seconds), 1), 3600)) * time.Second
+		}
+	}
+	return evidence{
+		code:  adcp.Code,
+		hint:  recoveryClass(fields["recovery"]),
+		wait:  adcp.RetryAfter,
+		words: words{message: adcp.Message, field: adcp.Field, suggestion: adcp.Suggestion, adcp: adcp},
+	}
+}
+
+func recoveryClass(recovery any) Class {
+	switch recovery {
+	case nil:
+		return 0
+	case "transient":
+		return RetrySameCall
+	case "correctable":
+		return FixAndRetry
+	}
+	return Stop
+}
+
+// spend takes from budget a lower bound of the size of v as JSON, and gives up
+// once it is negative. It spares encoding a huge or cyclic value to measure it.
+func spend(budget int, v any) int {
+	budget--
+	switch v := v.(type) {
+	case string:
+		budget -= len(v)
+	case []any:
+		for _, item := range v {
+			if budget < 0 {
+				break
+			}
+			budget = spend(budget, item)
+		}
+	case map[string]any:
+		for key, item := range v {
+			if budget < 0 {
+				break
+			}
+			budget = spend(budget-len(key), item)
+		}
+	}
+	return budget
+}

@@ -1,0 +1,224 @@
+package classify
+
+import (
+	"cmp"
+	"strings"
+)
+
+// readValue reads a JSON value that may be an error envelope.
+func (t *table) readValue(v any) evidence {
+	return t.readEnvelope(asObject(v), maxEnvelopeNest)
+}
+
+// readEnvelope reads o and the error objects within it. It follows only keys
+// that name an error, so a code in echoed input stays unread.
+func (t *table) readEnvelope(o object, nest int) evidence {
+	if o == nil || nest == 0 {
+		return evidence{}
+	}
+	if e := readAdCP(o["adcperror"]); e.adcp != nil {
+		return e
+	}
+	own := t.readFields(o)
+	var e evidence
+	for _, inner := range innerEnvelopes(o, &own) {
+		e.add("", t.readEnvelope(inner, nest-1))
+	}
+	if e.adcp != nil {
+		return e
+	}
+	e.add("", readChallenges(asList(o["wwwauthenticate"])))
+	e.add("", readX402(o))
+	e.add("", t.readErrorList(o["errors"], &own, nest-1))
+	// The innermost code is the most exact; the outer one then names its kind.
+	if e.code == "" {
+		e.code = own.code
+	} else if own.code != "" {
+		e.kinds = append(e.kinds, own.code)
+	}
+	e.kinds = append(e.kinds, own.kinds...)
+	e.fill(own)
+	return e
+}
+
+// innerEnvelopes returns the members of o that are errors in their own right.
+func innerEnvelopes(o object, own *evidence) []object {
+	var inner []object
+	for _, key := range []string{"error", "err", "errorinfo", "toolfailure", "errorpolicy", "arcade"} {
+		inner = append(inner, asObject(o[key]))
+	}
+	if denial := asObject(o["authorization"]); denial["reason"] != nil {
+		inner = append(inner, object{"code": denial["reason"], "recovery": "terminal"})
+	}
+	if own.named() {
+		return inner
+	}
+	if own.rpc != 0 {
+		inner = append(inner, asObject(o["data"]))
+	}
+	// FastAPI wraps an error in "detail", FastMCP in "result", AWS in "response".
+	if detail := asObject(o["detail"]); detail["message"] != nil || detail["error"] != nil {
+		inner = append(inner, detail)
+	}
+	for _, key := range []string{"result", "response"} {
+		if wrapped := asObject(o[key]); wrapped["error"] != nil || wrapped["errorcode"] != nil {
+			inner = append(inner, wrapped)
+		}
+	}
+	return inner
+}
+
+// readErrorList reads the first entry of an "errors" list that is no warning.
+// Beside a code, such a list holds the particulars of that code.
+func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
+	var e evidence
+	for _, item := range asList(list) {
+		o := asObject(item)
+		if severity := fold(clip(o.text("severity"), maxCodeBytes)); severity == "warning" || severity == "info" {
+			continue
+		}
+		entry := t.readEnvelope(o, nest)
+		entry.add("", t.readEnvelope(asObject(o["extensions"]), nest)) // GraphQL
+		if own.named() || e.named() {
+			e.causes = append(append(e.causes, entry.code), entry.kinds...)
+			e.field = cmp.Or(e.field, entry.field)
+			continue
+		}
+		e.add("", entry)
+	}
+	return e
+}
+
+// readFields reads the members of o itself.
+func (t *table) readFields(o object) evidence {
+	var e evidence
+	t.readNames(o, &e)
+	for _, key := range []string{"status", "statuscode", "httpstatus", "httpstatuscode", "httpcode"} {
+		if n, ok := asInteger(o[key]); ok && isErrorStatus(n) {
+			e.setNumber(n)
+		}
+	}
+	e.wait = readWait(o)
+	e.message = o.text("message", "errormessage", "errordescription", "detail", "description", "msg", "title")
+	if text := o.text("error"); !isCode(text) {
+		e.message = cmp.Or(e.message, text)
+	}
+	e.field = o.text("field", "param", "parameter", "requiredparameter")
+	e.suggestion = o.text("suggestion", "hint", "agentguidance", "actionablenextstep")
+	for _, key := range []string{"details", "data", "retry", "innererror", "metadata", "headers"} {
+		for _, item := range asList(o[key]) {
+			readDetail(asObject(item), &e)
+		}
+	}
+	readHints(o, &e)
+	return e
+}
+
+func (t *table) readNames(o object, e *evidence) {
+	for _, key := range []string{"errorcode", "code", "errcode", "errorkind"} {
+		if n, ok := asInteger(o[key]); ok {
+			e.setNumber(n)
+		} else if code := asString(o[key]); isCode(code) && !isPlaceholder(code) {
+			if e.code == "" {
+				e.code = code
+			} else {
+				e.kinds = append(e.kinds, code)
+			}
+		}
+	}
+	// These keys hold other things too, so the value must look like a code.
+	for _, key := range []string{
+		"error", "reason", "errortype", "type", "status", "operationstatus", "kind", "errorcategory", "category", "class",
+	} {
+		// Problem details give a URL as the type, and AWS a qualified name.
+		name := asString(o[key])
+		if key == "type" {
+			name = name[strings.LastIndexAny(name, "/#")+1:]
+		}
+		if !isCode(name) || isPlaceholder(name) || !t.knows(name) && !looksLikeCode(name) {
+			continue
+		}
+		if key == "error" && e.code == "" && !isWord(name) {
+			e.code = name
+		} else {
+			e.kinds = append(e.kinds, name)
+		}
+	}
+	if name := o.text("name"); isCode(name) && isExceptionName(name) && t.knows(name) {
+		e.kinds = append(e.kinds, name)
+	}
+}
+
+// readDetail reads an object one level below an envelope. It may be echoed
+// input, so it can lengthen a wait or stop a resend but never ask for one.
+func readDetail(o object, e *evidence) {
+	e.wait = max(e.wait, readWait(o))
+	e.suggestion = cmp.Or(e.suggestion, o.text("suggestion", "hint"))
+	for _, key := range []string{"errorcode", "code", "reason"} {
+		if cause := o.text(key); cause != "" {
+			e.causes = append(e.causes, cause)
+		}
+	}
+	if plain(o["retryable"]) == false {
+		e.noResend = true
+	}
+	// Google sends RESOURCE_EXHAUSTED for a daily quota as for a passing one.
+	for _, violation := range asList(o["violations"]) {
+		if id := asObject(violation).text("quotaid"); strings.Contains(id, "PerDay") || strings.Contains(id, "Daily") {
+			e.noResend = true
+		}
+	}
+}
+
+// readHints reads what the server says about trying again.
+func readHints(o object, e *evidence) {
+	for _, key := range []string{"retryable", "isretryable", "retriable", "isretriable", "canretry", "shouldretry"} {
+		switch plain(o[key]) {
+		case true, "true":
+			e.hint = RetrySameCall
+		case false, "false":
+			e.noResend = true
+		}
+	}
+	// These mostly mean "after a change", so they ask for a resend only with a wait.
+	for _, key := range []string{"recoverable", "retrycapable"} {
+		switch flag := plain(o[key]); {
+		case flag == true && e.wait > 0:
+			e.hint = RetrySameCall
+		case flag == false:
+			e.noResend = true
+		}
+	}
+	for _, key := range []string{"recovery", "nextaction"} {
+		switch fold(clip(o.text(key), maxCodeBytes)) {
+		case "transient", "retrylater", "waitandretry":
+			e.hint = max(e.hint, RetrySameCall)
+		case "correctable", "fixinput", "fixrequest":
+			e.hint = max(e.hint, FixAndRetry)
+		case "terminal", "permanent", "contactsupport":
+			e.hint = Stop
+		}
+	}
+}
+
+// readX402 reads a demand for payment, which has no code of its own.
+func readX402(o object) evidence {
+	if o["x402version"] == nil {
+		return evidence{}
+	}
+	return evidence{code: "payment_required"}
+}
+
+// looksLikeCode tells an identifier from a word or a value.
+func looksLikeCode(name string) bool {
+	return strings.Contains(name, "_") || isExceptionName(name)
+}
+
+func isExceptionName(name string) bool {
+	return strings.HasSuffix(name, "Error") || strings.HasSuffix(name, "Exception")
+}
+
+// isWord reports whether name could be a word in a sentence.
+func isWord(name string) bool {
+	return len(name) > 0 && strings.Trim(name[1:], "abcdefghijklmnopqrstuvwxyz") == ""
+}

@@ -1,0 +1,85 @@
+package classify
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// A table holds the user's rules for one tool or for all. The built-in rules
+// lie under every table, so the zero value is ready to use.
+type table struct {
+	codes     map[string]entry // by tableKey
+	patterns  []pattern
+	unflagged []matcher
+	readers   []Reader
+}
+
+// An entry is a rule in a table.
+type entry struct {
+	Rule
+	name    string // the code as the table spells it
+	source  string // who defines it: a vendor, or a file and line
+	custom  bool   // the user's, and so not subject to the server's hints
+	general bool   // yields to a specific code beside it
+	family  bool   // covers many codes
+}
+
+// define adds one of the user's rules.
+func (t *table) define(code string, rule Rule, source string) error {
+	if !isCode(code) {
+		return fmt.Errorf("%q cannot be a code: want at most %d letters, digits and _-.:/ that do not look like a secret",
+			clip(code, maxCodeBytes), maxCodeBytes)
+	}
+	if err := rule.validate(); err != nil {
+		return fmt.Errorf("code %q: %w", code, err)
+	}
+	key := tableKey(code)
+	if first, taken := t.codes[key]; taken {
+		return fmt.Errorf("two rules for one code: %q is the same as %q (%s)", code, first.name, first.source)
+	}
+	if t.codes == nil {
+		t.codes = map[string]entry{}
+	}
+	t.codes[key] = entry{Rule: rule, name: code, source: source, custom: true, general: builtin()[key].general}
+	return nil
+}
+
+// overlay puts the rules of upper over those of t.
+func (t *table) overlay(upper *table) {
+	if t.codes == nil {
+		t.codes = map[string]entry{}
+	}
+	maps.Copy(t.codes, upper.codes)
+	t.patterns = slices.Concat(upper.patterns, t.patterns)
+	t.unflagged = slices.Concat(upper.unflagged, t.unflagged)
+	t.readers = slices.Concat(upper.readers, t.readers)
+}
+
+func (t *table) find(code string) (entry, bool) {
+	key := tableKey(code)
+	if e, ok := t.codes[key]; ok {
+		return e, true
+	}
+	if e, ok := builtin()[key]; ok {
+		return e, true
+	}
+	return findFamily(key)
+}
+
+func (t *table) knows(code string) bool {
+	_, ok := t.find(code)
+	return ok
+}
+
+// ruleFor returns the ruling for a code, with the code to report left empty.
+func (t *table) ruleFor(code string) (ruling, bool) {
+	e, ok := t.find(code)
+	switch {
+	case !ok:
+		return ruling{}, false
+	case e.custom:
+		return ruling{entry: e, reason: "rule for " + e.name + " (" + e.source + ")"}, true
+	}
+	return ruling{entry: e, reason: "built-in rule for " + e.name + " (" + e.source + ")"}, true
+}

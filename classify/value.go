@@ -1,0 +1,171 @@
+package classify
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// plain returns v as one of the types that decoding JSON gives, whatever Go
+// value it is. Members of a map or slice are left until they are needed, so a
+// large result costs only what is read of it. What cannot be read is nil.
+func plain(v any) any {
+	switch v := v.(type) {
+	case nil, bool, string, json.Number, map[string]any, []any:
+		return v
+	case json.RawMessage:
+		return decode(v)
+	}
+	return decode(encode(v))
+}
+
+// encode returns v as compact JSON, or nil if it has no such form.
+func encode(v any) []byte {
+	// A value's own MarshalJSON may panic; that value is merely unreadable.
+	defer func() { _ = recover() }()
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(v) != nil {
+		return nil
+	}
+	return bytes.TrimSpace(b.Bytes())
+}
+
+// decode returns the one JSON value in data, or nil.
+func decode(data []byte) any {
+	if len(data) > maxJSONBytes {
+		return nil
+	}
+	data = bytes.TrimSpace(prune(data))
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var v any
+	if decoder.Decode(&v) != nil || decoder.InputOffset() != int64(len(data)) {
+		return nil
+	}
+	return v
+}
+
+// decodeObject returns the object that text consists of, or nil.
+func decodeObject(text string) map[string]any {
+	text = strings.TrimSpace(text)
+	if len(text) > maxJSONBytes || !strings.HasPrefix(text, "{") {
+		return nil
+	}
+	return asMap(decode([]byte(text)))
+}
+
+// prune replaces whatever is nested deeper than maxJSONDepth with null, so that
+// a deep payload neither costs much nor hides the code beside it.
+func prune(data []byte) []byte {
+	var pruned []byte
+	depth, copied, inString := 0, 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			inString = !inString
+		case inString:
+			if c == '\\' {
+				i++
+			}
+		case c == '{' || c == '[':
+			if depth++; depth == maxJSONDepth+1 {
+				pruned = append(append(pruned, data[copied:i]...), "null"...)
+				copied = len(data)
+			}
+		case c == '}' || c == ']':
+			if depth--; depth == maxJSONDepth {
+				copied = i + 1
+			}
+		}
+	}
+	if pruned == nil {
+		return data
+	}
+	return append(pruned, data[copied:]...)
+}
+
+func asMap(v any) map[string]any {
+	m, _ := plain(v).(map[string]any)
+	return m
+}
+
+func asString(v any) string {
+	s, _ := plain(v).(string)
+	return s
+}
+
+// asList returns the first items of a list. Any other value is a list of one.
+func asList(v any) []any {
+	switch v := plain(v).(type) {
+	case nil:
+		return nil
+	case []any:
+		return firstItems(v)
+	default:
+		return []any{v}
+	}
+}
+
+// asNumber also accepts a number in a string, as servers often pass a header on.
+func asNumber(v any) (float64, bool) {
+	var text string
+	switch v := plain(v).(type) {
+	case json.Number:
+		text = v.String()
+	case string:
+		text = strings.TrimSpace(v)
+	}
+	if text == "" || len(text) > maxCodeBytes || strings.Trim(text, "0123456789+-.eE") != "" {
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	return n, err == nil || math.IsInf(n, 0)
+}
+
+// asInteger accepts only numbers short enough to be a code rather than an id.
+func asInteger(v any) (int64, bool) {
+	n, ok := asNumber(v)
+	if !ok || n != math.Trunc(n) || math.Abs(n) >= 1e6 {
+		return 0, false
+	}
+	return int64(n), true
+}
+
+// An object is a JSON object under folded keys without their namespace, so
+// that "retry_after", "retryAfter" and "com.example/Retry-After" are one key.
+type object map[string]any
+
+func asObject(v any) object {
+	members := asMap(v)
+	if len(members) == 0 || len(members) > maxObjectKeys {
+		return nil
+	}
+	o := make(object, len(members))
+	spelling := make(map[string]string, len(members))
+	for name, value := range members {
+		local := name[strings.LastIndexByte(name, '/')+1:]
+		if value == nil || len(local) > maxCodeBytes {
+			continue
+		}
+		// Of two spellings the same one must always win, whatever the map's order.
+		key := fold(local)
+		if rival, taken := spelling[key]; !taken || name > rival {
+			o[key], spelling[key] = value, name
+		}
+	}
+	return o
+}
+
+// text returns the first string that is not empty under any of keys.
+func (o object) text(keys ...string) string {
+	for _, key := range keys {
+		if s := asString(o[key]); s != "" {
+			return s
+		}
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+// Package untrusted vets and cleans text that a server wrote, before it
+// reaches a log, a terminal or a model.
+package untrusted
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// keyShapes matches the keys of well-known vendors. Each has a fixed prefix,
+// so ordinary words and ids do not match.
+const keyShapes = `sk-[\w-]{16,}` +
+	`|(?:sk|rk|pk)[_-](?:live|test|proj|ant)[_-][\w-]{4,}` +
+	`|(?:sk|whsec|gh[pousr]|hf|npm|ntn|gsk|shpat|secret)_[A-Za-z0-9]{20,}` +
+	`|github_pat_\w{20,}` +
+	`|glpat-[\w-]{16,}` +
+	`|(?:xox[a-z]|xapp)-[\w-]{8,}` +
+	`|(?:AKIA|ASIA)[A-Z0-9]{16,}` +
+	`|AIza[\w-]{20,}` +
+	`|ya29\.[\w.-]{16,}` +
+	`|SG\.[\w-]{16,}\.[\w-]{16,}` +
+	`|eyJ[\w-]{8,}\.[\w-]{2,}(?:\.[\w-]*)?`
+
+var (
+	// A key may follow an underscore, where \b sees no boundary.
+	keyShape  = regexp.MustCompile(`(^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt])(?:` + keyShapes + `)`)
+	keyPrefix = regexp.MustCompile(`^(?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|whsec_|AKIA|AIza|eyJ)`)
+	uuidShape = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:[_-][0-9a-f]{4}){3}[_-][0-9a-f]{12}`)
+)
+
+// HasKeyShape reports whether text holds a key of a well-known vendor or a
+// JSON Web Token. UUIDs and other random ids do not count.
+func HasKeyShape(text string) bool {
+	return keyShape.MatchString(text)
+}
+
+// IsCredential reports whether a single token could be a secret: a well-known
+// key, a UUID, or anything that looks generated rather than made of words.
+func IsCredential(token string) bool {
+	if keyPrefix.MatchString(token) || HasKeyShape(token) || uuidShape.MatchString(token) {
+		return true
+	}
+	var digits, digitEdges int
+	for run := range strings.FieldsFuncSeq(token, isSeparator) {
+		shape := measure(run)
+		if shape.looksGenerated() {
+			return true
+		}
+		digits += shape.digits
+		digitEdges += shape.digitEdges
+	}
+	// Separators must not hide a card number or a key written in groups.
+	return digits >= 12 || digitEdges >= 6
+}
+
+func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// runShape describes an unbroken run of letters and digits.
+type runShape struct {
+	length     int
+	digits     int
+	digitEdges int // changes between a letter and a digit
+	humps      int // changes from a small letter to a capital
+}
+
+func measure(run string) runShape {
+	var shape runShape
+	var previous rune
+	for _, r := range run {
+		if unicode.IsDigit(r) {
+			shape.digits++
+		}
+		if shape.length > 0 && unicode.IsDigit(r) != unicode.IsDigit(previous) {
+			shape.digitEdges++
+		}
+		if unicode.IsLower(previous) && unicode.IsUpper(r) {
+			shape.humps++
+		}
+		shape.length++
+		previous = r
+	}
+	return shape
+}
+
+// looksGenerated allows a name one number, as in EC2ThrottledException, and
+// any length as long as it breaks into words.
+func (s runShape) looksGenerated() bool {
+	switch {
+	case s.length < 10:
+		return false
+	case s.digitEdges >= 4:
+		return true
+	case s.length < 16:
+		return false
+	}
+	averageWord := float64(s.length) / float64(s.humps+s.digitEdges+1)
+	return s.digits >= 6 || averageWord < 3.7 || averageWord > 25
+}
