@@ -83,12 +83,10 @@ func (t *table) readResult(result *mcp.CallToolResult, f *failure) {
 func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 	var number evidence
 	number.setNumber(err.Code)
-	number.rpc = err.Code
-	data := t.readValue(err.Data)
 	f.rpc = err.Code // the real number outranks any that the error quotes
-	f.add("error.data", data)
+	f.add("error.data", t.readValue(err.Data))
 	t.readTexts("error.message", []string{err.Message}, f)
-	f.add("error.code", number)
+	f.fill(number)
 	if f.place == "" && err.Code != 0 {
 		f.place = "error.code"
 	}

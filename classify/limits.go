@@ -16,8 +16,16 @@ const (
 	maxPatternBytes = 4 << 10  // of a message that patterns see
 	maxCodeBytes    = 64
 	maxAdCPBytes    = 4096
-	maxRuleBytes    = 1 << 20
 	maxWait         = 365 * 24 * time.Hour
+)
+
+// The limits on one rule file. Aliases could multiply its size, so what it
+// expands to is limited too.
+const (
+	maxRuleBytes  = 1 << 20
+	maxRuleValues = 200_000 // keys and list items
+	maxRuleTools  = 1000
+	maxRuleList   = 500 // items in one list
 )
 
 // clip cuts text to at most limit bytes without splitting a character.

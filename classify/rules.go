@@ -41,7 +41,7 @@ func (r Rule) validate() error {
 // nil pointer and the zero value are the built-in table.
 type Rules struct {
 	all   table
-	tools map[string]*table // each already merged with all
+	tools map[string]*table // each rests on all
 }
 
 // New returns the built-in table with layers over it. A later layer overrides
@@ -51,11 +51,8 @@ func New(layers ...Layer) (*Rules, error) {
 	if err := r.lay(&r.all, layers); err != nil {
 		return nil, err
 	}
-	for name, own := range r.tools {
-		merged := new(table)
-		merged.overlay(&r.all)
-		merged.overlay(own)
-		r.tools[name] = merged
+	for _, own := range r.tools {
+		own.restOn(&r.all)
 	}
 	return r, nil
 }
@@ -85,8 +82,8 @@ func (r *Rules) forTool(name string) *table {
 	return &r.all
 }
 
-// A Layer is a set of rules for [New]: [Codes], a [File], a [Preset], a
-// [Reader], or any of these [ForTool].
+// A Layer is a set of rules for [New]: [Codes], a [File], a [Text], a [Preset],
+// a [Reader], or any of these [ForTool].
 type Layer interface {
 	layOnto(r *Rules, onto *table) error
 }

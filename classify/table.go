@@ -13,6 +13,7 @@ type table struct {
 	patterns  []pattern
 	unflagged []matcher
 	readers   []Reader
+	under     *table // for one tool, the table for all
 }
 
 // An entry is a rule in a table.
@@ -56,10 +57,21 @@ func (t *table) overlay(upper *table) {
 	t.readers = slices.Concat(upper.readers, t.readers)
 }
 
+// restOn completes the table for one tool with the table for all. Their codes
+// stay apart, as many tools times many codes would be large.
+func (t *table) restOn(all *table) {
+	t.under = all
+	t.patterns = slices.Concat(t.patterns, all.patterns)
+	t.unflagged = slices.Concat(t.unflagged, all.unflagged)
+	t.readers = slices.Concat(t.readers, all.readers)
+}
+
 func (t *table) find(code string) (entry, bool) {
 	key := tableKey(code)
-	if e, ok := t.codes[key]; ok {
-		return e, true
+	for layer := t; layer != nil; layer = layer.under {
+		if e, ok := layer.codes[key]; ok {
+			return e, true
+		}
 	}
 	if e, ok := builtin()[key]; ok {
 		return e, true

@@ -1,0 +1,118 @@
+// Command mcpretry classifies MCP responses and shows the rules that it uses.
+//
+// Run "mcpretry --help" for its subcommands.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// Exit codes that all subcommands share.
+const (
+	exitOK          = 0
+	exitBadInput    = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+type subcommand struct {
+	name    string
+	summary string
+	run     func(ctx context.Context, args []string, std streams) int
+}
+
+func subcommands() []subcommand {
+	return []subcommand{
+		{"classify", "sort saved responses into the four classes", runClassify},
+		{"rules", "print the rule table in force", runRules},
+	}
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	code := run(ctx, os.Args[1:], streams{in: os.Stdin, out: os.Stdout, err: os.Stderr})
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, std streams) int {
+	if len(args) == 0 {
+		printUsage(std.err)
+		return exitUsage
+	}
+	if args[0] == "help" && len(args) > 1 {
+		args = []string{args[1], "--help"}
+	}
+	switch args[0] {
+	case "help", "-h", "-help", "--help":
+		printUsage(std.out)
+		return exitOK
+	}
+	for _, command := range subcommands() {
+		if command.name == args[0] {
+			return command.run(ctx, args[1:], std)
+		}
+	}
+	fmt.Fprintf(std.err, "mcpretry: unknown command %q\n\n", args[0])
+	printUsage(std.err)
+	return exitUsage
+}
+
+func printUsage(w io.Writer) {
+	fmt.Fprint(w, `mcpretry sorts the responses of MCP tools into success, retry-same-call,
+fix-and-retry and stop.
+
+Usage: mcpretry COMMAND [OPTION]...
+
+Commands:
+`)
+	for _, command := range subcommands() {
+		fmt.Fprintf(w, "  %-10s%s\n", command.name, command.summary)
+	}
+	fmt.Fprint(w, "\nRun \"mcpretry COMMAND --help\" for a command's options.\n")
+}
+
+// parseFlags parses a subcommand's options, which may come before or after its
+// operands; everything after "--" is an operand. If ok is false, it has printed
+// help or an error, and the subcommand should return exit.
+func parseFlags(flags *flag.FlagSet, help string, args []string, std streams) (operands []string, exit int, ok bool) {
+	flags.SetOutput(io.Discard)
+	for {
+		switch err := flags.Parse(args); {
+		case errors.Is(err, flag.ErrHelp):
+			fmt.Fprint(std.out, help)
+			return nil, exitOK, false
+		case err != nil:
+			return nil, usageError(std, flags.Name(), err), false
+		}
+		rest := flags.Args()
+		if parsed := len(args) - len(rest); len(rest) == 0 || parsed > 0 && args[parsed-1] == "--" {
+			return append(operands, rest...), exitOK, true
+		}
+		operands, args = append(operands, rest[0]), rest[1:]
+	}
+}
+
+func usageError(std streams, command string, err error) int {
+	fmt.Fprintf(std.err, "mcpretry %s: %v\nRun \"mcpretry %[1]s --help\" for usage.\n", command, err)
+	return exitUsage
+}
+
+// inputError reports a file, rule or item that cannot be used.
+func inputError(std streams, err error) int {
+	fmt.Fprintf(std.err, "mcpretry: %v\n", err)
+	return exitBadInput
+}
