@@ -1,0 +1,11 @@
+package idempotency
+
+import "github.com/google/uuid"
+
+// Argument is the usual name of the argument that carries the key.
+const Argument = "idempotency_key"
+
+// NewKey returns a random UUID of version 4.
+func NewKey() string {
+	return uuid.NewString()
+}

@@ -1,0 +1,57 @@
+package idempotency
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// State is what is known of an operation.
+type State string
+
+// The states of an operation. Stores keep them as this text.
+const (
+	Pending State = "pending" // it may have run, or may be running now
+	Done    State = "done"    // it succeeded
+	Refused State = "refused" // it certainly did not run
+)
+
+// An Entry is a journal's record of one operation. It holds no arguments and no
+// result. Printing, logging or encoding it as JSON leaves out the key.
+type Entry struct {
+	ID       string    // the caller's name for the operation
+	Tool     string    // the tool that it calls
+	Digest   string    // see [Arguments.Digest]
+	Key      string    `json:"-"` // empty if the tool takes none
+	State    State     // what is known of it
+	Started  time.Time // when Key was first stored; stores keep microseconds
+	Revision string    // changes with every write, and is never empty
+}
+
+// Format prints the entry on one line, without its key, for every verb.
+func (e Entry) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "%q %q %s since %s", e.ID, e.Tool, e.State, e.Started.UTC().Format(time.RFC3339))
+}
+
+// LogValue implements [slog.LogValuer].
+func (e Entry) LogValue() slog.Value {
+	return slog.StringValue(fmt.Sprint(e))
+}
+
+// A Store keeps a journal's entries. It must be safe for concurrent use, by
+// every process that shares it. Package storetest checks an implementation.
+type Store interface {
+	// Get returns the entry for id, or the zero Entry if there is none.
+	Get(ctx context.Context, id string) (Entry, error)
+
+	// Swap atomically replaces the entry for id with next, if the stored entry
+	// has the given revision, and reports whether it did. An empty revision
+	// matches only a missing entry. A nil next deletes. The change is durable
+	// when Swap returns.
+	Swap(ctx context.Context, id, revision string, next *Entry) (bool, error)
+
+	// List returns up to limit entries whose IDs sort after the given one, in
+	// byte order.
+	List(ctx context.Context, after string, limit int) ([]Entry, error)
+}

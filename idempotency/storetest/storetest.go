@@ -1,0 +1,149 @@
+// Package storetest checks that an [idempotency.Store] keeps its contract.
+package storetest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+// Run runs the conformance suite as subtests of t. Each subtest calls open for
+// an empty store.
+func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
+	for _, test := range []struct {
+		name string
+		run  func(suite)
+	}{
+		{"KeepsEveryField", suite.keepsEveryField},
+		{"SwapsOnlyOnTheStoredRevision", suite.swapsOnlyOnTheStoredRevision},
+		{"ListsPagesInByteOrder", suite.listsPagesInByteOrder},
+		{"RaceHasOneWinner", suite.raceHasOneWinner},
+		{"HonoursCancellation", suite.honoursCancellation},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
+	}
+}
+
+type suite struct {
+	*testing.T
+	store idempotency.Store
+}
+
+func newEntry(id, revision string) *idempotency.Entry {
+	return &idempotency.Entry{
+		ID: id, Tool: "charge", Digest: "digest-" + revision, Key: "key-" + revision,
+		State: idempotency.Pending, Started: time.UnixMicro(1_800_000_000_123_456), Revision: revision,
+	}
+}
+
+func (s suite) wantSwap(id, revision string, next *idempotency.Entry, want bool) {
+	s.Helper()
+	if got, err := s.store.Swap(s.Context(), id, revision, next); got != want || err != nil {
+		s.Fatalf("Swap(%q, %q) = %v, %v; want %v", id, revision, got, err, want)
+	}
+}
+
+func (s suite) wantEntry(id string, want idempotency.Entry) {
+	s.Helper()
+	got, err := s.store.Get(s.Context(), id)
+	got.Started, want.Started = got.Started.UTC(), want.Started.UTC()
+	if got != want || err != nil {
+		type everyField idempotency.Entry
+		s.Fatalf("Get(%q) = %+v, %v; want %+v", id, everyField(got), err, everyField(want))
+	}
+}
+
+func (s suite) keepsEveryField() {
+	for _, id := range []string{"a", "A", "a ", "007", "7", `'; DROP TABLE x; -- $1 ? % \`, "заказ-🧾", strings.Repeat("x", 512)} {
+		s.wantEntry(id, idempotency.Entry{})
+		revision := ""
+		for _, state := range []idempotency.State{idempotency.Pending, idempotency.Refused, idempotency.Done} {
+			next := newEntry(id, string(state))
+			next.State = state
+			if state == idempotency.Done {
+				next.Key, next.Tool, next.Started = "", "refund", next.Started.Add(time.Hour)
+			}
+			s.wantSwap(id, revision, next, true)
+			s.wantEntry(id, *next)
+			revision = next.Revision
+		}
+	}
+}
+
+func (s suite) swapsOnlyOnTheStoredRevision() {
+	first, second := newEntry("op", "1"), newEntry("op", "2")
+	s.wantSwap("op", "1", second, false)
+	s.wantSwap("op", "", nil, false)
+	s.wantSwap("op", "", first, true)
+	s.wantSwap("op", "", second, false)
+	s.wantSwap("op", "other", second, false)
+	s.wantSwap("op", "other", nil, false)
+	s.wantSwap("op", "", nil, false)
+	s.wantEntry("op", *first)
+	s.wantSwap("op", "1", nil, true)
+	s.wantEntry("op", idempotency.Entry{})
+}
+
+func (s suite) listsPagesInByteOrder() {
+	want := []string{"b", "a", "B", "a-1", "a1", "_", "é"}
+	for _, id := range want {
+		s.wantSwap(id, "", newEntry(id, "1"), true)
+	}
+	slices.Sort(want)
+	after := ""
+	for wantPage := range slices.Chunk(want, 3) {
+		page, err := s.store.List(s.Context(), after, 3)
+		var got []string
+		for _, entry := range page {
+			s.wantEntry(entry.ID, entry)
+			got = append(got, entry.ID)
+		}
+		if !slices.Equal(got, wantPage) || err != nil {
+			s.Fatalf("List(%q, 3) = %q, %v; want %q", after, got, err, wantPage)
+		}
+		after = got[len(got)-1]
+	}
+	if page, err := s.store.List(s.Context(), after, 3); len(page) != 0 || err != nil {
+		s.Fatalf("List past the end = %v, %v; want nothing", page, err)
+	}
+}
+
+func (s suite) raceHasOneWinner() {
+	revision := ""
+	for round := range 5 {
+		var winners atomic.Int32
+		var racers sync.WaitGroup
+		for racer := range 8 {
+			racers.Go(func() {
+				won, err := s.store.Swap(s.Context(), "op", revision, newEntry("op", fmt.Sprint(round, "-", racer)))
+				if err != nil {
+					s.Errorf("Swap: %v", err)
+				} else if won {
+					winners.Add(1)
+				}
+			})
+		}
+		racers.Wait()
+		stored, err := s.store.Get(s.Context(), "op")
+		if winners.Load() != 1 || err != nil {
+			s.Fatalf("round %d had %d winners (%v); want 1", round, winners.Load(), err)
+		}
+		revision = stored.Revision
+	}
+}
+
+func (s suite) honoursCancellation() {
+	ctx, cancel := context.WithCancel(s.Context())
+	cancel()
+	if won, err := s.store.Swap(ctx, "op", "", newEntry("op", "1")); won || err == nil {
+		s.Errorf("Swap after cancellation = %v, %v; want an error", won, err)
+	}
+	s.wantEntry("op", idempotency.Entry{})
+}
