@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// abandonAfter is how long a send may outlast its context.
+const abandonAfter = 50 * time.Millisecond
+
+// An attemptContext is the context of one send. Through it, nested engines see
+// that they must pass through, and HTTPTransport says what it saw.
+type attemptContext struct {
+	context.Context
+	method string             // empty for a dial
+	sdk    *mcp.ClientSession // the session that gets the send, if known
+	over   atomic.Bool
+	seen   atomic.Pointer[exchange]
+}
+
+type attemptKey struct{}
+
+func (a *attemptContext) Value(key any) any {
+	if key == (attemptKey{}) {
+		return a
+	}
+	return a.Context.Value(key)
+}
+
+// attemptOf returns the attempt in progress under ctx, or nil. go-sdk keeps a
+// context's values for requests that it makes long after.
+func attemptOf(ctx context.Context) *attemptContext {
+	if a, ok := ctx.Value(attemptKey{}).(*attemptContext); ok && !a.over.Load() {
+		return a
+	}
+	return nil
+}
+
+// isNested reports whether a request for method is an outer engine's attempt.
+// Middleware gives its session. A request that an elicitation handler makes to
+// another session has the attempt's context, but is a call of its own.
+func isNested(ctx context.Context, method string, session *mcp.ClientSession) bool {
+	a := attemptOf(ctx)
+	return a != nil && a.method == method && (a.sdk == nil || a.sdk == session)
+}
+
+func (a *attemptContext) exchange() exchange {
+	if a != nil {
+		if seen := a.seen.Load(); seen != nil {
+			return *seen
+		}
+	}
+	return exchange{}
+}
+
+// try makes one attempt.
+func (c *conn) try(ctx context.Context, method string, params mcp.Params, timeout time.Duration) (mcp.Result, exchange, error) {
+	if timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	attempt := &attemptContext{Context: ctx, method: method, sdk: c.sdk}
+	defer attempt.over.Store(true)
+
+	var result mcp.Result
+	var err error
+	if c.sdk != nil && ctx.Done() != nil {
+		result, err = sendPromptly(attempt, c.session, params)
+	} else {
+		result, err = send(attempt, c.session, params)
+	}
+	return result, attempt.exchange(), err
+}
+
+// sendPromptly is send, but it returns when ctx ends even if go-sdk does not: a
+// write to a frozen child blocks until the child reads or dies.
+func sendPromptly(ctx context.Context, session Session, params mcp.Params) (mcp.Result, error) {
+	var result mcp.Result
+	err := errors.New("the session's goroutine exited")
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		result, err = send(ctx, session, params)
+	}()
+
+	var panicked any
+	select {
+	case panicked = <-done:
+	case <-ctx.Done():
+		select {
+		case panicked = <-done:
+		case <-time.After(abandonAfter):
+			return nil, ctx.Err()
+		}
+	}
+	if panicked != nil {
+		panic(panicked) // from the user's middleware, so it belongs on the user's goroutine
+	}
+	return result, err
+}

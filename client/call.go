@@ -1,0 +1,214 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+// A call is one request on its way through the engine:
+// prepare, admit, send, classify, decide, report.
+type call struct {
+	engine *engine
+	link   link
+	method string
+	name   string
+	params mcp.Params // what each attempt sends
+	tool   toolCall   // only for tools/call
+
+	// single means one attempt and no bookkeeping: an outer engine is at work.
+	single bool
+	// private means the engine's own tools/list, which is neither paced nor
+	// reported: a call may make it while holding a slot.
+	private bool
+
+	reported int // the last attempt that the hook saw
+	conn     *conn
+	result   mcp.Result
+	outcome  Outcome // as of the last attempt; its Unknown is the call's doubt
+}
+
+func (e *engine) newCall(link link, method string, params mcp.Params) call {
+	return call{engine: e, link: link, method: method, name: nameOf(params), params: params}
+}
+
+func (c *call) run(ctx context.Context) {
+	c.single = isNested(ctx, c.method, nil)
+	if onCall := c.engine.opts.OnCall; onCall != nil && !c.single {
+		traced, meta, done := onCall(ctx, c.method, c.name)
+		if traced != nil {
+			ctx = traced
+		}
+		if len(meta) > 0 {
+			c.params = withMeta(c.params, meta)
+		}
+		if done != nil {
+			defer func() { done(c.outcome) }()
+		}
+	}
+	if c.link.ownsSession() {
+		var release func()
+		ctx, release = c.link.bind(ctx)
+		defer release()
+	}
+
+	if c.method != methodCallTool || c.single {
+		c.attempts(ctx, c.engine.opts.Retry)
+		return
+	}
+	if failure := c.prepareTool(ctx); failure != nil {
+		c.endUnsent(&failure.Outcome)
+		c.log(ctx, 0, false)
+	} else {
+		c.attempts(ctx, c.engine.opts.Retry)
+	}
+	c.finishTool(ctx)
+}
+
+// attempts sends the call until it has an answer or must give up.
+func (c *call) attempts(ctx context.Context, policy retry.Policy) {
+	loop := retry.Loop{Policy: policy, Lane: cmp.Or(c.name, c.method)}
+	if !c.private && !c.single {
+		loop.Pacer, loop.Budget, loop.Limit = c.engine.pacer, &c.engine.budget, c.engine.limit
+	}
+	defer loop.Release()
+
+	for loop.Next(ctx) {
+		answer := c.attempt(ctx)
+		wait, again := loop.Record(ctx, answer)
+		if !again && loop.Err() != nil {
+			c.giveUp(ctx, loop.Err(), loop.Wait())
+		}
+		c.report(ctx, wait, again)
+		if !again {
+			return
+		}
+		if c.outcome.Attempts == 1 {
+			// Tying a call to Close costs allocations, so it waits for a wait.
+			var release func()
+			ctx, release = c.link.bind(ctx)
+			defer release()
+		}
+	}
+	c.giveUp(ctx, loop.Err(), loop.Wait())
+	c.log(ctx, loop.Wait(), false)
+}
+
+// attempt sends the call once and says what the loop should do about it.
+func (c *call) attempt(ctx context.Context) retry.Answer {
+	conn, failure := c.link.acquire(ctx)
+	if failure == nil && c.method == methodCallTool && !c.single {
+		failure = c.clearToSend(ctx, conn)
+	}
+	if failure != nil {
+		c.endUnsent(&failure.Outcome)
+		return retry.Answer{Kind: retry.Failed}
+	}
+
+	c.conn = conn
+	c.outcome.Attempts++
+	result, seen, err := conn.try(ctx, c.method, c.params, c.engine.opts.AttemptTimeout)
+	c.result = result
+	c.outcome.Result, _ = result.(*mcp.CallToolResult)
+	c.outcome.cause = nil
+	if err == nil {
+		return c.decide(ctx, reading{Verdict: c.classifyResult(result)})
+	}
+	conn.noteFailure(err, seen)
+	c.outcome.cause = &cause{err: err}
+	return c.decide(ctx, readFailure(c.engine.opts.Rules, c.name, err, seen))
+}
+
+func (c *call) classifyResult(result mcp.Result) classify.Verdict {
+	if toolResult, ok := result.(*mcp.CallToolResult); ok {
+		return c.engine.opts.Rules.Classify(classify.Response{Tool: c.name, Result: toolResult})
+	}
+	switch required, asks := inputState(result); {
+	case !required:
+		return classify.Verdict{Class: classify.Success}
+	case asks:
+		return classify.Verdict{Class: classify.FixAndRetry, Code: codeInputRequired}
+	default:
+		return loadShedding()
+	}
+}
+
+// decide applies the resend table to the reading of an attempt.
+func (c *call) decide(ctx context.Context, r reading) retry.Answer {
+	o := &c.outcome
+	o.Verdict = r.Verdict
+	if r.Class == classify.Success {
+		o.Unknown = false
+		return retry.Answer{Kind: retry.Succeeded}
+	}
+	if o.Key != "" && strings.Contains(o.Code, o.Key) {
+		o.Code = ""
+	}
+	o.Unknown = o.Unknown || r.MayHaveRun || r.InFlight
+	o.harmless = c.harmless()
+
+	switch {
+	case r.Class == classify.FixAndRetry && o.needsChecking() && !c.needsInput():
+		o.Class = classify.Stop // the repaired call would carry a new key
+	case r.Class != classify.RetrySameCall:
+	case r.MayHaveRun && !c.resendable(), c.conn.isDead() && !c.link.ownsSession():
+		o.Class = classify.Stop
+	case r.final || c.single:
+	case r.Code == codeConnectionLost && c.conn.isDead() && c.conn.charged.Swap(true):
+		return retry.Answer{Kind: retry.Busy} // a session's death is one fault, however many calls it cuts off
+	default:
+		return retry.Answer{Kind: r.kind(o.Unknown), Wait: r.Wait}
+	}
+	if ctx.Err() != nil && o.cause != nil {
+		o.GaveUp = endReason(ctx)
+	}
+	return retry.Answer{Kind: retry.Failed}
+}
+
+// harmless reports whether the call changes nothing, however often it runs.
+func (c *call) harmless() bool {
+	return c.method != methodCallTool || c.tool.facts.readOnly
+}
+
+// resendable reports whether the call may be sent again after it may have run.
+func (c *call) resendable() bool {
+	return c.method != methodCallTool || c.tool.resendable
+}
+
+func (c *call) needsInput() bool {
+	return awaitsInput(c.result)
+}
+
+// endUnsent ends the call for a reason found before a send. The key, the count
+// and the doubt of earlier attempts stand.
+func (c *call) endUnsent(reason *Outcome) {
+	o := &c.outcome
+	o.GaveUp, o.harmless = reason.GaveUp, c.harmless()
+	o.Unknown = (o.Unknown || reason.Unknown) && reason.Class != classify.Success
+	if o.Attempts > 0 && reason.Code == codeCanceled {
+		return // cancellation keeps the last verdict
+	}
+	o.Verdict, o.Result, o.cause = reason.Verdict, reason.Result, reason.cause
+	if o.Class == classify.FixAndRetry && o.needsChecking() {
+		o.Class = classify.Stop
+	}
+}
+
+// giveUp records why the loop ended while the call still wanted a send.
+func (c *call) giveUp(ctx context.Context, reason error, wait time.Duration) {
+	o := &c.outcome
+	switch {
+	case ctx.Err() != nil:
+		c.endUnsent(&canceled(ctx).Outcome)
+		return
+	case o.Attempts == 0:
+		o.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: codePaced, Throttle: true}
+	}
+	o.GaveUp, o.Wait, o.harmless = reason, cmp.Or(o.Wait, wait), c.harmless()
+}

@@ -1,0 +1,161 @@
+package client
+
+import (
+	"maps"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+)
+
+const (
+	listLifetime     = 5 * time.Minute // unless the server gives a shorter one
+	maxUnlistedNames = 256
+)
+
+// A toolList is one reading of tools/list. It never changes once published.
+type toolList struct {
+	// tools also holds, as zero facts, the names that were looked for in vain,
+	// so that each costs one listing and not one per call.
+	tools   map[string]toolFacts
+	connID  uint64 // the session that tools was read from
+	version uint64 // counts the listings
+	expires time.Time
+
+	// failure is set if the last listing met a passing fault, on the session
+	// failedOn. The tools are then those of an earlier listing, if any.
+	failure  *Error
+	failedOn uint64
+	failures int
+}
+
+// A listNeed is what a call asks of a toolList.
+type listNeed struct {
+	name   string
+	connID uint64
+	after  uint64 // the list's version must be greater
+}
+
+func (l *toolList) meets(need listNeed) bool {
+	switch {
+	case l == nil || time.Until(l.expires) <= 0:
+		return false
+	case l.failure != nil:
+		return l.failedOn >= need.connID
+	}
+	_, known := l.tools[need.name]
+	return known && l.connID >= need.connID && l.version > need.after
+}
+
+// A catalog holds the latest toolList. Reading it takes no lock.
+type catalog struct {
+	current atomic.Pointer[toolList]
+	writing sync.Mutex
+	turn    chan struct{} // held by the one call that is listing
+}
+
+func (c *catalog) version() uint64 {
+	if list := c.current.Load(); list != nil {
+		return list.version
+	}
+	return 0
+}
+
+// update publishes a changed copy of the list. The copy shares the old map.
+func (c *catalog) update(change func(*toolList)) *toolList {
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	next := *orEmpty(c.current.Load())
+	change(&next)
+	c.current.Store(&next)
+	return &next
+}
+
+// replace makes l a complete listing.
+func (l *toolList) replace(tools map[string]toolFacts, lifetime time.Duration, connID uint64) {
+	unlisted := 0
+	for name, facts := range l.tools {
+		if _, listed := tools[name]; !listed && !facts.listed && unlisted < maxUnlistedNames/2 {
+			tools[name] = facts
+			unlisted++
+		}
+	}
+	*l = toolList{tools: tools, connID: connID, version: l.version + 1, expires: time.Now().Add(lifetime)}
+}
+
+// noteUnlisted remembers that a fresh listing lacked name.
+func (l *toolList) noteUnlisted(name string) {
+	if _, known := l.tools[name]; known || l.failure != nil {
+		return
+	}
+	tools := map[string]toolFacts{name: {}}
+	unlisted := 0
+	for name, facts := range l.tools {
+		if !facts.listed {
+			if unlisted++; unlisted >= maxUnlistedNames {
+				continue
+			}
+		}
+		tools[name] = facts
+	}
+	l.tools = tools
+}
+
+// notePage learns from a page that the user asked for.
+func (c *catalog) notePage(cursor string, page *mcp.ListToolsResult, connID uint64) {
+	tools := map[string]toolFacts{}
+	addPage(tools, page)
+	c.update(func(l *toolList) {
+		switch {
+		case connID < l.connID:
+		case cursor == "" && page.NextCursor == "":
+			l.replace(tools, lifetimeOf(page), connID)
+		case connID == l.connID && l.tools != nil:
+			l.tools = maps.Clone(l.tools)
+			maps.Copy(l.tools, tools)
+		}
+	})
+}
+
+// noteOutcome expires the list that a call used if its outcome suggests that a
+// new listing would differ.
+func (c *catalog) noteOutcome(used *toolList, name string, o *Outcome) {
+	serverIsBack := used.failure != nil && (o.Result != nil || o.RPCCode != 0) && o.Class != classify.RetrySameCall
+	toolChanged := o.Class == classify.FixAndRetry && o.Attempts > 0 && (!used.tools[name].listed ||
+		o.RPCCode == jsonrpc.CodeInvalidParams || namesUnknownTool(o.Code) ||
+		strings.Contains(strings.ToLower(o.Field()+o.Message()), "idempotency"))
+	if serverIsBack || toolChanged {
+		c.update(func(l *toolList) {
+			if l.version == used.version {
+				l.expires = time.Time{}
+			}
+		})
+	}
+}
+
+func addPage(tools map[string]toolFacts, page *mcp.ListToolsResult) {
+	for _, tool := range page.Tools {
+		if tool != nil {
+			tools[tool.Name] = declaredFacts(tool)
+		}
+	}
+}
+
+func lifetimeOf(page *mcp.ListToolsResult) time.Duration {
+	// Zero is also what a server that says nothing sends, so it cannot mean
+	// "list before every call".
+	if ttl := page.TTLMs; ttl > 0 && int64(ttl) < listLifetime.Milliseconds() {
+		return time.Duration(ttl) * time.Millisecond
+	}
+	return listLifetime
+}
+
+func namesUnknownTool(code string) bool {
+	code = strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(code))
+	return code == "toolnotfound" || code == "unknowntool"
+}

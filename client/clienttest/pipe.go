@@ -1,0 +1,76 @@
+package clienttest
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+)
+
+// A pipeNetwork joins a real HTTP server and client by in-memory connections.
+type pipeNetwork struct {
+	transport *http.Transport
+	server    *http.Server
+	incoming  chan net.Conn
+	closed    chan struct{}
+	closeOnce sync.Once
+	conns     sync.Map // the server's open ends, as keys
+	serving   sync.WaitGroup
+}
+
+func newPipeNetwork(handler http.Handler) *pipeNetwork {
+	n := &pipeNetwork{incoming: make(chan net.Conn), closed: make(chan struct{})}
+	n.transport = &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 64}
+	n.server = &http.Server{Handler: handler, ConnState: func(conn net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			n.conns.Delete(conn)
+		}
+	}}
+	n.serving.Go(func() { _ = n.server.Serve(n) }) // it returns only when closed
+	return n
+}
+
+func (n *pipeNetwork) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	clientEnd, serverEnd := net.Pipe()
+	select {
+	case n.incoming <- serverEnd:
+		return clientEnd, nil
+	case <-n.closed:
+		return nil, &net.OpError{Op: "dial", Net: "pipe", Err: net.ErrClosed}
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (n *pipeNetwork) dropConnections() {
+	n.transport.CloseIdleConnections()
+	for conn := range n.conns.Range {
+		_ = conn.(net.Conn).Close() // closing a pipe cannot fail
+	}
+}
+
+func (n *pipeNetwork) close() {
+	_ = n.server.Close() // closing a pipe cannot fail
+	n.serving.Wait()
+}
+
+// Accept, Close and Addr make the network a net.Listener.
+
+func (n *pipeNetwork) Accept() (net.Conn, error) {
+	select {
+	case conn := <-n.incoming:
+		n.conns.Store(conn, nil)
+		return conn, nil
+	case <-n.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (n *pipeNetwork) Close() error {
+	n.closeOnce.Do(func() { close(n.closed) })
+	return nil
+}
+
+func (*pipeNetwork) Addr() net.Addr {
+	return &net.UnixAddr{Net: "pipe", Name: "clienttest"}
+}

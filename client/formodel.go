@@ -1,0 +1,153 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+// Caps, in bytes, on the server's text. AdCP's specification sets its two.
+const (
+	maxMessage     = 2048
+	maxAdCPMessage = 256
+	maxSuggestion  = 512
+	maxField       = 128
+)
+
+const (
+	maxNearestTools = 3
+	adviceUnknown   = "This call may have run. Do not repeat it or send a changed version until you have checked whether it took effect; if you cannot check, tell the user."
+)
+
+// ForModel returns what to put in the conversation. A success is the server's
+// result, untouched. A failure is a result with IsError and one short text that
+// says what went wrong and what to do next.
+//
+// The server's words stand between <server_text> tags that they cannot close.
+// They are capped, lose control and invisible characters, and have credentials
+// masked.
+func (o Outcome) ForModel() *mcp.CallToolResult {
+	if o.Class == classify.Success {
+		return o.Result
+	}
+	lines := []string{o.headline()}
+	if quoted := o.serverText(); quoted != "" {
+		lines = append(lines, "<server_text>", quoted, "</server_text>")
+	}
+	if nearest := o.nearestTools(); len(nearest) > 0 {
+		lines = append(lines, "There is no such tool. The nearest are: "+strings.Join(nearest, ", ")+".")
+	}
+	lines = append(lines, o.advice())
+	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: strings.Join(lines, "\n")}}}
+}
+
+func (o *Outcome) headline() string {
+	headline := "The call failed"
+	if o.Code != "" {
+		headline += " (" + o.Code + ")"
+	}
+	if o.cause != nil && o.cause.printable {
+		headline += ": " + o.cause.err.Error()
+	}
+	return headline + "."
+}
+
+func (o *Outcome) advice() string {
+	switch {
+	case o.needsChecking():
+		return adviceUnknown
+	case o.Code == codeRepeatedCall:
+		return "It was not sent. Do not repeat it: try something different, or tell the user."
+	case o.Code == codeInputRequired:
+		return "The server needs more input. Ask the user for it."
+	case o.Class == classify.FixAndRetry && o.Field() != "":
+		return "Fix that field and call again. Do not repeat the call unchanged."
+	case o.Class == classify.FixAndRetry:
+		return "Fix the call and try again. Do not repeat it unchanged."
+	case o.Class == classify.RetrySameCall:
+		seconds := (max(o.Wait, time.Second)-1)/time.Second + 1
+		return fmt.Sprintf("This is temporary. Wait %d s before you repeat the call unchanged, or tell the user.", seconds)
+	default:
+		return "Do not retry. Tell the user."
+	}
+}
+
+func (o *Outcome) serverText() string {
+	message, limit := o.Message(), maxMessage
+	if o.AdCP() != nil {
+		limit = maxAdCPMessage
+	} else if text := resultText(o.Result); o.Class == classify.FixAndRetry && text != "" {
+		// The whole text often lists what is valid, where the message does not.
+		if message == "" || strings.Contains(text, message) || strings.HasPrefix(text, "{") && o.Result.StructuredContent == nil {
+			message = text
+		} else {
+			message += "\n" + text
+		}
+	}
+
+	var lines []string
+	for _, part := range []struct {
+		label, text string
+		limit       int
+	}{{"", message, limit}, {"field: ", o.Field(), maxField}, {"suggestion: ", o.Suggestion(), maxSuggestion}} {
+		if text := o.quote(part.text, part.limit); text != "" {
+			lines = append(lines, part.label+text)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// quote makes text safe to stand between the tags: with no "<" it can open or
+// close none.
+func (o *Outcome) quote(text string, limit int) string {
+	if len(o.Key) >= keyPrefixLength {
+		text = strings.ReplaceAll(text, o.Key, "[key]")
+	}
+	text = strings.ReplaceAll(untrusted.Clean(text, limit), "<", "&lt;")
+	return strings.TrimSpace(untrusted.Clean(text, limit))
+}
+
+// resultText joins a result's text items, stopping once there is more than a
+// model will be shown.
+func resultText(result *mcp.CallToolResult) string {
+	if result == nil {
+		return ""
+	}
+	var texts []string
+	size := 0
+	for _, content := range result.Content {
+		if text, ok := content.(*mcp.TextContent); ok && text != nil && size < maxMessage {
+			texts = append(texts, text.Text)
+			size += len(text.Text) + 1
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// nearestTools names the listed tools closest to an unknown one.
+func (o *Outcome) nearestTools() []string {
+	if o.Class != classify.FixAndRetry && o.Code != codeRepeatedCall || o.list == nil || o.list.tools[o.tool].listed {
+		return nil
+	}
+	wanted := strings.ToLower(untrusted.Clean(o.tool, maxField))
+	distances := map[string]int{}
+	var names []string
+	for name, facts := range o.list.tools {
+		if facts.listed && identifier.MatchString(name) {
+			names = append(names, name)
+			distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
+		}
+	}
+	slices.SortFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
+	})
+	return names[:min(len(names), maxNearestTools)]
+}

@@ -1,0 +1,115 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"runtime"
+	"sync"
+	"weak"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Middleware returns sending middleware that does for a session what [Wrap]
+// does around one, for frameworks that hold the session themselves. Pass it to
+// [mcp.Client.AddSendingMiddleware]. Opts may be nil.
+//
+// Tool calls, listings, resource reads and prompts behave as the methods of
+// [Client]; other requests pass through. Each session has its own tools, pacing
+// and runs. They share the journal.
+func Middleware(opts *Options) mcp.Middleware {
+	sessions := &sessionStates{opts: opts.settled()}
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			session, _ := req.GetSession().(*mcp.ClientSession)
+			params := handledParams(method, req.GetParams())
+			if session == nil || params == nil || isNested(ctx, method, session) {
+				return next(ctx, method, req)
+			}
+			state := sessions.stateOf(session)
+			link := &handlerLink{next: next}
+			link.conn = conn{session: link, sdk: session, health: &state.health}
+			return state.engine.serve(ctx, link, method, params)
+		}
+	}
+}
+
+// handledParams returns the params of a request that the engine handles, or nil.
+func handledParams(method string, params mcp.Params) mcp.Params {
+	switch params.(type) {
+	case *mcp.CallToolParams, *mcp.ListToolsParams, *mcp.ReadResourceParams, *mcp.GetPromptParams:
+		return params
+	case nil:
+		if method == methodListTools {
+			return new(mcp.ListToolsParams)
+		}
+	}
+	return nil
+}
+
+// sessionStates keeps each session's state for as long as it is reachable.
+type sessionStates struct {
+	opts   *Options
+	states sync.Map // weak.Pointer[mcp.ClientSession] to *sessionState
+}
+
+type sessionState struct {
+	engine *engine
+	health health
+}
+
+func (s *sessionStates) stateOf(session *mcp.ClientSession) *sessionState {
+	key := weak.Make(session)
+	found, ok := s.states.Load(key)
+	if !ok {
+		if found, ok = s.states.LoadOrStore(key, &sessionState{engine: newEngine(s.opts)}); !ok {
+			runtime.AddCleanup(session, s.states.Delete, any(key))
+		}
+	}
+	return found.(*sessionState)
+}
+
+// A handlerLink is the link, and the Session, of one request through Middleware.
+type handlerLink struct {
+	next mcp.MethodHandler
+	conn conn
+}
+
+func (l *handlerLink) acquire(context.Context) (*conn, *Error) { return l.conn.ifAlive() }
+
+func (*handlerLink) bind(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
+
+func (*handlerLink) ownsSession() bool { return false }
+
+func (*handlerLink) close() error { return nil }
+
+// listMeta passes on the protocol entries that go-sdk adds above middleware. The
+// session's own ListTools would add them too, but its cache may hold schemas
+// whose keys are hidden.
+func (*handlerLink) listMeta(trigger mcp.Params) mcp.Meta {
+	meta := maps.Clone(trigger.GetMeta())
+	delete(meta, "progressToken")
+	return meta
+}
+
+func (l *handlerLink) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	return handle[*mcp.CallToolResult](ctx, l, methodCallTool, params)
+}
+
+func (l *handlerLink) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
+	return handle[*mcp.ListToolsResult](ctx, l, methodListTools, params)
+}
+
+func (l *handlerLink) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
+	return handle[*mcp.ReadResourceResult](ctx, l, methodReadResource, params)
+}
+
+func (l *handlerLink) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
+	return handle[*mcp.GetPromptResult](ctx, l, methodGetPrompt, params)
+}
+
+func handle[R mcp.Result](ctx context.Context, l *handlerLink, method string, params mcp.Params) (R, error) {
+	result, err := l.next(ctx, method, &mcp.ClientRequest[mcp.Params]{Session: l.conn.sdk, Params: params})
+	typed, _ := result.(R)
+	return typed, err
+}

@@ -1,0 +1,221 @@
+package client
+
+import (
+	"context"
+	"encoding"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+// toolCall is the part of a call that only tools/call has.
+type toolCall struct {
+	list  *toolList // where the facts came from
+	facts toolFacts
+	// listVersion is the catalog's version when the call began.
+	listVersion uint64
+	// resendable holds if the latest send is safe to repeat.
+	resendable bool
+
+	args      idempotency.Arguments
+	frozen    bool
+	callerKey string // the key that the caller put in the arguments
+	keyedAs   string // the argument that holds the key that is sent
+	digest    string
+
+	run   runCall // zero outside a run, or if the guard stopped the call
+	claim *idempotency.Claim
+}
+
+// prepareTool learns what the tool is, and settles the key and the arguments.
+// It returns the reason if the call must not be sent.
+func (c *call) prepareTool(ctx context.Context) *Error {
+	params := c.params.(*mcp.CallToolParams)
+	run, inRun := runOf(ctx)
+	operation, inOperation := operationOf(ctx)
+	if inRun || inOperation || !isPlainObject(params.Arguments) {
+		if failure := c.freezeArguments(); failure != nil {
+			return c.guardUnsendable(run, failure)
+		}
+	}
+
+	c.tool.listVersion = c.engine.catalog.version()
+	conn, failure := c.link.acquire(ctx)
+	if failure == nil {
+		failure = c.learnTool(ctx, conn, false)
+	}
+	if failure == nil {
+		failure = c.chooseKey()
+	}
+	if failure == nil && isContinuation(params) {
+		c.resumePaused(params.RequestState)
+	}
+	if failure == nil && inRun {
+		failure = c.joinRun(run)
+	}
+	if inOperation && !c.tool.facts.readOnly {
+		if failure == nil {
+			failure = c.beginOperation(ctx, operation)
+		}
+		if failure != nil && failure.Outcome.Code != codeOperationConflict {
+			c.recallOperation(ctx, operation)
+		}
+	}
+	if failure == nil {
+		c.sealArguments()
+	}
+	return failure
+}
+
+// clearToSend checks, just before each send, what may have changed since the
+// last: the session, the tool, and the key's age.
+func (c *call) clearToSend(ctx context.Context, conn *conn) *Error {
+	t, inDoubt := &c.tool, c.outcome.Unknown
+	if c.outcome.Attempts > 0 || t.list.connID < conn.id && t.list.failedOn < conn.id {
+		if failure := c.learnTool(ctx, conn, c.outcome.MayHaveRun); failure != nil {
+			return failure
+		}
+		// A key is added late only if no send can have run without it.
+		if t.keyedAs == "" && t.facts.keyArgument != "" && !inDoubt && t.claim == nil {
+			if failure := c.chooseKey(); failure != nil {
+				return failure
+			}
+			c.sealArguments()
+		}
+	}
+
+	t.resendable = c.safeToRepeat(t.facts)
+	switch {
+	case !inDoubt, c.outcome.InFlight: // in flight, the server has just shown that it knows the call
+		return nil
+	case !t.resendable:
+		return ownError(codeUnsafeResend, errUnsafeResend)
+	case t.list.connID < conn.id && !c.safeToRepeat(c.engine.opts.override(c.name, toolFacts{})):
+		return t.list.failure // only an earlier session has vouched for the tool
+	default:
+		return nil
+	}
+}
+
+func (c *call) safeToRepeat(facts toolFacts) bool {
+	t := &c.tool
+	keyed := t.keyedAs != "" && t.keyedAs == facts.keyArgument && (t.claim == nil || time.Now().Before(t.claim.Expires))
+	return keyed || facts.readOnly || facts.idempotent
+}
+
+// learnTool looks the tool up. If the answer is to justify a resend, it must be
+// no older than the call.
+func (c *call) learnTool(ctx context.Context, conn *conn, forResend bool) *Error {
+	need := listNeed{name: c.name, connID: conn.id}
+	if forResend {
+		need.after = c.tool.listVersion
+	}
+	list := c.engine.lookUp(ctx, c.link, need, c.params)
+	if list == nil {
+		return canceled(ctx)
+	}
+	c.tool.list = list
+	c.tool.facts = c.engine.opts.override(c.name, list.tools[c.name])
+	return nil
+}
+
+// chooseKey gives a call to a keyed tool the caller's key, or a new one.
+func (c *call) chooseKey() *Error {
+	t := &c.tool
+	if t.facts.keyArgument == "" {
+		return nil
+	}
+	if failure := c.freezeArguments(); failure != nil {
+		return failure
+	}
+	t.keyedAs, t.callerKey = t.facts.keyArgument, t.args.Key(t.facts.keyArgument)
+	if c.outcome.Key = t.callerKey; t.callerKey == "" {
+		c.outcome.Key = idempotency.NewKey()
+	}
+	return nil
+}
+
+// sealArguments replaces the params with a copy that holds the frozen
+// arguments and the key.
+func (c *call) sealArguments() {
+	t := &c.tool
+	if !t.frozen {
+		return
+	}
+	params := *c.params.(*mcp.CallToolParams)
+	if t.keyedAs != "" && t.callerKey == "" {
+		params.Arguments = t.args.WithKey(t.keyedAs, c.outcome.Key)
+	} else {
+		params.Arguments = t.args.JSON()
+	}
+	c.params = &params
+}
+
+// finishTool tells each part that remembers calls how this one ended.
+func (c *call) finishTool(ctx context.Context) {
+	t, o := &c.tool, &c.outcome
+	if t.claim != nil {
+		c.finishOperation(ctx)
+	}
+	if t.run != (runCall{}) {
+		c.leaveRun()
+	}
+	if o.Class != classify.Success {
+		o.tool, o.list = c.name, t.list
+		c.holdKeyIfPaused()
+	}
+	if t.list != nil && (o.Class != classify.Success || t.list.failure != nil) {
+		c.engine.catalog.noteOutcome(t.list, c.name, o)
+	}
+}
+
+func (c *call) freezeArguments() *Error {
+	if c.tool.frozen {
+		return nil
+	}
+	args, err := idempotency.Freeze(c.params.(*mcp.CallToolParams).Arguments)
+	if err != nil {
+		return badArguments(err)
+	}
+	c.tool.args, c.tool.frozen = args, true
+	return nil
+}
+
+// digest identifies the call, whatever its key. The arguments must be frozen.
+func (c *call) digest() string {
+	if c.tool.digest == "" {
+		c.tool.digest = c.tool.args.Digest(c.name, c.tool.keyedAs)
+	}
+	return c.tool.digest
+}
+
+// isPlainObject reports whether arguments is an object on its face, which
+// spares the usual call an encoding of its own.
+func isPlainObject(arguments any) bool {
+	switch arguments := arguments.(type) {
+	case nil:
+		return true
+	case map[string]any:
+		return arguments != nil
+	case json.RawMessage:
+		return len(arguments) > 0 && arguments[0] == '{' && json.Valid(arguments)
+	case json.Marshaler, encoding.TextMarshaler:
+		return false
+	default:
+		return reflect.Indirect(reflect.ValueOf(arguments)).Kind() == reflect.Struct
+	}
+}
+
+func badArguments(err error) *Error {
+	failure := ownError(codeInvalidArguments, err)
+	if errors.Is(err, idempotency.ErrNotObject) {
+		failure.Outcome.Class = classify.FixAndRetry // models write such JSON
+	}
+	return failure
+}
