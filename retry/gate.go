@@ -30,6 +30,7 @@ type pass struct {
 	gate   *gate
 	epoch  uint64
 	number int64 // counts the gate's attempts from 1; zero until sent
+	queued bool  // whether the caller had to wait for it
 }
 
 // honours reports whether p lets a caller through g. A nil gate is open to all.
@@ -52,6 +53,7 @@ func (g *gate) await(ctx context.Context, c caller) (pass, error) {
 		if !ok {
 			return pass{}, ErrPaced
 		}
+		p.queued = true
 		return p, nil
 	case <-expired.C:
 		err = ErrPaced
@@ -67,10 +69,11 @@ func (g *gate) join(c caller) (*waiter, pass, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	if g.retired || len(g.queue) == 0 && g.pace.take(now) {
+	g.pace.newest = later(g.pace.newest, c.start)
+	if g.retired || len(g.queue) == 0 && g.pace.take(now, c, 0) {
 		return nil, g.newPass(), nil
 	}
-	if !g.pace.resume.Before(c.deadline) {
+	if !g.pace.next.Before(c.deadline) {
 		return nil, pass{}, ErrPaced
 	}
 	g.arrivals++
@@ -96,7 +99,7 @@ func (g *gate) stayAway() time.Duration {
 	if left := time.Until(g.pace.resume); left > 0 {
 		return left
 	}
-	return g.pace.wait
+	return max(g.pace.wait, time.Until(g.pace.next))
 }
 
 // depart counts an attempt as sent and returns its number.
@@ -129,7 +132,9 @@ func (g *gate) refused(p pass, r refusal) bool {
 	}
 	now, resume := time.Now(), g.pace.resume
 	g.needed = now
-	g.crowded = g.crowded || g.timer != nil && g.pace.stale(r.number)
+	if first := resume.IsZero(); !first && g.pace.stale(r.number) {
+		g.crowded = true // two attempts were in flight together
+	}
 	if g.pace.refused(now, r) {
 		g.epoch.Add(1)
 	}
@@ -157,14 +162,15 @@ func (g *gate) turnAwayLate() {
 // advance lets go the waiters that are due, and then either sets the timer for
 // the next thing to do or retires the gate.
 func (g *gate) advance(now time.Time) {
-	for len(g.queue) > 0 && g.pace.take(now) {
+	for len(g.queue) > 0 && g.pace.take(now, g.queue[0].caller, len(g.queue)) {
 		heap.Pop(&g.queue).(*waiter).turn <- g.newPass()
-		g.pace.quicken()
 		g.needed = now
 	}
 
-	wake := g.pace.next
-	if len(g.queue) == 0 {
+	var wake time.Time
+	if len(g.queue) > 0 {
+		wake = g.pace.due(g.queue[0].attempts)
+	} else {
 		wake = later(g.needed, g.pace.resume).Add(g.pace.linger())
 		if !wake.After(now) {
 			g.retire()

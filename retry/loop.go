@@ -98,7 +98,13 @@ func (l *Loop) sleep(ctx context.Context) error {
 // no slot. If the server throttled in the meantime, it hands the slot back and
 // queues again.
 func (l *Loop) admit(ctx context.Context) error {
-	c := caller{start: l.start, expiry: l.start.Add(l.Policy.maxElapsed()), deadline: l.deadline(ctx)}
+	c := caller{
+		start:    l.start,
+		place:    l.start.Add(l.sent),
+		expiry:   l.expiry(),
+		deadline: l.deadline(ctx),
+		attempts: l.attempts,
+	}
 	l.passes = passes{}
 	for {
 		if wait, err := l.Pacer.await(ctx, l.Lane, c, &l.passes); err != nil {
@@ -114,6 +120,11 @@ func (l *Loop) admit(ctx context.Context) error {
 		}
 		if l.Pacer.depart(l.Lane, &l.passes) {
 			l.sent = time.Since(l.start)
+			if l.attempts == 1 && l.passes.queued() {
+				// The queue has been backoff enough for the first refusal, so
+				// the schedule starts afresh.
+				l.schedule = nil
+			}
 			return nil
 		}
 		l.Limit.release()
@@ -166,10 +177,11 @@ func (l *Loop) report(answer Answer) {
 		l.Budget.refill()
 		l.passes.succeeded()
 	case Throttled, Overloaded:
-		r := refusal{sent: l.start.Add(l.sent), wait: answer.Wait}
+		first := l.Policy.initialWait()
+		r := refusal{sent: l.start.Add(l.sent), wait: answer.Wait, cost: max(answer.Wait, first)}
 		if r.wait <= 0 {
 			// Short of the call's own first wait, which it must not lengthen.
-			r.wait = l.Policy.initialWait() / 2
+			r.wait = first / 2
 		}
 		l.Pacer.refused(l.Lane, answer.Kind, l.passes, r)
 	}
@@ -182,9 +194,11 @@ func (l *Loop) scheduledWait() time.Duration {
 	return min(l.schedule.NextBackOff(), l.Policy.maxWait())
 }
 
+func (l *Loop) expiry() time.Time { return l.start.Add(l.Policy.maxElapsed()) }
+
 // deadline returns the time by which an attempt must start.
 func (l *Loop) deadline(ctx context.Context) time.Time {
-	expiry := l.start.Add(l.Policy.maxElapsed())
+	expiry := l.expiry()
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(expiry) {
 		return deadline
 	}

@@ -1,139 +1,155 @@
 package retry
 
 import (
-	"math"
 	"time"
 )
 
-const maxPause = time.Hour
-
-var (
-	kStart    = 4.0
-	kGain     = 4.0
-	kRTT      = 0.5
-	kCool     = 4.0
-	kWarmN    = 60.0
-	kWarmT    = 1.5
-	kMinHeat  = 1.0 / 256
-	kMargin   = 0.97
-	kEarn     = 1.0 / 16
-	kCredit   = 3.0
-	kSample   = 8.0
-	kFloorCut = 0.25
+const (
+	// maxPause keeps one absurd wait from closing a lane for good.
+	maxPause = time.Hour
+	// timerSlack is how late a timer may fire and still cost the queue nothing.
+	timerSlack = time.Millisecond
 )
 
-type refusal struct {
-	number int64
-	sent   time.Time
-	wait   time.Duration
-}
-
-type mark struct {
-	at       time.Time
-	admitted int64
-}
-
+// A pace decides when a gate's callers may go. It starts with a pause, then
+// spaces attempts evenly at a rate that rises with each caller who had to
+// queue and falls when the server refuses.
+//
+// It needs no word of successes: an attempt counts as admitted until it is
+// refused, so a slow tool does not slow the learning. It reads no clock, and
+// its gate's lock guards it.
 type pace struct {
-	resume, next time.Time
-	wait, delay  time.Duration
-	rate, heat   float64
-	credit       float64
-	sent, lost   int64
-	slowed       int64
-	from, recent mark
-	last         int64
+	resume time.Time     // the end of the latest pause
+	next   time.Time     // when the next attempt may go; never before resume
+	newest time.Time     // when the youngest call to come here began
+	wait   time.Duration // what the latest refusal asked for
+	cost   time.Duration // the longest wait that a refusal has cost its caller
+	delay  time.Duration // how long the latest refusal took to arrive
+
+	backlog int   // calls refused before the first attempt was let go
+	sent    int64 // attempts so far
+	slowed  int64 // sent, as it stood at the latest pause or cut
+
+	search search
+	meter  meter
 }
 
-func (p *pace) unit() float64 {
-	return min(max(p.wait, time.Millisecond), time.Second).Seconds()
+// A refusal is a Throttled or Overloaded answer.
+type refusal struct {
+	number int64 // of the attempt at this gate; zero if it did not pass the gate
+	sent   time.Time
+	wait   time.Duration // for which to pause
+	cost   time.Duration // that the refused caller will wait, roughly
 }
 
-func (p *pace) linger() time.Duration {
-	return 5 * max(time.Duration(p.unit()*1e9), p.delay)
+// due returns when a caller who has made so many attempts may go. One who is
+// running out of them gets extra room, so as not to be the one who probes.
+func (p *pace) due(attempts int) time.Time {
+	if attempts < 3 || !p.search.started() {
+		return p.next
+	}
+	return p.next.Add(time.Duration(min(attempts-2, 2)) * p.search.interval())
 }
 
-func (p *pace) take(now time.Time) bool {
-	if now.Before(p.next) {
+// take uses up a turn for c, if one is due, with so many callers in the queue.
+func (p *pace) take(now time.Time, c caller, queued int) bool {
+	due := p.due(c.attempts)
+	if now.Before(due) {
 		return false
 	}
-	if p.rate > 0 {
-		p.next = later(p.next, now.Add(-time.Millisecond)).Add(time.Duration(1e9 / p.rate))
+	if !p.search.started() {
+		p.search.start(max(queued, p.backlog), p.scale())
+	}
+	p.next = later(due, now.Add(-timerSlack)).Add(p.search.interval())
+
+	switch {
+	case queued == 0:
+		// The rate holds nobody back, so nothing is learnt about a higher one.
+	case p.nearlyDone(now, queued):
+		p.search.hold()
+	default:
+		p.search.raise(p.scale())
 	}
 	return true
 }
 
-func (p *pace) quicken() {
-	dt := 1 / p.rate
-	gain := kGain / p.unit()
-	if p.delay > 0 {
-		gain = min(gain, kRTT/p.delay.Seconds())
-	}
-	p.rate = min(p.rate*(1+min(1, gain*p.heat*dt)), 1e9)
-	warm := max(1/kWarmN, dt/(kWarmT*p.unit()))
-	warm = min(warm, dt*gain, 1)
-	p.heat = min(1, p.heat*math.Exp2(warm))
+// nearlyDone reports whether the queue will be gone before a refused caller
+// could come back. Probing for a higher rate would then only delay the end.
+func (p *pace) nearlyDone(now time.Time, queued int) bool {
+	return now.Sub(p.newest) > p.unit() &&
+		float64(queued) < p.search.proven()*p.cost.Seconds()*(1+jitter)
 }
 
+// send counts an attempt and returns its number.
 func (p *pace) send() int64 {
 	p.sent++
-	p.credit = min(kCredit, p.credit+kEarn)
 	return p.sent
 }
 
+// stale reports whether an attempt left before the latest pause or cut, so that
+// its answer says nothing of the present rate.
 func (p *pace) stale(number int64) bool { return number <= p.slowed }
+
+// refused responds to a refusal, and reports whether it slowed the pace.
+func (p *pace) refused(now time.Time, r refusal) bool {
+	p.wait, p.delay = min(r.wait, maxPause), now.Sub(r.sent)
+	// A much longer wait than any before is news, such as a spent daily quota.
+	mustPause := now.Before(p.resume) || p.wait > 2*p.cost
+	p.cost = max(p.cost, min(r.cost, maxPause))
+
+	if !p.search.started() {
+		p.backlog++
+		p.meter.start(r.sent)
+		p.pause(now)
+		return true
+	}
+	tolerable := r.number == 0 || p.meter.refused(r, p.stale(r.number))
+
+	switch {
+	case mustPause:
+		p.pause(now)
+	case r.number != 0 && p.stale(r.number):
+		p.search.revise(p.meter.admitted(), p.minRate())
+		return false
+	case tolerable:
+		return false
+	case r.number == p.slowed+1:
+		// Slowing down did not help: the server is admitting nothing.
+		p.pause(now)
+	default:
+		p.search.cut(p.meter.admitted(), p.minRate())
+		p.next = later(p.next, now.Add(p.search.interval()))
+		p.slowed = p.sent
+		p.meter.slowed()
+	}
+	return true
+}
 
 func (p *pace) pause(now time.Time) {
 	p.resume = later(p.resume, now.Add(p.wait))
 	p.next = later(p.next, p.resume)
 	p.slowed = p.sent
+	p.meter.slowed()
+	p.search.settle()
 }
 
-func (p *pace) refused(now time.Time, r refusal) bool {
-	r.wait = min(r.wait, maxPause)
-	longer := r.wait > 2*p.wait
-	p.wait = r.wait
-	p.delay = now.Sub(r.sent)
-	if p.rate == 0 {
-		p.rate, p.heat = kStart/p.unit(), 1
-		p.pause(now)
-		p.from = mark{at: p.resume}
-		p.recent = p.from
-		return true
+// unit is the time in which the rate should adapt: a second, or less if callers
+// and server deal in shorter waits.
+func (p *pace) unit() time.Duration { return min(max(p.cost, time.Millisecond), time.Second) }
+
+func (p *pace) scale() scale {
+	unit := p.unit().Seconds()
+	return scale{unit: unit, delay: max(p.delay.Seconds(), unit/1000)}
+}
+
+// minRate is one attempt for each of the server's waits, and at least one a minute.
+func (p *pace) minRate() float64 { return 1 / min(max(p.wait, p.unit()), time.Minute).Seconds() }
+
+// linger is how long the gate must go unneeded before it retires.
+func (p *pace) linger() time.Duration {
+	idle := max(p.unit(), min(p.delay, time.Minute))
+	if p.search.started() {
+		idle = max(idle, p.search.interval())
 	}
-	if r.number == 0 {
-		if longer || now.Before(p.resume) {
-			p.pause(now)
-		}
-		return true
-	}
-	p.lost++
-	here := mark{r.sent, r.number - p.lost}
-	if float64(here.admitted-p.recent.admitted) >= kSample {
-		p.from, p.recent = p.recent, here
-	}
-	run := r.number == p.last+1
-	p.last = r.number
-	if longer || now.Before(p.resume) {
-		p.pause(now)
-		return true
-	}
-	if p.stale(r.number) {
-		return false
-	}
-	if p.credit >= 1 {
-		p.credit--
-		return false
-	}
-	seen := p.rate / 2
-	if span := here.at.Sub(p.from.at).Seconds(); span > 0 {
-		seen = float64(here.admitted-p.from.admitted) / span
-	}
-	if run && r.number == p.slowed+1 {
-		p.pause(now)
-	}
-	p.rate = max(min(p.rate, seen)*kMargin, p.rate*kFloorCut, 1/max(p.wait.Seconds(), p.unit()))
-	p.heat = max(p.heat/kCool, kMinHeat)
-	p.slowed = p.sent
-	p.next = later(p.next, now.Add(time.Duration(1e9/p.rate)))
-	return true
+	return 5 * idle
 }

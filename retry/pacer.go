@@ -17,10 +17,11 @@ const maxLanes = 1024
 // lane.
 //
 // The first refusal pauses all callers for the server's wait, up to an hour.
-// They then leave one by one, oldest call first, at a rate that rises until the
-// server refuses again and falls to what the server was seen to admit. Queuing
-// spends no attempts. A caller whose deadline or [Policy.MaxElapsed] falls
-// within a pause fails at once with [ErrPaced].
+// They then leave in turn, at a rate that rises until the server refuses again
+// and falls to what the server was seen to admit. They pause again if it admits
+// nothing, or asks for more than twice as long a wait. Queuing spends no
+// attempts. A caller whose deadline or [Policy.MaxElapsed] falls within a pause
+// fails at once with [ErrPaced].
 //
 // Pacing ends by itself when the refusals do. Before and after, a Pacer costs a
 // call one atomic load. It paces at most 1024 lanes at a time; calls in further
@@ -110,6 +111,8 @@ func (p *Pacer) depart(lane string, held *passes) bool {
 	}
 	return true
 }
+
+func (held *passes) queued() bool { return held[laneScope].queued || held[serverScope].queued }
 
 // succeeded tells the gates that an attempt passed of its success.
 func (held *passes) succeeded() {

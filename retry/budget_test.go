@@ -1,0 +1,54 @@
+package retry
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+)
+
+// retriesInOutage returns how many retries b allows a thousand concurrent calls.
+func retriesInOutage(t *testing.T, b *Budget) int64 {
+	var retries atomic.Int64
+	var wg sync.WaitGroup
+	for range 1000 {
+		wg.Go(func() { retries.Add(int64(len(play(t.Context(), &Loop{Budget: b}, fault)) - 1)) })
+	}
+	wg.Wait()
+	return retries.Load()
+}
+
+func TestBudgetIsRefilledBySuccessUpToItsReserve(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		for _, step := range []struct{ successes, retries int64 }{{0, 100}, {4, 0}, {1, 1}, {50, 10}, {1000, 100}} {
+			for range step.successes {
+				play(t.Context(), &Loop{Budget: &b}, succeeded)
+			}
+			if got := retriesInOutage(t, &b); got != step.retries {
+				t.Errorf("%d retries after %d more successes, want %d", got, step.successes, step.retries)
+			}
+		}
+	})
+}
+
+func TestSpentBudgetStopsOnlyFaults(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		retriesInOutage(t, &b)
+		l := Loop{Budget: &b}
+		play(t.Context(), &l, busy, throttled(0), Answer{Kind: Overloaded}, fault)
+		wantEnd(t, &l, 4, ErrBudget)
+	})
+}
+
+func TestBudgetPaysOnlyForRetriesThatHappen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		play(t.Context(), &Loop{Budget: &b, Policy: Policy{MaxAttempts: 1}}, fault)
+		play(t.Context(), &Loop{Budget: &b, Policy: Policy{MaxElapsed: ms}}, fault)
+		if got := retriesInOutage(t, &b); got != 100 {
+			t.Errorf("%d retries were left, want 100", got)
+		}
+	})
+}
