@@ -103,9 +103,8 @@ func (t *table) readDataParts(tool string, parts []json.RawMessage, f *failure) 
 			continue
 		}
 		budget -= len(raw)
-		data := decode(raw)
-		t.runReaders(Response{Tool: tool, Result: &mcp.CallToolResult{IsError: true, StructuredContent: data}}, f)
-		if e := t.readValue(data); e.adcp != nil {
+		t.runReaders(Response{Tool: tool, Result: &mcp.CallToolResult{IsError: true, StructuredContent: raw}}, f)
+		if e := t.readValue(raw); e.adcp != nil {
 			f.add(place, e)
 		} else {
 			others = append(others, e)

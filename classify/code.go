@@ -21,7 +21,12 @@ var codeSyntax = regexp.MustCompile(`^-?[A-Za-z0-9]+(?:(?:[_.:/-]|__|::)[A-Za-z0
 
 // isCode reports whether text is safe to report, and so to log, as a code.
 func isCode(text string) bool {
-	return len(text) <= maxCodeBytes && codeSyntax.MatchString(text) && !untrusted.IsCredential(text)
+	if len(text) > maxCodeBytes || !codeSyntax.MatchString(text) {
+		return false
+	}
+	// A built-in code is no secret, however oddly it is spelled.
+	_, known := builtin()[tableKey(text)]
+	return known || !untrusted.IsCredential(text)
 }
 
 // fold drops letter case and separators, so that wait_busy, WAIT-BUSY and

@@ -61,7 +61,11 @@ func (p pattern) row() string {
 	if p.rule.Class != 0 {
 		outcome = strings.TrimSpace(outcome + " " + p.rule.summary())
 	}
-	return p.source + "\t" + outcome + "\t" + p.match.String()
+	row := p.source + "\t" + outcome + "\t" + p.match.String()
+	if p.unless != nil {
+		row += "  unless  " + p.unless.String()
+	}
+	return row
 }
 
 func (m matcher) row() string {

@@ -64,7 +64,7 @@ func (t *table) weighEndpoint(body ruling, f *failure) ruling {
 		return status
 	case status.Class == RetrySameCall && addsNothing(body, status):
 		return status
-	case status.Class == Stop && body.general && body.Class != Stop:
+	case status.Class == Stop && (body.general || body.family) && body.Class != Stop:
 		return status
 	}
 	return body

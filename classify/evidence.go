@@ -41,6 +41,9 @@ func (e *evidence) add(place string, later evidence) {
 		e.place, e.code, e.kinds, e.adcp = place, later.code, later.kinds, later.adcp
 		e.message = cmp.Or(later.message, e.message)
 	}
+	if e.adcp != nil {
+		e.hint, e.wait = 0, 0 // AdCP has its own rules for both
+	}
 	e.fill(later)
 }
 

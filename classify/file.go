@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -71,6 +72,7 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	data = tidy(data)
 	p := &parser{name: name, budget: maxRuleValues}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root *yaml.Node
@@ -80,7 +82,7 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 		case errors.Is(err, io.EOF):
 			return p.file(root)
 		case err != nil:
-			return nil, syntaxError(name, err)
+			return nil, syntaxError(name, data, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, p.errorf(document.Content[0], "a second YAML document; put it in a file of its own")
@@ -104,14 +106,37 @@ func encodingOf(data []byte) encoding.Encoding {
 	return charmap.Windows1252
 }
 
-func syntaxError(name string, err error) error {
+var (
+	jsonStart   = regexp.MustCompile(`^\s*(?:\{|//)`)
+	jsonComment = regexp.MustCompile(`(?m)^[ \t]*//.*`)
+)
+
+// tidy undoes what editors and web pages add: no-break spaces, and comment
+// lines in JSON. Line numbers stay as they are.
+func tidy(data []byte) []byte {
+	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+	if jsonStart.Match(data) {
+		return jsonComment.ReplaceAll(data, nil)
+	}
+	return data
+}
+
+func syntaxError(name string, data []byte, err error) error {
 	load, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok || load.Mark.Line == 0 {
+	if !ok || load.Mark.Line < 1 {
 		return fmt.Errorf("%s: invalid YAML or JSON: %w", name, err)
 	}
 	problem := load.Message
 	if load.ContextMsg != "" && load.ContextMark.Line != load.Mark.Line {
 		problem += fmt.Sprintf(" (%s from line %d)", strings.TrimSpace(load.ContextMsg), load.ContextMark.Line)
+	}
+	if lines := bytes.Split(data, []byte("\n")); load.Mark.Line <= len(lines) {
+		switch line := bytes.TrimLeft(lines[load.Mark.Line-1], " "); {
+		case bytes.HasPrefix(line, []byte("\t")):
+			problem += "; indent YAML with spaces, not tabs"
+		case bytes.HasPrefix(line, []byte("```")):
+			problem += "; remove the Markdown fence"
+		}
 	}
 	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", name, load.Mark.Line, problem)
 }

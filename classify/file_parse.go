@@ -19,7 +19,7 @@ var (
 	scopeFields   = []string{"codes", "patterns", "unflagged"}
 	fileFields    = slices.Concat(scopeFields, []string{"tools", "version", "$schema"})
 	ruleFields    = []string{"class", "wait", "may_have_run", "in_flight", "throttle"}
-	patternFields = slices.Concat([]string{"match", "code"}, ruleFields)
+	patternFields = slices.Concat([]string{"match", "unless", "code"}, ruleFields)
 	matcherFields = []string{"when", "has", "only", "match"}
 )
 
@@ -124,12 +124,17 @@ func (p *parser) pattern(n *yaml.Node) (pattern, error) {
 	if err != nil {
 		return pattern{}, err
 	}
-	if fields["match"] == nil || len(fields) == 1 {
+	if fields["match"] == nil || fields["code"] == nil && fields["class"] == nil {
 		return pattern{}, p.errorf(n, `a pattern needs "match", and "code" or "class"`)
 	}
 	pat := pattern{source: p.at(n)}
 	if pat.match, err = p.regexp(fields["match"]); err != nil {
 		return pattern{}, err
+	}
+	if unless := fields["unless"]; unless != nil {
+		if pat.unless, err = p.regexp(unless); err != nil {
+			return pattern{}, err
+		}
 	}
 	if code := fields["code"]; code != nil {
 		if pat.code, err = p.patternCode(code, pat.match); err != nil {

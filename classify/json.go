@@ -95,7 +95,7 @@ func (m *message) toolResult() (*mcp.CallToolResult, error) {
 			return nil, fmt.Errorf("classify: %w", err)
 		}
 		result.RequestState = m.RequestState
-		if requests := asMap(m.InputRequests); len(requests) > 0 || len(m.InputRequests) > maxJSONBytes {
+		if len(asMap(m.InputRequests)) > 0 {
 			result.InputRequests = mcp.InputRequestMap{"": nil} // only their presence counts
 		}
 	}

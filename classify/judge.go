@@ -12,7 +12,7 @@ type ruling struct {
 	code    string // to report
 	reason  string // for Verdict.Explain
 	numeric bool   // the rule is for a number
-	guessed bool   // there is no rule, only the server's hint
+	guessed bool   // from a hint or from words, rather than from a code
 }
 
 // judge turns evidence into a verdict.
@@ -117,16 +117,19 @@ func (t *table) byName(f *failure) ruling {
 }
 
 // outranks reports whether r is to be preferred to a rule for an earlier name.
+// Of two built-in rules, the later wins only if it is at least as cautious.
 func (r ruling) outranks(earlier ruling) bool {
 	switch {
-	case r.general:
-		return false
 	case earlier.custom:
-		return earlier.general && r.Class == Stop
+		return earlier.general && !r.general && r.Class == Stop
+	case r.general:
+		return earlier.general && earlier.Class == RetrySameCall && r.Class == Stop && !r.MayHaveRun
 	case r.custom:
-		return true
+		return earlier.general || r.Class >= earlier.Class
+	case earlier.general:
+		return r.Class >= earlier.Class && (!r.family || r.Class == Stop)
 	}
-	return earlier.general && (!r.family || r.Class == Stop) || earlier.Class == RetrySameCall && r.Class == Stop
+	return earlier.Class == RetrySameCall && r.Class == Stop
 }
 
 // byPattern tries the opt-in patterns on the message. They decide only where
@@ -136,7 +139,7 @@ func (t *table) byPattern(named ruling, f *failure) ruling {
 		return named
 	}
 	r, ok := t.matchPattern(cmp.Or(f.message, f.text))
-	if !ok || r.Class != Stop && (named.Class != 0 || f.endpoint) {
+	if !ok || r.Class != Stop && (named.Class != 0 || f.endpoint) || r.guessed && t.numberOverrules(r, f) {
 		return named
 	}
 	if named.code == "" {
@@ -145,6 +148,14 @@ func (t *table) byPattern(named ruling, f *failure) ruling {
 	r.code = cmp.Or(named.code, r.code)
 	r.MayHaveRun = r.MayHaveRun || named.MayHaveRun
 	return r
+}
+
+// numberOverrules reports whether a number is better evidence than a guess
+// from words: "-32602: timeout exceeded" is about an argument.
+func (t *table) numberOverrules(guess ruling, f *failure) bool {
+	number := t.byNumber(f)
+	refusal := number.Class > RetrySameCall && !number.MayHaveRun
+	return number.custom || refusal && guess.Class == RetrySameCall || isAuthStatus(f.status) && guess.Class != Stop
 }
 
 // byHintOrNumber decides a failure whose code, if it has one, has no rule.
@@ -195,6 +206,7 @@ func (t *table) heedCauses(r ruling, f *failure) ruling {
 		}
 		if inner, _ := t.ruleFor(cause); inner.Class == Stop && !inner.general {
 			inner.code = cause
+			inner.MayHaveRun = inner.MayHaveRun || r.MayHaveRun || r.InFlight
 			return inner
 		}
 	}

@@ -7,16 +7,17 @@ import (
 
 // The limits that keep a hostile response cheap. The manual states them.
 const (
-	maxJSONBytes    = 1 << 20  // a longer text or raw value is not parsed
-	maxJSONDepth    = 64       // deeper values read as null
-	maxObjectKeys   = 1024     // a larger object is not an envelope
-	maxItems        = 32       // content items, parts or list entries read
-	maxEnvelopeNest = 4        // envelopes within envelopes
-	maxMessageBytes = 16 << 10 // kept of a message, field or suggestion
-	maxPatternBytes = 4 << 10  // of a message that patterns see
-	maxCodeBytes    = 64
-	maxAdCPBytes    = 4096
-	maxWait         = 365 * 24 * time.Hour
+	maxJSONBytes      = 16 << 20 // a longer text or raw value is not parsed
+	maxUnflaggedBytes = 64 << 10 // a longer text is no unflagged error envelope
+	maxJSONDepth      = 64       // deeper values read as null
+	maxObjectKeys     = 1024     // a larger object is not an envelope
+	maxItems          = 32       // content items, parts or list entries read
+	maxEnvelopeNest   = 4        // envelopes within envelopes
+	maxMessageBytes   = 16 << 10 // kept of a message, field or suggestion
+	maxPatternBytes   = 4 << 10  // of a message that patterns see
+	maxCodeBytes      = 64
+	maxAdCPBytes      = 4096
+	maxWait           = 365 * 24 * time.Hour
 )
 
 // The limits on one rule file. Aliases could multiply its size, so what it

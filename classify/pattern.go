@@ -9,8 +9,9 @@ import (
 // A pattern gives a code, a rule or a wait to a message that has none.
 type pattern struct {
 	match  *regexp.Regexp
-	code   string // may refer to groups of match, as in "http_$1"
-	rule   Rule   // if zero, the rule for code
+	unless *regexp.Regexp // may be nil
+	code   string         // may refer to groups of match, as in "http_$1"
+	rule   Rule           // if zero, the rule for code
 	source string
 }
 
@@ -21,7 +22,7 @@ func (t *table) matchPattern(message string) (ruling, bool) {
 	text = clip(text, maxPatternBytes)
 	for _, p := range t.patterns {
 		groups := p.match.FindStringSubmatchIndex(text)
-		if groups == nil {
+		if groups == nil || p.unless != nil && p.unless.MatchString(text) {
 			continue
 		}
 		code := string(p.match.ExpandString(nil, p.code, text, groups))
@@ -37,7 +38,7 @@ func (t *table) matchPattern(message string) (ruling, bool) {
 			rule = e.Rule
 		}
 		rule.Wait = max(rule.Wait, statedWait(text))
-		return ruling{entry: entry{Rule: rule}, code: code, reason: "pattern (" + p.source + ")"}, true
+		return ruling{entry: entry{Rule: rule}, code: code, reason: "pattern (" + p.source + ")", guessed: p.rule.Class == 0}, true
 	}
 	return ruling{}, false
 }

@@ -29,11 +29,12 @@ func readAdCP(v any) evidence {
 	if v == nil || spend(maxAdCPBytes, v) < 0 {
 		return evidence{}
 	}
-	data := encode(v)
-	if len(data) > maxAdCPBytes {
+	// This is a copy, which the caller may keep. Measuring it rather than v makes
+	// the size independent of the server's spacing and escapes.
+	fields, _ := decodeAll(encode(v)).(map[string]any)
+	if len(encode(fields)) > maxAdCPBytes {
 		return evidence{}
 	}
-	fields := asMap(decode(data)) // a copy, which the caller may keep
 	adcp := &AdCPError{
 		Code:       asString(fields["code"]),
 		Message:    asString(fields["message"]),
@@ -77,6 +78,8 @@ func spend(budget int, v any) int {
 	switch v := v.(type) {
 	case string:
 		budget -= len(v)
+	case json.RawMessage:
+		budget -= len(v) / 64 // spacing and escapes do not count
 	case []any:
 		for _, item := range v {
 			if budget < 0 {

@@ -159,7 +159,7 @@ func readDetail(o object, e *evidence) {
 			e.causes = append(e.causes, cause)
 		}
 	}
-	if plain(o["retryable"]) == false {
+	if scalar(o["retryable"]) == false {
 		e.noResend = true
 	}
 	// Google sends RESOURCE_EXHAUSTED for a daily quota as for a passing one.
@@ -173,7 +173,7 @@ func readDetail(o object, e *evidence) {
 // readHints reads what the server says about trying again.
 func readHints(o object, e *evidence) {
 	for _, key := range []string{"retryable", "isretryable", "retriable", "isretriable", "canretry", "shouldretry"} {
-		switch plain(o[key]) {
+		switch scalar(o[key]) {
 		case true, "true":
 			e.hint = RetrySameCall
 		case false, "false":
@@ -182,7 +182,7 @@ func readHints(o object, e *evidence) {
 	}
 	// These mostly mean "after a change", so they ask for a resend only with a wait.
 	for _, key := range []string{"recoverable", "retrycapable"} {
-		switch flag := plain(o[key]); {
+		switch flag := scalar(o[key]); {
 		case flag == true && e.wait > 0:
 			e.hint = RetrySameCall
 		case flag == false:

@@ -6,13 +6,14 @@ import (
 	"strings"
 )
 
+const pythonWrapper = `Error executing tool [\w./-]+|(?:Internal error: )?Error calling tool '[^'\s]+'`
+
 var (
 	// wrapper matches the fixed words that a framework puts before an error.
-	wrapper = regexp.MustCompile(
-		`^(?:Error executing tool [\w./-]+|Error calling tool '[^'\s]+'|Tool '[^'\s]+' execution failed|Error|ERROR|McpError|ToolError` +
-			`|MCP error (-?\d{1,6})):\s*`)
-	// maskedCrash matches a wrapper alone: the Python SDKs hid an exception.
-	maskedCrash = regexp.MustCompile(`^(?:Error executing tool [\w./-]+|Error calling tool '[^'\s]+')$`)
+	wrapper = regexp.MustCompile(`^(?:` + pythonWrapper +
+		`|Tool '[^'\s]+' execution failed|Error|ERROR|McpError|ToolError|MCP error (-?\d{1,6})):\s*`)
+	// maskedCrash matches a wrapper alone: a Python SDK hid an exception.
+	maskedCrash = regexp.MustCompile(`^(?:` + pythonWrapper + `):?$`)
 
 	statusPrefix  = regexp.MustCompile(`^HTTP(?: error)? ([45]\d\d)(?::|$| [A-Z][A-Za-z ]*(?::|$))`)
 	colonPrefix   = regexp.MustCompile(`^([A-Za-z][\w.-]*)(?:\[(\S{1,256}?)\])?(?::\s|:?$)`)
@@ -26,8 +27,9 @@ var (
 func unwrap(text string) (rest string, rpc int64) {
 	rest = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	for range maxEnvelopeNest {
-		match := wrapper.FindStringSubmatch(clip(rest, maxPatternBytes))
-		if match == nil {
+		head := clip(rest, maxPatternBytes)
+		match := wrapper.FindStringSubmatch(head)
+		if match == nil || maskedCrash.MatchString(head) {
 			break
 		}
 		if n, err := strconv.ParseInt(match[1], 10, 64); err == nil {

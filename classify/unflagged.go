@@ -31,10 +31,15 @@ func (t *table) matchUnflagged(result *mcp.CallToolResult) bool {
 	// Beside structured content the text is only a rendering. It may be a file
 	// that was read, and that file may hold an error.
 	members := asMap(result.StructuredContent)
-	if members == nil && len(result.Content) == 1 {
+	if !isStructured(result) && len(result.Content) == 1 && len(text) <= maxUnflaggedBytes {
 		members = decodeObject(text)
 	}
 	return slices.ContainsFunc(t.unflagged, func(m matcher) bool { return m.matches(members, text) })
+}
+
+func isStructured(result *mcp.CallToolResult) bool {
+	raw, isRaw := result.StructuredContent.(json.RawMessage)
+	return result.StructuredContent != nil && (!isRaw || present(raw))
 }
 
 func (m matcher) matches(members map[string]any, text string) bool {

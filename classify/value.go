@@ -34,67 +34,21 @@ func encode(v any) []byte {
 	return bytes.TrimSpace(b.Bytes())
 }
 
-// decode returns the one JSON value in data, or nil.
-func decode(data []byte) any {
-	if len(data) > maxJSONBytes {
-		return nil
-	}
-	data = bytes.TrimSpace(prune(data))
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var v any
-	if decoder.Decode(&v) != nil || decoder.InputOffset() != int64(len(data)) {
-		return nil
-	}
-	return v
-}
-
-// decodeObject returns the object that text consists of, or nil.
-func decodeObject(text string) map[string]any {
-	text = strings.TrimSpace(text)
-	if len(text) > maxJSONBytes || !strings.HasPrefix(text, "{") {
-		return nil
-	}
-	return asMap(decode([]byte(text)))
-}
-
-// prune replaces whatever is nested deeper than maxJSONDepth with null, so that
-// a deep payload neither costs much nor hides the code beside it.
-func prune(data []byte) []byte {
-	var pruned []byte
-	depth, copied, inString := 0, 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString:
-			if c == '\\' {
-				i++
-			}
-		case c == '{' || c == '[':
-			if depth++; depth == maxJSONDepth+1 {
-				pruned = append(append(pruned, data[copied:i]...), "null"...)
-				copied = len(data)
-			}
-		case c == '}' || c == ']':
-			if depth--; depth == maxJSONDepth {
-				copied = i + 1
-			}
-		}
-	}
-	if pruned == nil {
-		return data
-	}
-	return append(pruned, data[copied:]...)
-}
-
 func asMap(v any) map[string]any {
 	m, _ := plain(v).(map[string]any)
 	return m
 }
 
+// scalar is like [plain] for a caller that has no use for an object or a list.
+func scalar(v any) any {
+	if raw, ok := v.(json.RawMessage); ok && isContainer(raw) {
+		return nil
+	}
+	return plain(v)
+}
+
 func asString(v any) string {
-	s, _ := plain(v).(string)
+	s, _ := scalar(v).(string)
 	return s
 }
 
@@ -113,7 +67,7 @@ func asList(v any) []any {
 // asNumber also accepts a number in a string, as servers often pass a header on.
 func asNumber(v any) (float64, bool) {
 	var text string
-	switch v := plain(v).(type) {
+	switch v := scalar(v).(type) {
 	case json.Number:
 		text = v.String()
 	case string:

@@ -5,10 +5,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const maxItemBytes = 64 << 20
@@ -45,7 +41,7 @@ type itemScanner struct {
 
 func newItemScanner(r io.Reader) *itemScanner {
 	// PowerShell writes UTF-16 with a byte order mark.
-	decoded := transform.NewReader(r, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	decoded := decodeText(r)
 	return &itemScanner{in: bufio.NewReaderSize(decoded, 64<<10), line: 1}
 }
 

@@ -1,0 +1,51 @@
+package classify
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestBuiltinTableIsSound(t *testing.T) {
+	// define rejects unsafe codes, contradictory rules and duplicates.
+	var all table
+	adcp := 0
+	for _, e := range entriesOf(commonCodes, adcpCodes, vendorCodes) {
+		if err := all.define(e.name, e.Rule, e.source); err != nil {
+			t.Error(err)
+		}
+		if e.source == sourceAdCP {
+			adcp++
+		}
+	}
+	if adcp != 110 {
+		t.Errorf("%d AdCP codes, want 110", adcp)
+	}
+	for code := range strings.FieldsSeq(generalCodes) {
+		if _, ok := all.codes[tableKey(code)]; !ok {
+			t.Errorf("the general code %s has no rule", code)
+		}
+	}
+}
+
+func TestNoFamilyOfNamesResends(t *testing.T) {
+	for _, f := range families() {
+		if strings.Count(f.name, "*") != 1 {
+			t.Errorf("%s needs one star", f.name)
+		}
+		if f.Class == RetrySameCall && (f.source != "HTTP" || !f.MayHaveRun) {
+			t.Errorf("%s causes a resend", f.name)
+		}
+	}
+}
+
+func TestEveryPresetPatternLeadsToARule(t *testing.T) {
+	rules, err := New(Preset("prose"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range rules.all.patterns {
+		if !strings.Contains(p.code, "$") && !rules.all.knows(p.code) {
+			t.Errorf("%s: %s has no rule", p.source, p.code)
+		}
+	}
+}

@@ -1,0 +1,293 @@
+package classify_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+)
+
+func TestEnvelopeMeansTheSameInEveryPlace(t *testing.T) {
+	for envelope, want := range map[string]string{
+		// Where the code sits.
+		`{"code":"wait_busy"}`:                                                             "retry wait_busy 1s throttle",
+		`{"error":{"code":"READ-BUSY"}}`:                                                   "retry READ-BUSY 1s throttle",
+		`{"errorCode":"ToolNotFound"}`:                                                     "fix ToolNotFound",
+		`{"ok":false,"error":"not_authed"}`:                                                "stop not_authed",
+		`{"error":{"error_code":"queue_full"}}`:                                            "retry queue_full throttle",
+		`{"Error":{"Code":"SlowDown"}}`:                                                    "retry SlowDown throttle",
+		`{"__type":"com.example#ExpiredToken"}`:                                            "stop ExpiredToken",
+		`{"type":"https://example.com/p/forbidden"}`:                                       "stop forbidden",
+		`{"detail":{"code":"forbidden","message":"No."}}`:                                  "stop forbidden",
+		`{"response":{"error_code":"AccessDenied"}}`:                                       "stop AccessDenied",
+		`{"errors":[{"extensions":{"code":"THROTTLED"}}]}`:                                 "retry THROTTLED throttle",
+		`{"com.example/error":{"code":"overloaded"}}`:                                      "retry overloaded throttle",
+		`{"error":{"code":14,"status":"UNAVAILABLE"}}`:                                     "retry UNAVAILABLE may-have-run",
+		`{"errors":[{"code":"busy","severity":"warning"},{"code":"NOT_FOUND"}]}`:           "fix NOT_FOUND",
+		`{"x402Version":1,"accepts":[]}`:                                                   "stop payment_required",
+		`{"mcp/www_authenticate":["Bearer realm=\"error=x\", error=\"invalid_request\""]}`: "stop invalid_request",
+
+		// A specific code outranks a general one.
+		`{"type":"invalid_request_error","code":"lock_timeout"}`:                               "retry lock_timeout",
+		`{"code":"rate_limit_exceeded","type":"insufficient_quota"}`:                           "stop insufficient_quota",
+		`{"code":"rate_limited","category":"billing"}`:                                         "stop billing",
+		`{"code":"insufficient_quota","status":429}`:                                           "stop insufficient_quota",
+		`{"status":"RESOURCE_EXHAUSTED","details":[{"reason":"QUOTA_EXHAUSTED"}]}`:             "stop QUOTA_EXHAUSTED",
+		`{"type":"card_error","code":"incorrect_zip"}`:                                         "stop incorrect_zip",
+		`{"type":"invalid_request_error","status":401}`:                                        "stop invalid_request_error",
+		`{"code":"not_found","status":"timeout"}`:                                              "fix not_found",
+		`{"code":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}`: "stop RESOURCE_EXHAUSTED",
+
+		// Hints add caution to a known code, and decide an unknown one.
+		`{"code":"conflict","retryable":true}`:                   "fix conflict",
+		`{"code":"forbidden","recovery":"transient"}`:            "stop forbidden",
+		`{"code":"overloaded","retryable":false}`:                "stop overloaded",
+		`{"code":"timeout","retryable":false}`:                   "stop timeout may-have-run",
+		`{"code":"overloaded","recovery":"correctable"}`:         "fix overloaded",
+		`{"code":"kiln_cooling","isRetryable":true}`:             "retry kiln_cooling may-have-run",
+		`{"code":"kiln_cooling","canRetry":true,"status":429}`:   "retry kiln_cooling throttle",
+		`{"code":"kiln_cooling","retryable":false,"status":429}`: "stop kiln_cooling",
+		`{"code":"kiln_cooling","status":403}`:                   "stop kiln_cooling",
+		`{"code":"kiln_not_found","retryable":true}`:             "fix kiln_not_found",
+		`{"code":"invalid_kiln_api_key"}`:                        "stop invalid_kiln_api_key",
+
+		// Whether the call may have run.
+		`{"code":"idempotency_key_in_use"}`:                   "retry idempotency_key_in_use in-flight",
+		`{"code":"idempotency_key_in_use","retryable":false}`: "stop idempotency_key_in_use may-have-run",
+		`{"code":"overloaded","status":502}`:                  "retry overloaded may-have-run throttle",
+		`{"statusCode":"503","retry_after":4}`:                "retry http_503 4s may-have-run",
+		`{"code":"internal_error"}`:                           "stop internal_error may-have-run",
+
+		// Waits.
+		`{"code":"wait_busy","retry_after":0.2}`:                       "retry wait_busy 1s throttle",
+		`{"code":"busy","retryAfter":"8"}`:                             "retry busy 8s throttle",
+		`{"code":"busy","retry_after_ms":250}`:                         "retry busy 250ms throttle",
+		`{"code":"busy","retry":{"afterMs":1500}}`:                     "retry busy 1.5s throttle",
+		`{"code":"busy","details":[{"retryDelay":"2m"}]}`:              "retry busy 2m0s throttle",
+		`{"code":"busy","retryDelay":{"seconds":"3","nanos":5e8}}`:     "retry busy 3.5s throttle",
+		`{"error":{"code":"busy"},"retry_after_seconds":6}`:            "retry busy 6s throttle",
+		`{"code":"busy","retry_after":-5}`:                             "retry busy throttle",
+		`{"code":"busy","retry_after":"NaN"}`:                          "retry busy throttle",
+		`{"code":"busy","retry_after":1e300}`:                          "retry busy 8760h0m0s throttle",
+		`{"code":"busy","retry_at":"2000-01-01T00:00:09Z"}`:            "retry busy 9s throttle",
+		`{"code":"busy","retry_at":"1999-01-01T00:00:00Z"}`:            "retry busy throttle",
+		`{"code":"busy","retryNotBefore":946684807000}`:                "retry busy 7s throttle",
+		`{"code":"busy","retryAfter":"Sat, 01 Jan 2000 00:00:05 GMT"}`: "retry busy 5s throttle",
+	} {
+		t.Run(envelope, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { // the clock stands at the start of 2000
+				check(t, nil, failedText(envelope), want)
+				check(t, nil, failedText("It failed.", " "+envelope+"\n"), want)
+				check(t, nil, failedText("Error executing tool fire: "+envelope), want)
+				check(t, nil, failedWith(json.RawMessage(envelope)), want)
+				check(t, nil, fromWire(t, `{"isError":true,"structuredContent":`+envelope+`}`), want)
+				check(t, nil, fromWire(t, `{"isError":true,"_meta":`+envelope+`}`), want)
+				check(t, nil, rpcError(0, "It failed.", envelope), want)
+
+				check(t, nil, unflaggedText(envelope), "success")
+				check(t, nil, failedText("No kiln is like "+envelope), "fix")
+				check(t, nil, failedText(`{"input":`+envelope+`}`), "fix")
+			})
+		})
+	}
+}
+
+func TestNothingButARequestCausesAResend(t *testing.T) {
+	checkTexts(t, nil, map[string]string{
+		`{"code":"bad_input","details":{"code":"rate_limited"}}`: "fix bad_input",
+		`{"code":"kiln_cracked","data":{"retryable":true}}`:      "fix kiln_cracked",
+		`{"code":"kiln_cracked","recoverable":true}`:             "fix kiln_cracked",
+		`{"code":"kiln_cracked","retry_after":3}`:                "fix kiln_cracked 3s",
+		`{"code":"kiln_cracked","errors":[{"code":"busy"}]}`:     "fix kiln_cracked",
+		`{"message":"rate_limited"}`:                             "fix",
+		`{"name":"busy"}`:                                        "fix",
+		`{"code":"busy"} is not a kiln`:                          "fix",
+		`{"code":"busy"`:                                         "fix",
+		`[{"code":"busy"}]`:                                      "fix",
+		"Rate limit exceeded":                                    "fix",
+		"There is no kiln named RATE_LIMITED: pick another":      "fix",
+		"timeout: must be positive":                              "fix",
+		"request_timeout: must be positive":                      "fix",
+		"rate_limit: must be a number":                           "fix",
+		"busy":                                                   "fix",
+		"RATE_LIMITED is not a state":                            "fix",
+		"HTTP 429 is not a status that this mock knows":          "fix",
+	})
+}
+
+func TestCodeAtTheStartOfText(t *testing.T) {
+	checkTexts(t, nil, map[string]string{
+		"wait_busy":                                        "retry wait_busy 1s throttle",
+		"RATE_LIMITED: later":                              "retry RATE_LIMITED throttle",
+		"ThrottlingException: later":                       "retry ThrottlingException throttle",
+		"[queue_full] later":                               "retry queue_full throttle",
+		"[kiln_cracked] sorry":                             "fix kiln_cracked",
+		"KILN_CRACKED: sorry":                              "fix KILN_CRACKED",
+		"kiln_id: is required":                             "fix",
+		"Forbidden: not yours":                             "stop Forbidden",
+		"Error: EACCES: cannot open":                       "stop EACCES",
+		"Error calling tool 'fire': AUTH_INVALID: no":      "stop AUTH_INVALID",
+		"MCP error -32602: no such argument":               "fix -32602",
+		"MCP error -32603: it broke":                       "stop -32603 may-have-run",
+		"MCP error -32603: RATE_LIMITED: later":            "retry RATE_LIMITED -32603 throttle",
+		"MCP error -32001: something":                      "fix -32001",
+		"HTTP error 502: Bad Gateway":                      "retry http_502 may-have-run",
+		"HTTP error 404: Not Found":                        "fix http_404",
+		"HTTP error 429: - {'code': 'insufficient_quota'}": "stop insufficient_quota",
+		`HTTP error 429: - {"retry_after": 3}`:             "retry http_429 3s throttle",
+		"Error executing tool fire":                        "stop tool_crashed may-have-run",
+		"Error executing tool fire: ":                      "stop tool_crashed may-have-run",
+		"Error calling tool 'fire'":                        "stop tool_crashed may-have-run",
+		"Error executing tool fire: the kiln is small":     "fix",
+	})
+}
+
+func TestFirstCodeFoundWins(t *testing.T) {
+	response := failedText(`{"code":"busy"}`, "TIMEOUT: slow")
+	check(t, nil, response, "retry busy throttle")
+	response.Result.Meta = mcp.Meta{"code": "forbidden"}
+	check(t, nil, response, "stop forbidden")
+	response.Result.StructuredContent = map[string]any{"code": "not_found"}
+	check(t, nil, response, "fix not_found")
+}
+
+func TestProtocolErrors(t *testing.T) {
+	for _, test := range []struct {
+		code       int64
+		data, want string
+	}{
+		{-32602, "", "fix -32602"},
+		{-32002, "", "fix -32002"},
+		{-32600, "", "stop -32600"},
+		{-32603, "", "stop -32603 may-have-run"},
+		{-32000, "", "stop -32000"},
+		{-32029, "", "retry -32029 throttle"},
+		{429, "", "retry http_429 429 throttle"},
+		{7, "not JSON", "stop 7"},
+		{-32602, `{"code":"backoff_required"}`, "retry backoff_required -32602 throttle"},
+		{-32602, `{"retryable":true}`, "fix -32602"},
+		{-32603, `{"retryable":true}`, "retry -32603 may-have-run"},
+		{-32603, `{"code":"missing_parameter"}`, "fix missing_parameter -32603"},
+		{-32603, `{"code":"kiln_cracked"}`, "stop kiln_cracked -32603 may-have-run"},
+	} {
+		t.Run(fmt.Sprint(test.code, test.data), func(t *testing.T) {
+			check(t, nil, rpcError(test.code, "Too many requests", test.data), test.want)
+		})
+	}
+}
+
+func TestResultsThatNeedInput(t *testing.T) {
+	for result, want := range map[string]string{
+		`{"resultType":"input_required"}`:                                                           "retry load_shedding throttle",
+		`{"resultType":"input_required","inputRequests":{}}`:                                        "retry load_shedding throttle",
+		`{"resultType":"input_required","requestState":"s"}`:                                        "fix input_required",
+		`{"resultType":"input_required","inputRequests":{"r":{"method":"roots/list","params":{}}}}`: "fix input_required",
+	} {
+		check(t, nil, fromWire(t, result), want)
+		checkJSON(t, result, want)
+	}
+}
+
+func TestEmptyResponse(t *testing.T) {
+	check(t, new(classify.Rules), classify.Response{}, "stop empty_response may-have-run")
+	check(t, nil, classify.Response{Result: &mcp.CallToolResult{IsError: true, Content: []mcp.Content{nil, (*mcp.TextContent)(nil)}}}, "fix")
+}
+
+type panickingValue struct{}
+
+func (panickingValue) MarshalJSON() ([]byte, error) { panic("unreadable") }
+
+func TestStructuredContentOfAnyType(t *testing.T) {
+	type failure struct {
+		Code       string `json:"code"`
+		RetryAfter int    `json:"retry_after"`
+	}
+	for _, value := range []any{
+		failure{"busy", 2},
+		map[string]any{"error": &failure{"busy", 2}},
+		map[string]any{"errors": []failure{{"busy", 2}}},
+		map[string]any{"code": "busy", "retry_after": uint8(2)},
+		map[string]string{"code": "busy", "retry_after": "2"},
+	} {
+		check(t, nil, failedWith(value), "retry busy 2s throttle")
+	}
+	cycle := map[string]any{}
+	cycle["error"], cycle["adcp_error"] = cycle, cycle
+	for _, value := range []any{cycle, make(chan int), panickingValue{}, 42, json.RawMessage("{")} {
+		check(t, nil, failedWith(value), "fix")
+	}
+}
+
+func TestUnsafeCodeIsNoCode(t *testing.T) {
+	for _, code := range []string{
+		"two words", "line\nbreak", "büsy", strings.Repeat("long_", 13) + "x", "sk-" + "live-abc", "4242424242424242",
+		"0b9d6a52-77aa-4c7e-9d3a-5e1f0c2d4b6a", "a1B2c3D4e5F6g7H8", "https://example.com/private",
+	} {
+		check(t, nil, failedWith(map[string]any{"code": code}), "fix")
+	}
+}
+
+func TestHugeAndDeepResponses(t *testing.T) {
+	const size = 10 << 20
+	for name, ballast := range map[string]string{
+		"string": `"` + strings.Repeat("x", size) + `"`,
+		"list":   "[" + strings.Repeat("{},", size/3) + "0]",
+		"deep":   strings.Repeat("[", size/2) + strings.Repeat("]", size/2),
+	} {
+		t.Run(name, func(t *testing.T) {
+			envelope := `{"details":` + ballast + `,"code":"forbidden"}`
+			result := `{"isError":true,"content":` + ballast + `,"structuredContent":{"code":"forbidden"}}`
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			v := check(t, nil, failedText(envelope), "stop forbidden")
+			checkJSON(t, result, "stop forbidden")
+			runtime.ReadMemStats(&after)
+			if used := after.TotalAlloc - before.TotalAlloc; used > 16*size {
+				t.Errorf("allocated %d MiB", used>>20)
+			}
+			if len(v.Message()) > 16<<10 {
+				t.Errorf("kept %d bytes of the message", len(v.Message()))
+			}
+		})
+	}
+}
+
+func TestSuccessAllocatesNothing(t *testing.T) {
+	response := unflaggedText(`{"code":"busy"}`)
+	response.Tool = "fire"
+	perTool := classify.ForTool("fire", classify.Codes{"x": {Class: classify.RetrySameCall, Wait: time.Second}})
+	for _, rules := range []*classify.Rules{nil, newRules(t, classify.Preset("prose"), perTool)} {
+		if n := testing.AllocsPerRun(100, func() { rules.Classify(response) }); n != 0 {
+			t.Errorf("%v allocations", n)
+		}
+	}
+}
+
+func BenchmarkClassify(b *testing.B) {
+	prose := newRules(b, classify.Preset("prose"))
+	for _, bench := range []struct {
+		name     string
+		rules    *classify.Rules
+		response classify.Response
+	}{
+		{"success", nil, unflaggedText(strings.Repeat("x", 10<<20))},
+		{"structured", nil, failedWith(map[string]any{"error": map[string]any{"code": "wait_busy"}})},
+		{"JSON text", nil, failedText(`{"error":{"code":"rate_limited","message":"Later.","retry_after":5}}`)},
+		{"prose", prose, failedText("The kiln holds at most twelve pots.")},
+		{"10 MB", nil, failedText(`{"code":"busy","dump":"` + strings.Repeat("x", 10<<20) + `"}`)},
+	} {
+		b.Run(bench.name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				bench.rules.Classify(bench.response)
+			}
+		})
+	}
+}
