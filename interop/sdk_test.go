@@ -1,0 +1,236 @@
+package interop
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+)
+
+// An sdk is a server library, with the ways in which it differs from the others.
+type sdk struct {
+	name string
+	argv func() []string
+	// transports holds, for each one tested, the HTTP status with which the SDK
+	// denies a session that it does not know, or 0 if there is no such session.
+	transports map[string]int
+	// bug is how a call ends whose handler has a bug.
+	bug ending
+	// unknownResourceNeedsProse means that the error has no number or code.
+	unknownResourceNeedsProse bool
+}
+
+// An exception that an SDK reports as a plain tool error cannot be told from a
+// complaint about the arguments.
+var plainToolError = ending{class: classify.FixAndRetry, attempts: 1}
+
+var sdks = []sdk{{
+	name:       "typescript-v1",
+	argv:       func() []string { return []string{"node", "servers/typescript_v1.js"} },
+	transports: map[string]int{"stdio": 0, "http": http.StatusBadRequest},
+	bug:        plainToolError,
+}, {
+	name:       "typescript-v2",
+	argv:       func() []string { return []string{"node", "servers/typescript_v2.js"} },
+	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": 0},
+	bug:        plainToolError,
+}, {
+	name:                      "python-sdk",
+	argv:                      func() []string { return []string{python(), "servers/python_sdk.py"} },
+	transports:                map[string]int{"stdio": 0, "http": http.StatusNotFound},
+	bug:                       plainToolError,
+	unknownResourceNeedsProse: true,
+}, {
+	name:       "fastmcp",
+	argv:       func() []string { return []string{python(), "servers/python_fastmcp.py"} },
+	transports: map[string]int{"stdio": 0, "http": http.StatusNotFound},
+	bug:        plainToolError,
+}, {
+	name:       "mcp-go",
+	argv:       func() []string { return []string{mcpGoBinary} },
+	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": http.StatusNotFound},
+	bug:        ending{class: classify.Stop, attempts: 1, unknown: true},
+}}
+
+// The scenarios share one server, in this order, because Python is slow to start.
+func TestServerSDKs(t *testing.T) {
+	t.Parallel()
+	for _, on := range sdks {
+		for transport, denial := range on.transports {
+			t.Run(on.name+"/"+transport, func(t *testing.T) {
+				t.Parallel()
+				s := openShop(t, on, transport)
+				t.Run("strict schema gets no key", s.strictSchema)
+				t.Run("fixable error", s.fixableError)
+				t.Run("rejected request", s.rejectedRequest)
+				t.Run("unknown tool", s.unknownTool)
+				t.Run("unknown resource", s.unknownResource)
+				t.Run("busy code", s.busyCode)
+				t.Run("bug in the handler", s.handlerBug)
+				t.Run("thrown password", s.thrownPassword)
+				if s.daemon != nil {
+					t.Run("restart", func(t *testing.T) { s.restart(t, denial) })
+				}
+				t.Run("crash without a key", s.crashWithoutKey)
+				t.Run("crash with a key", s.crashWithKey)
+			})
+		}
+	}
+}
+
+func (s *shop) strictSchema(t *testing.T) {
+	outcome := call(t, s.client, "order", arguments{"quantity": 1})
+	expect(t, outcome, ending{class: classify.Success, attempts: 1})
+	if outcome.Key != "" {
+		t.Error("the call was given a key")
+	}
+	s.expectRuns(t, "order")
+
+	// That proves something only if a key would have been rejected.
+	forced := s.with(t, client.Options{AllTools: client.Tool{TakesKey: new(true)}})
+	expect(t, call(t, forced, "order", arguments{"quantity": 1}), ending{class: classify.FixAndRetry, attempts: 1})
+	s.expectRuns(t)
+}
+
+func (s *shop) fixableError(t *testing.T) {
+	outcome := call(t, s.client, "order", arguments{"quantity": 11})
+	expect(t, outcome, ending{class: classify.FixAndRetry, code: "OUT_OF_RANGE", attempts: 1})
+	expectModelReads(t, outcome, "order at most 10")
+	s.expectRuns(t, "order")
+}
+
+func (s *shop) rejectedRequest(t *testing.T) {
+	for _, args := range []arguments{{"quantity": "many"}, nil} {
+		outcome := call(t, s.client, "order", args)
+		expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
+		expectModelReads(t, outcome, "quantity")
+	}
+	s.expectRuns(t)
+}
+
+func (s *shop) unknownTool(t *testing.T) {
+	outcome := call(t, s.client, "ordr", arguments{"quantity": 1})
+	expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
+	expectModelReads(t, outcome, "The nearest are: order")
+
+	// Some SDKs send a protocol error, which must not end an agent's run.
+	result, err := s.client.CallTool(t.Context(), &mcp.CallToolParams{Name: "ordr"})
+	if err != nil || !result.IsError {
+		t.Errorf("CallTool = %+v, %v; want a result with IsError", result, err)
+	}
+	s.expectRuns(t)
+}
+
+func (s *shop) unknownResource(t *testing.T) {
+	hours, err := s.client.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "shop://hours"})
+	if err != nil || len(hours.Contents) != 1 || hours.Contents[0].Text != "9 to 5" {
+		t.Errorf("reading a resource that exists: %+v, %v", hours, err)
+	}
+
+	readMissing := func(c *client.Client) client.Outcome {
+		_, err := c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "shop://nothing"})
+		failure, ok := errors.AsType[*client.Error](err)
+		if !ok {
+			t.Fatalf("got %v, want a *client.Error", err)
+		}
+		return failure.Outcome
+	}
+	c := s.client
+	if s.unknownResourceNeedsProse {
+		expect(t, readMissing(c), ending{class: classify.Stop, attempts: 1})
+		c = s.with(t, client.Options{Rules: preset(t, "prose")})
+	}
+	expect(t, readMissing(c), ending{class: classify.FixAndRetry, attempts: 1})
+}
+
+func (s *shop) busyCode(t *testing.T) {
+	outcome := call(t, s.client, "charge", nil)
+	expect(t, outcome, ending{class: classify.Success, attempts: 2})
+	s.expectRuns(t, "charge "+outcome.Key, "charge "+outcome.Key)
+}
+
+func (s *shop) handlerBug(t *testing.T) {
+	expect(t, call(t, s.client, "buggy", nil), s.bug)
+	s.expectRuns(t, "buggy")
+}
+
+func (s *shop) thrownPassword(t *testing.T) {
+	var log bytes.Buffer
+	logger := slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	c := s.with(t, client.Options{Logger: logger, Audit: true, ForModel: true})
+
+	outcome := call(t, c, "leaky", nil)
+	expect(t, outcome, s.bug)
+	if !strings.Contains(outcome.Message(), fakePassword) || log.Len() == 0 {
+		t.Fatalf("there is nothing to leak, or nowhere to: message %q, log %q", outcome.Message(), &log)
+	}
+	logger.Error("the caller's own record", "outcome", outcome, "error", outcome.Err())
+	result, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: "leaky"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.expectRuns(t, "leaky", "leaky")
+
+	for place, text := range map[string]string{
+		"the log":            log.String(),
+		"the printed values": fmt.Sprintf("%+v %#v %+v %#v", outcome, outcome, outcome.Err(), outcome.Err()),
+		"the encoded value":  encode(t, outcome),
+		"ForModel":           encode(t, outcome.ForModel()),
+		"CallTool's result":  encode(t, result),
+	} {
+		if strings.Contains(text, fakePassword) {
+			t.Errorf("the password is in %s: %s", place, text)
+		}
+	}
+	if strings.Contains(log.String(), "db.invalid") {
+		t.Errorf("the server's text is in the log: %s", &log)
+	}
+	expectModelReads(t, outcome, "cannot reach postgres://")
+}
+
+// A denied session proves that the call did not run, so even one without a key is sent again.
+func (s *shop) restart(t *testing.T, denial int) {
+	s.daemon.restart()
+	want := ending{class: classify.Success, attempts: 1}
+	if denial != 0 {
+		want.attempts++
+	}
+	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), want)
+	s.expectRuns(t, "order")
+	if got := int(s.lastDenial.Load()); got != denial {
+		t.Errorf("the old session was denied with status %d, want %d", got, denial)
+	}
+}
+
+func (s *shop) crashWithoutKey(t *testing.T) {
+	outcome := call(t, s.client, "die", nil)
+	expect(t, outcome, ending{class: classify.Stop, code: "connection_lost", attempts: 1, unknown: true})
+	expectModelReads(t, outcome, "may have run")
+
+	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), ending{class: classify.Success})
+	s.expectRuns(t, "die", "order")
+}
+
+func (s *shop) crashWithKey(t *testing.T) {
+	outcome := call(t, s.client, "die_once", nil)
+	expect(t, outcome, ending{class: classify.Success})
+	s.expectRuns(t, "die_once "+outcome.Key, "die_once "+outcome.Key)
+}
+
+func encode(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
