@@ -1,4 +1,5 @@
-// Command mcpretry classifies MCP responses and shows the rules that it uses.
+// Command mcpretry calls an MCP tool with safe retries, classifies saved
+// responses, and shows the rules that it uses.
 //
 // Run "mcpretry --help" for its subcommands.
 package main
@@ -35,6 +36,7 @@ type subcommand struct {
 
 func subcommands() []subcommand {
 	return []subcommand{
+		{"call", "call a tool on a real server, with safe retries", runCall},
 		{"classify", "sort saved responses into the four classes", runClassify},
 		{"rules", "print the rule table in force", runRules},
 	}
@@ -60,6 +62,9 @@ func run(ctx context.Context, args []string, std streams) int {
 	case "help", "-h", "-help", "--help":
 		printUsage(std.out)
 		return exitOK
+	case "version", "-version", "--version":
+		fmt.Fprintln(std.out, "mcpretry", version())
+		return exitOK
 	}
 	for _, command := range subcommands() {
 		if command.name == args[0] {
@@ -76,6 +81,7 @@ func printUsage(w io.Writer) {
 fix-and-retry and stop.
 
 Usage: mcpretry COMMAND [OPTION]...
+       mcpretry --version
 
 Commands:
 `)

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+const callHelp = `Usage: mcpretry call --tool NAME [OPTION]... --url URL
+       mcpretry call --tool NAME [OPTION]... -- COMMAND [ARG]...
+
+Call one tool on an MCP server, over streamable HTTP or the standard input and
+output of COMMAND, and retry it when that is safe. Each attempt and wait is shown
+on standard error, and the result on standard output.
+
+Options:
+  --tool NAME          the tool to call
+  --args JSON          its arguments, a JSON object; - reads standard input
+  --url URL            the server's endpoint
+  --bearer-env VAR     send the variable's value as a bearer token
+  --header-env NAME=VAR
+                       send the variable's value as the header NAME; repeatable
+  --takes-key          the tool honours idempotency_key though its schema does
+                       not declare it, as AdCP sellers do
+  --attempts N         the most attempts (default 5)
+  --timeout DURATION   give up after this long in all, such as 30s (default none)
+  --json               print one JSON object with the outcome and the exact result
+` + rulesHelp + `
+Exit codes:
+  0  success
+  1  bad arguments or rule file
+  2  usage error
+  3  retry-same-call: still busy when the attempts or the time ran out
+  4  fix-and-retry
+  5  stop
+  6  any failure that may have run: check before you repeat it, or repeat it
+     with the idempotency_key that is printed
+
+Examples:
+  mcpretry call --tool read_text_file --args '{"path":"notes.txt"}' -- \
+      npx @modelcontextprotocol/server-filesystem .
+  mcpretry call --tool search --url https://mcp.example.com/mcp --bearer-env TOKEN
+`
+
+// The exit codes of call, beside the shared ones.
+const (
+	exitRetry   = 3
+	exitFix     = 4
+	exitStop    = 5
+	exitUnknown = 6
+)
+
+const maxArgumentBytes = 16 << 20
+
+type callFlags struct {
+	server   serverFlags
+	tool     string
+	args     string
+	takesKey bool
+	attempts int
+	timeout  time.Duration
+	json     bool
+	rules    rulesFlag
+}
+
+func runCall(ctx context.Context, args []string, std streams) int {
+	var f callFlags
+	flags := flag.NewFlagSet("call", flag.ContinueOnError)
+	f.server.register(flags)
+	flags.StringVar(&f.tool, "tool", "", "")
+	flags.StringVar(&f.args, "args", "", "")
+	flags.BoolVar(&f.takesKey, "takes-key", false, "")
+	flags.IntVar(&f.attempts, "attempts", 5, "")
+	flags.DurationVar(&f.timeout, "timeout", 0, "")
+	flags.BoolVar(&f.json, "json", false, "")
+	flags.Var(&f.rules, "rules", "")
+	command, exit, ok := parseFlags(flags, callHelp, args, std)
+	if !ok {
+		return exit
+	}
+	server, err := f.server.resolve(command)
+	if err = errors.Join(f.check(), err); err != nil {
+		return usageError(std, flags.Name(), err)
+	}
+	arguments, err := readArguments(f.args, std.in)
+	if err != nil {
+		return inputError(std, fmt.Errorf("--args: %w", err))
+	}
+	opts, err := f.options(std)
+	if err != nil {
+		return inputError(std, err)
+	}
+
+	limited := ctx
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeout(ctx, f.timeout)
+		defer cancel()
+	}
+	outcome := callOnce(limited, server, opts, &mcp.CallToolParams{Name: f.tool, Arguments: arguments})
+	printDiagnosis(std.err, outcome, server)
+	if err := printOutcome(std.out, outcome, server, f.json); err != nil {
+		inputError(std, err) // the exit code must still say what the call did
+	}
+	if ctx.Err() != nil && outcome.Class != classify.Success && !outcome.Unknown {
+		return exitInterrupted
+	}
+	return exitCodeOf(outcome)
+}
+
+func (f *callFlags) check() error {
+	switch {
+	case f.tool == "":
+		return errors.New("--tool is required")
+	case f.attempts < 1:
+		return errors.New("--attempts must be at least 1")
+	case f.timeout < 0:
+		return errors.New("--timeout must not be negative")
+	}
+	return nil
+}
+
+func (f *callFlags) options(std streams) (*client.Options, error) {
+	rules, err := f.rules.load()
+	opts := &client.Options{Rules: rules, OnAttempt: func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }}
+	opts.Retry.MaxAttempts = f.attempts
+	if f.takesKey {
+		opts.AllTools.TakesKey = new(true)
+	}
+	return opts, err
+}
+
+// readArguments checks the arguments before any server is started.
+func readArguments(value string, stdin io.Reader) (json.RawMessage, error) {
+	text := []byte(value)
+	if value == "-" {
+		var err error
+		if text, err = io.ReadAll(io.LimitReader(decodeText(stdin), maxArgumentBytes+1)); err != nil {
+			return nil, err
+		}
+	}
+	if len(text) > maxArgumentBytes {
+		return nil, fmt.Errorf("the arguments are over the limit of %d MiB", maxArgumentBytes>>20)
+	}
+	arguments, err := idempotency.Freeze(json.RawMessage(text))
+	return arguments.JSON(), err
+}
+
+func callOnce(ctx context.Context, server *server, opts *client.Options, params *mcp.CallToolParams) client.Outcome {
+	c, err := client.Connect(ctx, server.dial, opts)
+	if failure, ok := errors.AsType[*client.Error](err); ok {
+		return failure.Outcome
+	}
+	defer c.Close()
+	return c.Do(ctx, params)
+}
+
+func exitCodeOf(outcome client.Outcome) int {
+	switch {
+	case outcome.Class == classify.Success:
+		return exitOK
+	case outcome.Unknown:
+		return exitUnknown
+	case outcome.Class == classify.RetrySameCall:
+		return exitRetry
+	case outcome.Class == classify.FixAndRetry:
+		return exitFix
+	default:
+		return exitStop
+	}
+}

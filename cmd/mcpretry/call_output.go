@@ -1,0 +1,132 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+const maxShownError = 4096
+
+func printAttempt(w io.Writer, a client.Attempt) {
+	fmt.Fprintf(w, "attempt %d: %v", a.Outcome.Attempts, a.Outcome.Verdict)
+	if a.Again {
+		fmt.Fprintf(w, "; waiting %v", a.Wait.Round(10*time.Millisecond))
+	}
+	fmt.Fprintln(w)
+}
+
+// printDiagnosis says what the attempts' lines did not: why the call ended, and
+// why a server could not be reached.
+func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
+	if outcome.Attempts == 0 || outcome.GaveUp != nil || outcome.Unknown {
+		fmt.Fprintln(w, outcome.Err())
+	}
+	cause := outcome.Cause()
+	if cause == nil || outcome.RPCCode != 0 || outcome.Status != 0 {
+		return
+	}
+	if request, ok := errors.AsType[*url.Error](cause); ok {
+		cause = request.Err
+	}
+	fmt.Fprintln(w, "cause:", untrusted.Clean(server.withoutSecrets(cause.Error()), maxShownError))
+	if log := server.lastWords(); log != "" {
+		fmt.Fprintln(w, "the server's standard error ends:")
+		fmt.Fprintln(w, " ", strings.ReplaceAll(untrusted.Clean(log, maxShownError), "\n", "\n  "))
+	}
+}
+
+func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bool) error {
+	message := untrusted.Clean(server.withoutSecrets(outcome.Message()), maxShownError)
+	var key string
+	if outcome.Unknown {
+		key = outcome.Key // the one way to repeat the call safely
+	}
+	if asJSON {
+		return printJSON(w, outcome, map[string]any{
+			"message": message, "idempotency_key": key, "job_id": outcome.JobID(), "replayed": outcome.Replayed(), "result": outcome.Result,
+		})
+	}
+
+	lines := []string{message}
+	if outcome.Class == classify.Success {
+		lines = resultLines(outcome.Result)
+	}
+	for _, detail := range [][2]string{{"field", outcome.Field()}, {"suggestion", outcome.Suggestion()}} {
+		if detail[1] != "" {
+			lines = append(lines, detail[0]+": "+untrusted.Clean(detail[1], maxShownError))
+		}
+	}
+	if key != "" {
+		lines = append(lines, "idempotency_key: "+key)
+	}
+	text := strings.Trim(strings.ReplaceAll(strings.Join(lines, "\n"), "\r\n", "\n"), "\n")
+	if text == "" {
+		return nil
+	}
+	_, err := fmt.Fprintln(w, escapeControls(text))
+	return err
+}
+
+// printJSON prints the outcome's own fields and those extras that are set.
+func printJSON(w io.Writer, outcome client.Outcome, extras map[string]any) error {
+	fields := map[string]any{}
+	own, err := json.Marshal(outcome)
+	if err == nil {
+		err = json.Unmarshal(own, &fields)
+	}
+	if err != nil {
+		return err
+	}
+	for name, value := range extras {
+		if value != "" && value != false && value != (*mcp.CallToolResult)(nil) {
+			fields[name] = value
+		}
+	}
+	text, err := json.Marshal(fields)
+	if err == nil {
+		_, err = fmt.Fprintln(w, escapeControls(string(text)))
+	}
+	return err
+}
+
+func resultLines(result *mcp.CallToolResult) []string {
+	var lines []string
+	for _, content := range result.Content {
+		if text, ok := content.(*mcp.TextContent); ok {
+			lines = append(lines, text.Text)
+		} else {
+			lines = append(lines, "[content that is not text: use --json]")
+		}
+	}
+	if len(lines) == 0 && result.StructuredContent != nil {
+		text, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
+		lines = append(lines, string(text))
+	}
+	return lines
+}
+
+// escapeControls writes as \uXXXX what could steer a terminal. Inside JSON that
+// is the same string.
+func escapeControls(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || r == '\t' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		fmt.Fprintf(&escaped, `\u%04x`, r)
+	}
+	return escaped.String()
+}
