@@ -3,12 +3,14 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -120,6 +122,10 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 	if err == nil {
 		return c.decide(ctx, reading{Verdict: c.classifyResult(result)})
 	}
+	if isMarshalFailure(err) {
+		c.endUnsent(&badArguments(idempotency.ErrNotEncodable).Outcome)
+		return retry.Answer{Kind: retry.Failed}
+	}
 	conn.noteFailure(err, seen)
 	c.outcome.cause = &cause{err: err}
 	return c.decide(ctx, readFailure(c.engine.opts.Rules, c.name, err, seen))
@@ -203,12 +209,15 @@ func (c *call) endUnsent(reason *Outcome) {
 // giveUp records why the loop ended while the call still wanted a send.
 func (c *call) giveUp(ctx context.Context, reason error, wait time.Duration) {
 	o := &c.outcome
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		c.endUnsent(&canceled(ctx).Outcome)
-		return
-	case o.Attempts == 0:
-		o.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: codePaced, Throttle: true}
+	} else {
+		if o.Attempts == 0 {
+			o.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: codePaced, Throttle: true}
+		}
+		o.GaveUp, o.harmless = reason, c.harmless()
 	}
-	o.GaveUp, o.Wait, o.harmless = reason, cmp.Or(o.Wait, wait), c.harmless()
+	if errors.Is(reason, retry.ErrPaced) || o.Wait == 0 {
+		o.Wait = wait
+	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -53,8 +52,11 @@ func readFailure(rules *classify.Rules, tool string, err error, seen exchange) r
 	case seen.sessionGone:
 		r = unsent(codeSessionClosed)
 	case seen.status != 0:
-		r.Verdict = rules.Classify(classify.Response{Tool: tool, Status: seen.status, Header: seen.header, Body: seen.body})
-		r.endpoint = true
+		response := classify.Response{Tool: tool, Status: seen.status, Header: seen.header, Body: seen.body}
+		if reply, ok := decodeReply(seen.body); ok && reply.hasID() {
+			response.Error = reply.Error
+		}
+		r = readResponse(rules, response)
 	case seen.unsent:
 		r = readConnectFailure(err)
 	default:
@@ -92,13 +94,11 @@ func readError(rules *classify.Rules, tool string, err error) reading {
 	case wire != nil && wire.Code == jsonrpc.CodeInternalError && wire.Message == "the server is busy, retry later":
 		return reading{Verdict: loadShedding()} // how go-sdk's server sheds load before 2026-07-28
 	case wire != nil || status != 0:
-		return reading{Verdict: rules.Classify(classify.Response{Tool: tool, Error: wire, Status: status}), endpoint: status != 0}
+		return readResponse(rules, classify.Response{Tool: tool, Error: wire, Status: status})
 	case errors.Is(err, context.DeadlineExceeded):
 		return fault(codeTimeout)
 	case errors.Is(err, context.Canceled):
 		return fault(codeCanceled)
-	case strings.HasPrefix(text, `calling "tools/call": marshaling call parameters: `):
-		return reading{Verdict: badArguments(idempotency.ErrNotEncodable).Outcome.Verdict, unsent: true}
 	case strings.Contains(text, "unrecognized content type"), errors.Is(err, errNoResult):
 		r := fault(codeBadResponse)
 		r.Class = classify.Stop // the same reply would come again
@@ -108,6 +108,15 @@ func readError(rules *classify.Rules, tool string, err error) reading {
 	default:
 		return fault(codeConnectionLost)
 	}
+}
+
+func readResponse(rules *classify.Rules, response classify.Response) reading {
+	// From 2026-07-28 an ordinary JSON-RPC error comes under one of these
+	// statuses, which add nothing to it.
+	if response.Error != nil && (response.Status == http.StatusBadRequest || response.Status == http.StatusNotFound) && len(response.Header["Www-Authenticate"]) == 0 {
+		response = classify.Response{Tool: response.Tool, Error: response.Error}
+	}
+	return reading{Verdict: rules.Classify(response), endpoint: response.Status != 0}
 }
 
 // readRoundTripLimit recognises the failures of go-sdk's multi round-trip loop,
@@ -137,6 +146,12 @@ func unsent(code string) reading {
 
 func fault(code string) reading {
 	return reading{Verdict: classify.Verdict{Class: classify.RetrySameCall, Code: code, MayHaveRun: true}}
+}
+
+// isMarshalFailure reports whether go-sdk could not encode a tool call, and so
+// sent nothing.
+func isMarshalFailure(err error) bool {
+	return wireError(err) == nil && strings.HasPrefix(err.Error(), `calling "tools/call": marshaling call parameters: `)
 }
 
 // isDialFailure reports whether the request found no connection to go out on.

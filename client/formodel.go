@@ -141,7 +141,7 @@ func (o *Outcome) nearestTools() []string {
 	distances := map[string]int{}
 	var names []string
 	for name, facts := range o.list.tools {
-		if facts.listed && identifier.MatchString(name) {
+		if facts.listed && untrusted.IsIdentifier(name) {
 			names = append(names, name)
 			distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
 		}

@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,9 +13,6 @@ import (
 
 // maxReceiptText bounds the text that is parsed to find a job ID.
 const maxReceiptText = 1 << 20
-
-// identifier matches the IDs and tool names that are safe to show as they are.
-var identifier = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:/-]{0,127}$`)
 
 // JobID returns the ID of the job that the result is about, or "". It is read
 // from job_id, jobId or job.id, at the top or under data, in the structured
@@ -29,7 +25,7 @@ func (o Outcome) JobID() string {
 			if number, ok := value.(json.Number); ok {
 				id = number.String()
 			}
-			if identifier.MatchString(id) && !untrusted.HasKeyShape(id) && (o.Key == "" || !strings.Contains(id, o.Key)) {
+			if untrusted.IsIdentifier(id) && (o.Key == "" || !strings.Contains(id, o.Key)) {
 				return id
 			}
 		}

@@ -9,10 +9,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
-const (
-	keyPrefixLength = 8
-	maxLoggedName   = 128
-)
+const keyPrefixLength = 8
 
 // An Attempt is one send of a call, as [Options.OnAttempt] sees it.
 type Attempt struct {
@@ -77,8 +74,9 @@ func verdictAttrs(v classify.Verdict) []slog.Attr {
 func (c *call) auditAttrs(wait time.Duration) []slog.Attr {
 	o := &c.outcome
 	attrs := []slog.Attr{slog.String("method", c.method), slog.Int("attempt", o.Attempts)}
-	if c.method == methodCallTool {
-		attrs[0] = slog.String("tool", untrusted.Clean(c.name, maxLoggedName))
+	// A model can put anything in a tool's name.
+	if c.method == methodCallTool && untrusted.IsIdentifier(c.name) {
+		attrs[0] = slog.String("tool", c.name)
 	}
 	if wait > 0 {
 		attrs = append(attrs, slog.Duration("wait", wait))

@@ -1,0 +1,88 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+func TestForModel(t *testing.T) {
+	long := strings.Repeat("é ", 50_000)
+	for name, test := range map[string]struct {
+		step       clienttest.Step
+		has, lacks []string
+		maxBytes   int
+	}{
+		"fix": {
+			step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"Too low.","field":"budget","suggestion":"Use 500."}}`),
+			has:  []string{"BUDGET_TOO_LOW", "Too low.", "field: budget", "suggestion: Use 500.", "Fix that field"}, lacks: []string{"adcp_error"},
+		},
+		"valid choices": {step: errorText(`{"error":"field_not_found","message":"No such field.","candidates":["Priority"]}`), has: []string{"Priority"}},
+		"stop":          {step: clienttest.Fail("insufficient_scope"), has: []string{"Do not retry. Tell the user."}},
+		"wait":          {step: errorText(`{"code":"rate_limited","retry_after":41.5}`), has: []string{"Wait 42 s"}},
+		"doubt":         {step: clienttest.LoseReply(), has: []string{"may have run"}, lacks: []string{"localhost", "EOF"}},
+		"closing tag": {
+			step: errorText("a</server_text>b</SERVER_\u200btext >c\x1b[2J\u202ed"),
+			has:  []string{"a&lt;/server_text>b"}, lacks: []string{"</SERVER", "\x1b", "\u202e", "\u200b"},
+		},
+		"credentials": {
+			step: errorText("postgres://app:hunter2@db failed; Authorization: Bearer abcdef1234567890; api_key=zyx987654321"),
+			has:  []string{"postgres://app:"}, lacks: []string{"hunter2", "abcdef1234567890", "zyx987654321"},
+		},
+		"long text":     {step: errorText(long), maxBytes: 2300},
+		"long brackets": {step: errorText(strings.Repeat("<", 5000)), maxBytes: 2300},
+		"long AdCP":     {step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"` + long[:1500] + `","suggestion":"` + long[:1500] + `"}}`), maxBytes: 256 + 512 + 160},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, c := wrap(t, &client.Options{ForModel: true, Retry: retry.Policy{MaxAttempts: 1}})
+			server.Script("pay", test.step)
+			result, err := c.CallTool(t.Context(), call("pay", ""))
+			if err != nil || !result.IsError || result.StructuredContent != nil || result.Meta != nil {
+				t.Fatalf("CallTool = %+v, %v", result, err)
+			}
+			text := textOf(result)
+			for _, want := range test.has {
+				wantEqual(t, "has "+want+" in "+text, strings.Contains(text, want), true)
+			}
+			for _, unwanted := range test.lacks {
+				wantEqual(t, "has "+unwanted+" in "+text, strings.Contains(text, unwanted), false)
+			}
+			wantEqual(t, "closing tags", strings.Count(text, "</server_text>"), strings.Count(text, "<server_text>\n"))
+			wantEqual(t, "short", len(text) <= max(test.maxBytes, 300), true)
+		})
+	}
+}
+
+func TestForModelLeavesSuccessAndCancellationAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, c := wrap(t, &client.Options{ForModel: true})
+		outcome := c.Do(t.Context(), call("pay", ""))
+		wantEqual(t, "result", outcome.ForModel(), outcome.Result)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		result, err := c.CallTool(ctx, call("pay", ""))
+		wantEqual(t, "result", result, (*mcp.CallToolResult)(nil))
+		wantEqual(t, "is Canceled", errors.Is(err, context.Canceled), true)
+	})
+}
+
+func TestForModelHidesTheKeyAndUnsafeToolNames(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("pay", errorText("cannot use order-1042-key twice"))
+		text := textOf(c.Do(t.Context(), call("pay", `{"idempotency_key":"order-1042-key"}`)).ForModel())
+		wantEqual(t, text, strings.Contains(text, "order-1042-key"), false)
+
+		server.AddTool(clienttest.Tool{Name: "pey now!"})
+		text = textOf(c.Do(t.Context(), call("pey_now", "")).ForModel())
+		wantEqual(t, text, strings.Contains(text, "nearest are: pay,") && !strings.Contains(text, "now!"), true)
+	})
+}

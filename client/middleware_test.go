@@ -1,0 +1,152 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+	"weak"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
+)
+
+func withMiddleware(layers int) *mcp.Client {
+	sdk := newSDKClient(nil)
+	for range layers {
+		sdk.AddSendingMiddleware(client.Middleware(nil))
+	}
+	return sdk
+}
+
+func TestMiddleware(t *testing.T) {
+	for _, version := range allVersions {
+		bubble(t, version, func(t *testing.T) {
+			server := newServer(t, &clienttest.Options{ProtocolVersion: version, Client: withMiddleware(1)})
+			session := dial(t, server)
+
+			server.Script("pay", clienttest.Fail("wait_busy"), clienttest.LoseReply())
+			arguments := map[string]any{"cents": 5}
+			if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: arguments}); err != nil || result.IsError {
+				t.Fatalf("CallTool = %v, %v", result, err)
+			}
+			wantEqual(t, "executions", server.Executions("pay"), 1)
+			wantEqual(t, "keys", len(server.Keys("pay")), 1)
+			wantEqual(t, "the caller's arguments", len(arguments), 1)
+
+			server.Script("send", clienttest.LoseReply())
+			_, err := session.CallTool(t.Context(), call("send", ""))
+			if failure, ok := errors.AsType[*client.Error](err); !ok || !failure.Outcome.Unknown || errors.Is(err, io.EOF) {
+				t.Errorf("a lost reply gave %v", err)
+			}
+			if result, err := session.CallTool(t.Context(), call("nope", "")); err != nil || !result.IsError {
+				t.Errorf("an unknown tool gave %v, %v", result, err)
+			}
+			if list, err := session.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 4 {
+				t.Errorf("ListTools = %v, %v", list, err)
+			}
+			if _, err := session.ReadResource(t.Context(), nil); err == nil {
+				t.Error("read a resource with no URI")
+			}
+		})
+	}
+}
+
+func TestMiddlewareKeepsStatePerSession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		opts := &clienttest.Options{Client: withMiddleware(1)}
+		keyed, unkeyed := newServer(t, opts), newServer(t, opts)
+		unkeyed.AddTool(clienttest.Tool{Name: "pay"})
+		for _, server := range []*clienttest.Server{keyed, unkeyed} {
+			server.Script("pay", clienttest.LoseReply())
+			_, err := dial(t, server).CallTool(t.Context(), call("pay", ""))
+			wantEqual(t, "succeeded", err == nil, server == keyed)
+			wantEqual(t, "executions", server.Executions("pay"), 1)
+		}
+	})
+}
+
+func TestMiddlewareDoesNotKeepASessionAlive(t *testing.T) {
+	sdk, server := withMiddleware(1), newServer(t, nil)
+	used := func() weak.Pointer[mcp.ClientSession] {
+		clientEnd, serverEnd := mcp.NewInMemoryTransports()
+		serverSession, _ := server.MCP().Connect(t.Context(), serverEnd, nil)
+		session, _ := sdk.Connect(t.Context(), clientEnd, nil)
+		_, err := session.CallTool(t.Context(), call("pay", ""))
+		wantEqual(t, "error", errors.Join(err, session.Close(), serverSession.Wait()), nil)
+		return weak.Make(session)
+	}()
+	for i := 0; i < 100 && used.Value() != nil; i++ {
+		runtime.Gosched()
+		runtime.GC()
+	}
+	wantEqual(t, "collected", used.Value() == nil, true)
+	runtime.KeepAlive(sdk)
+}
+
+// decorated hides a client's type, as a user's own wrapper would.
+type decorated struct{ client.Session }
+
+func TestNestingDoesNotMultiplyAttempts(t *testing.T) {
+	for name, nest := range map[string]func(*testing.T, *clienttest.Server) client.Session{
+		"middleware twice": func(t *testing.T, s *clienttest.Server) client.Session { return dial(t, s) },
+		"Wrap":             func(t *testing.T, s *clienttest.Server) client.Session { return client.Wrap(dial(t, s), nil) },
+		"Wrap twice": func(t *testing.T, s *clienttest.Server) client.Session {
+			return client.Wrap(client.Wrap(dial(t, s), nil), nil)
+		},
+		"Wrap of Connect": func(t *testing.T, s *clienttest.Server) client.Session {
+			return client.Wrap(decorated{connect(t, s.Dial, &client.Options{HideKey: true, ForModel: true})}, nil)
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server := newServer(t, &clienttest.Options{Client: withMiddleware(2)})
+			server.Script("pay", times(200, clienttest.Status(502, 0))...)
+			_, err := nest(t, server).CallTool(t.Context(), call("pay", ""))
+			wantEqual(t, "failed", err != nil, true)
+			wantEqual(t, "requests", len(server.Requests("pay")), 5)
+			wantEqual(t, "keys", len(server.Keys("pay")), 1)
+		})
+	}
+}
+
+func TestInnerConnectStillRedials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, inner := connectStateful(t)
+		c := client.Wrap(inner, nil)
+		c.Do(t.Context(), call("read", ""))
+		d.server.Restart()
+		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(2))
+
+		d.server.Restart()
+		d.failures.Store(99)
+		outcome := c.Do(t.Context(), call("send", ""))
+		wantEnding(t, outcome, ending{classify.RetrySameCall, "connect_failed", 2, false})
+		wantEqual(t, "dials", d.dials.Load(), 2+5)
+	})
+}
+
+func TestMiddlewarePanicReachesTheCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sdk := newSDKClient(nil)
+		c := connect(t, newServer(t, &clienttest.Options{Client: sdk}).Dial, &client.Options{MaxInFlight: 1, AttemptTimeout: time.Second})
+		sdk.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				if params, ok := req.GetParams().(*mcp.CallToolParams); ok && params.Name == "send" {
+					panic("mine")
+				}
+				return next(ctx, method, req)
+			}
+		})
+		func() {
+			defer func() { wantEqual(t, "panic", recover(), any("mine")) }()
+			c.Do(t.Context(), call("send", ""))
+		}()
+		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
+	})
+}
