@@ -1,0 +1,70 @@
+// Agentloop is a complete tool loop. Its model is a script, not a language
+// model, so that it runs offline and makes the same mistakes every time.
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
+)
+
+func main() {
+	if err := run(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	server := startServer()
+	defer server.Close()
+	c, err := client.Connect(ctx, server.Dial, &client.Options{HideKey: true, Retry: shortPolicy()})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+
+	fmt.Println("The model here is a script, not a language model.")
+	if err := converse(ctx, c, &scriptedModel{}, "conversation-1"); err != nil {
+		return err
+	}
+	fmt.Printf("\nsend_invoice: %d requests, %d key, %d invoice sent\n",
+		len(server.Requests("send_invoice")), len(server.Keys("send_invoice")), server.Executions("send_invoice"))
+	return nil
+}
+
+// A model picks the next tool call, or returns nil when it has finished.
+type model interface {
+	next(tools []*mcp.Tool, results []*mcp.CallToolResult) *mcp.CallToolParams
+}
+
+func converse(ctx context.Context, c *client.Client, model model, conversationID string) error {
+	ctx = client.WithRun(ctx, conversationID)
+	list, err := c.ListTools(ctx, nil)
+	if err != nil {
+		return err
+	}
+	var results []*mcp.CallToolResult
+	for call := model.next(list.Tools, results); call != nil; call = model.next(list.Tools, results) {
+		outcome := c.Do(ctx, call)
+		if ctx.Err() != nil {
+			return outcome.Err()
+		}
+		results = append(results, outcome.ForModel())
+		show(call, outcome)
+	}
+	return nil
+}
+
+func show(call *mcp.CallToolParams, outcome client.Outcome) {
+	fmt.Printf("\nmodel: %s %s\n%v\n", call.Name, call.Arguments, outcome.Class)
+	for _, content := range outcome.ForModel().Content {
+		if text, ok := content.(*mcp.TextContent); ok {
+			fmt.Println("  |", strings.ReplaceAll(text.Text, "\n", "\n  | "))
+		}
+	}
+}
