@@ -83,9 +83,9 @@ func ExampleFile() {
 }
 
 func ExampleText() {
-	_, err := classify.New(classify.Text("rules.yaml", []byte("codes:\n  menu_closed: stpo\n")))
+	_, err := classify.New(classify.Text("rules.yaml", []byte("codes:\n  menu_closed: stoq\n")))
 	fmt.Println(err)
-	// Output: classify: rules.yaml:2: unknown class "stpo" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop
+	// Output: classify: rules.yaml:2: unknown class "stoq" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop
 }
 
 func ExamplePreset() {

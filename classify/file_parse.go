@@ -26,11 +26,6 @@ var (
 // groupReference matches a reference to a group, as Regexp.Expand reads one.
 var groupReference = regexp.MustCompile(`\$\{?(\w+)\}?`)
 
-func (t *table) layOnto(_ *Rules, onto *table) error {
-	onto.overlay(t)
-	return nil
-}
-
 func (p *parser) file(root *yaml.Node) ([]Layer, error) {
 	fields, err := p.fields(root, fileFields...)
 	if err != nil {

@@ -75,7 +75,7 @@ func TestEmptyFilesAddNothing(t *testing.T) {
 
 func TestFileErrorsNameTheLineAndTheCure(t *testing.T) {
 	for file, want := range map[string]string{
-		"codes:\n  a: stpo":                     `:2: unknown class "stpo" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop`,
+		"codes:\n  a: stoq":                     `:2: unknown class "stoq" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop`,
 		"codes:\n  a: retry":                    `:2: unknown class "retry" (did you mean "retry-same-call"?)`,
 		"codes:\n  a: success":                  `:2: a rule cannot turn a failure into "success"`,
 		"codes:\n  a:":                          ":2: got nothing; want one of",
@@ -152,7 +152,7 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		read("testdata/v1.yaml"):       true,
 		read("presets/prose.yaml"):     true,
 		read("presets/unflagged.yaml"): true,
-		"codes: {a: stpo}":             false,
+		"codes: {a: stoq}":             false,
 		"codes: {a: {wait: 1}}":        false,
 		"code: {}":                     false,
 		"patterns: [{match: a}]":       false,

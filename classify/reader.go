@@ -1,6 +1,9 @@
 package classify
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // A Reader is a [Layer] that finds the code in an envelope that this package
 // does not know. It sees only failures, before the built-in readers do, and
@@ -21,11 +24,11 @@ type Finding struct {
 	Message, Field, Suggestion string
 }
 
-func (read Reader) layOnto(_ *Rules, onto *table) error {
-	if read != nil {
-		onto.overlay(&table{readers: []Reader{read}})
+func (read Reader) layOnto(r *Rules, onto *table) error {
+	if read == nil {
+		return errors.New("classify: a Reader is nil")
 	}
-	return nil
+	return r.lay(onto, []Layer{&table{readers: []Reader{read}}})
 }
 
 func (t *table) runReaders(response Response, f *failure) {

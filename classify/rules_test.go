@@ -53,6 +53,7 @@ func TestNewRejects(t *testing.T) {
 		"cannot be a code":         classify.Codes{"a b": stop},
 		"two rules for one code":   classify.Codes{"a_b": stop, "AB": stop},
 		"need its name":            classify.ForTool(""),
+		"a Reader is nil":          classify.Reader(nil),
 		"lie within":               classify.ForTool("a", classify.ForTool("b")),
 		`did you mean "prose"`:     classify.Preset("porse"),
 		"absent.yaml":              classify.File("absent.yaml"),

@@ -46,6 +46,12 @@ func (t *table) define(code string, rule Rule, source string) error {
 	return nil
 }
 
+// layOnto makes a table a [Layer].
+func (t *table) layOnto(_ *Rules, onto *table) error {
+	onto.overlay(t)
+	return nil
+}
+
 // overlay puts the rules of upper over those of t.
 func (t *table) overlay(upper *table) {
 	if t.codes == nil {

@@ -131,7 +131,7 @@ func TestClassifyWithRules(t *testing.T) {
 }
 
 func TestClassifyAndRulesCommandLines(t *testing.T) {
-	bad := saveFile(t, "bad.yaml", "codes:\n  a: stpo")
+	bad := saveFile(t, "bad.yaml", "codes:\n  a: stoq")
 	for _, test := range []struct {
 		args []string
 		exit int
@@ -145,7 +145,7 @@ func TestClassifyAndRulesCommandLines(t *testing.T) {
 		{[]string{"classify", "--rules", "porse"}, exitBadInput, `did you mean "prose"?`},
 		{[]string{"rules"}, exitOK, "wait_busy"},
 		{[]string{"rules", "--rules", "unflagged"}, exitOK, "object is error"},
-		{[]string{"rules", "--rules", bad}, exitBadInput, `bad.yaml:2: unknown class "stpo"`},
+		{[]string{"rules", "--rules", bad}, exitBadInput, `bad.yaml:2: unknown class "stoq"`},
 		{[]string{"rules", "--rules", ""}, exitUsage, "want a preset or a file"},
 		{[]string{"rules", bad}, exitUsage, "with --rules"},
 	} {
