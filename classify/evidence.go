@@ -20,6 +20,7 @@ type evidence struct {
 
 	hint     Class // the class that the server suggests
 	noResend bool  // the server says "not retryable", which may mean fix or stop
+	ran      bool  // the server says that the tool ran, and then its own reply was bad
 	wait     time.Duration
 
 	words
@@ -55,6 +56,7 @@ func (e *evidence) fill(other evidence) {
 	e.number = cmp.Or(e.number, other.number)
 	e.hint = max(e.hint, other.hint)
 	e.noResend = e.noResend || other.noResend
+	e.ran = e.ran || other.ran
 	e.wait = max(e.wait, other.wait)
 	e.message = cmp.Or(e.message, other.message)
 	e.field = cmp.Or(e.field, other.field)

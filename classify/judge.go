@@ -30,7 +30,7 @@ func (t *table) judge(f *failure) Verdict {
 		RPCCode:    f.rpc,
 		Status:     f.status,
 		Wait:       f.wait,
-		MayHaveRun: r.MayHaveRun || isFaultStatus(f.status) && (f.endpoint || !r.custom),
+		MayHaveRun: r.MayHaveRun || f.ran || isFaultStatus(f.status) && (f.endpoint || !r.custom),
 		detail: &detail{place: f.place, reason: r.reason, words: &words{
 			message:    keep(cmp.Or(f.message, f.text)),
 			field:      keep(f.field),
@@ -216,7 +216,7 @@ func (t *table) heedCauses(r ruling, f *failure) ruling {
 // heedServer applies the server's hints, which can only add caution.
 func heedServer(r ruling, f *failure) ruling {
 	class := max(r.Class, f.hint)
-	if class == RetrySameCall && f.noResend {
+	if class == RetrySameCall && f.noResend || f.ran {
 		class = Stop
 	}
 	if class != r.Class {

@@ -59,6 +59,14 @@ func readAdCP(v any) evidence {
 	}
 }
 
+// blamesResponse reports whether an adcp_error is about the seller's own reply.
+// AdCP's TypeScript SDK calls that correctable, although the handler has run and
+// a corrected call would run it again. Such errors are often over the size
+// limit, so this holds even for an envelope that is otherwise discarded.
+func blamesResponse(v any) bool {
+	return asString(asMap(asMap(v)["details"])["side"]) == "response"
+}
+
 func recoveryClass(recovery any) Class {
 	switch recovery {
 	case nil:

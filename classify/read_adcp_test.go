@@ -33,6 +33,9 @@ func TestAdCP(t *testing.T) {
 		{`{"code":"OVERLOADED"}`, "stop OVERLOADED"},
 		{`{"code":503,"recovery":"transient"}`, "fix"},
 		{`"RATE_LIMITED"`, "fix"},
+		{`{"code":"VALIDATION_ERROR","recovery":"correctable","details":{"side":"request"}}`, "fix VALIDATION_ERROR"},
+		{`{"code":"VALIDATION_ERROR","recovery":"correctable","details":{"side":"response"}}`, "stop VALIDATION_ERROR may-have-run"},
+		{`{"details":{"side":"response"},` + padded(4097)[1:], "stop may-have-run"},
 		{padded(4096), "retry RATE_LIMITED throttle"},
 		{padded(4097), "fix"},
 	} {

@@ -16,11 +16,12 @@ func (t *table) readEnvelope(o object, nest int) evidence {
 	if o == nil || nest == 0 {
 		return evidence{}
 	}
-	if e := readAdCP(o["adcperror"]); e.adcp != nil {
+	e := readAdCP(o["adcperror"])
+	e.ran = blamesResponse(o["adcperror"])
+	if e.adcp != nil {
 		return e
 	}
 	own := t.readFields(o)
-	var e evidence
 	for _, inner := range innerEnvelopes(o, &own) {
 		e.add("", t.readEnvelope(inner, nest-1))
 	}
