@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -187,17 +188,33 @@ func runPlainBackoff(t *testing.T, transport string) {
 	base := &http.Transport{MaxIdleConnsPerHost: chaosCallers}
 	defer base.CloseIdleConnections()
 	w := newChaosWorld(t, transport, base)
-	sessions := connect(t, w.dial, &client.Options{Retry: retry.Policy{InitialWait: chaosWait}})
+	var mu sync.Mutex
+	var current *mcp.ClientSession
+	sessionOtherThan := func(dead *mcp.ClientSession) (_ *mcp.ClientSession, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if current == dead || current == nil {
+			if current, err = w.dial(context.Background()); err == nil {
+				opened := current
+				t.Cleanup(func() { _ = opened.Close() })
+			}
+		}
+		return current, err
+	}
 	score := w.run(func(params *mcp.CallToolParams) (bool, bool) {
 		schedule := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(chaosWait)), 4)
+		var dead *mcp.ClientSession
 		return backoff.Retry(func() error {
-			ctx, cancel := context.WithTimeout(t.Context(), chaosTimeout)
-			defer cancel()
-			session, err := sessions.Session(ctx)
+			session, err := sessionOtherThan(dead)
 			if err != nil {
 				return err
 			}
+			ctx, cancel := context.WithTimeout(t.Context(), chaosTimeout)
+			defer cancel()
 			result, err := session.CallTool(ctx, params)
+			if errors.Is(err, mcp.ErrConnectionClosed) || errors.Is(err, mcp.ErrSessionMissing) {
+				dead = session
+			}
 			if err == nil && result.IsError {
 				return fmt.Errorf("%s failed", params.Name)
 			}

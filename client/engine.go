@@ -82,7 +82,7 @@ func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error)
 		return o.Result, nil
 	case ctx.Err() != nil && o.GaveUp != nil, errors.Is(o.GaveUp, ErrClosed):
 		return nil, o.Err()
-	case o.RPCCode == mcp.CodeHeaderMismatch:
+	case o.RPCCode == mcp.CodeHeaderMismatch && o.Result == nil:
 		// Above Middleware, go-sdk answers this error by reloading the tool's
 		// schema and calling again. A call in doubt does not show it.
 		return nil, o.Err()

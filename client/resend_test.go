@@ -83,7 +83,9 @@ func TestWithoutHTTPTransportIsStillSafe(t *testing.T) {
 					if tool == "pay" && f.class == classify.RetrySameCall && got.Err() != nil {
 						t.Errorf("%s: pay gave %v", f.name, got)
 					}
-					if slices.Contains([]string{"401", "402", "403 scope"}, f.name) && (got.Class != classify.Stop || got.Unknown) || f.name == "429" && got.Err() != nil {
+					// With a session, go-sdk may report only that the status has ended it.
+					denied := version == stateless && slices.Contains([]string{"401", "402", "403 scope"}, f.name)
+					if denied && (got.Class != classify.Stop || got.Unknown) || f.name == "429" && got.Err() != nil {
 						t.Errorf("%s: %s gave %v", f.name, tool, got)
 					}
 					wantNoConnectionError(t, got)

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client/clienttest"
+)
+
+const serverVariable = "MCPRETRY_TEST_SERVER"
+
+// TestMain lets the test binary stand in for a stdio server.
+func TestMain(m *testing.M) {
+	switch os.Getenv(serverVariable) {
+	case "serve":
+		server := clienttest.NewServer(nil)
+		server.AddTool(clienttest.Tool{Name: "echo", Run: func(arguments json.RawMessage) map[string]any {
+			return map[string]any{"got": arguments}
+		}})
+		_ = server.MCP().Run(context.Background(), &mcp.StdioTransport{})
+	case "crash":
+		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db")
+		os.Exit(1)
+	default:
+		os.Exit(m.Run())
+	}
+}
+
+func TestCallOverStdio(t *testing.T) {
+	t.Setenv(serverVariable, "serve")
+	out, errs, exit := runOnInput(t, "\ufeff{\"id\": 9007199254740993}\r\n", "call", "--tool", "echo", "--args", "-", "--", os.Args[0], "--not-ours")
+	if out != `{"got":{"id":9007199254740993}}`+"\n" || errs != "attempt 1: success\n" || exit != exitOK {
+		t.Errorf("got %q, %q, exit %d", out, errs, exit)
+	}
+}
+
+func TestCallSaysWhyAServerDidNotStart(t *testing.T) {
+	t.Setenv(serverVariable, "crash")
+	_, errs, exit := runOnInput(t, "", "call", "--tool", "echo", "--attempts", "1", "--", os.Args[0])
+	if !strings.Contains(errs, "no database") || strings.Contains(errs, "hunter2") || strings.Contains(errs, "\x1b") || exit != exitRetry {
+		t.Errorf("got %q, exit %d", errs, exit)
+	}
+	_, errs, exit = runOnInput(t, "", "call", "--tool", "echo", "--", "no-such-mcp-server")
+	if !strings.Contains(errs, "not found") || exit != exitStop {
+		t.Errorf("got %q, exit %d", errs, exit)
+	}
+}
+
+func TestCallOverHTTP(t *testing.T) {
+	const token = "plain-words-token"
+	text := func(text string, isError bool) clienttest.Step {
+		return clienttest.Reply(&mcp.CallToolResult{IsError: isError, Content: []mcp.Content{&mcp.TextContent{Text: text}}})
+	}
+	for name, test := range map[string]struct {
+		step      clienttest.Step
+		args      []string
+		out, errs string
+		exit      int
+	}{
+		"retried":       {clienttest.Fail("wait_busy"), nil, "job_1", "attempt 1: retry-same-call wait_busy; waiting ", exitOK},
+		"still busy":    {clienttest.Fail("wait_busy"), []string{"--timeout", "900ms"}, "", "gave up", exitRetry},
+		"fix":           {text("No such city.", true), nil, "No such city.", "fix-and-retry", exitFix},
+		"stop":          {clienttest.Fail("insufficient_scope"), []string{"--json"}, `"class":"stop","code":"insufficient_scope"`, "", exitStop},
+		"in doubt":      {clienttest.LoseReply(), []string{"--attempts", "1"}, "idempotency_key: ", "may have run", exitUnknown},
+		"rules":         {text(`{"ok":false,"error":"not_authed"}`, false), []string{"--rules", "unflagged"}, "", "stop not_authed", exitStop},
+		"terminal safe": {text("a\x1b[2J\u009b\u202eb\r\nc", false), nil, `a\u001b[2J\u009b\u202eb` + "\nc", "", exitOK},
+		"JSON is exact": {text("a\u009bb", false), []string{"--json"}, `"text":"a\u009bb"`, "", exitOK},
+		"echoed token":  {text("bad "+token, true), nil, "bad [hidden]", "", exitFix},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("TEST_TOKEN", token+"\n")
+			server := clienttest.NewServer(nil)
+			defer server.Close()
+			server.AddTool(clienttest.Tool{Name: "pay", Keyed: true})
+			server.Script("pay", test.step)
+			endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Authorization") != "Bearer "+token || r.Header.Get("X-Team") != token {
+					t.Errorf("headers = %v", r.Header)
+				}
+				server.ServeHTTP(w, r)
+			}))
+			defer endpoint.Close()
+
+			args := []string{"call", "--tool", "pay", "--url", endpoint.URL, "--bearer-env", "TEST_TOKEN", "--header-env", "X-Team=TEST_TOKEN"}
+			out, errs, exit := runOnInput(t, "", append(args, test.args...)...)
+			if !strings.Contains(out, test.out) || !strings.Contains(errs, test.errs) || exit != test.exit {
+				t.Errorf("got %q, %q, exit %d", out, errs, exit)
+			}
+			if strings.Contains(errs, server.Keys("pay")[0]) || strings.Contains(out+errs, token) {
+				t.Errorf("a secret is in %q, %q", out, errs)
+			}
+		})
+	}
+}
+
+func TestCallRefusesBadUsage(t *testing.T) {
+	const url = "--url http://127.0.0.1:1"
+	for line, want := range map[string]string{
+		url:                           "--tool is required",
+		"--tool t":                    "either --url",
+		"--tool t " + url + " -- cmd": "either --url",
+		"--tool t --url ftp://x":      "http://",
+		"--tool t --bearer-env X cmd": "need --url",
+		"--tool t --attempts 0 cmd":   "at least 1",
+		"--tool t --args [1] cmd":     "not an array",
+		"--tool t --bearer-env UNSET_VARIABLE " + url:       "UNSET_VARIABLE is not set",
+		"--tool t --bearer-env my-secret " + url:            "its name, not its value",
+		"--tool t --header-env Authorization:secret " + url: "NAME=VAR",
+		"--tool t --header-env Idempotency-Key=HOME " + url: "send a call again",
+	} {
+		_, errs, exit := runOnInput(t, "", strings.Fields("call "+line)...)
+		if !strings.Contains(errs, want) || strings.Contains(errs, "secret") || exit != exitUsage && exit != exitBadInput {
+			t.Errorf("%s: got %q, exit %d; want %q", line, errs, exit, want)
+		}
+	}
+}
+
+func TestVersion(t *testing.T) {
+	if out, _, exit := runOnInput(t, "", "--version"); !strings.HasPrefix(out, "mcpretry ") || exit != exitOK {
+		t.Errorf("got %q, exit %d", out, exit)
+	}
+}

@@ -1,0 +1,74 @@
+// Package examples_test runs each example as a user would.
+package examples_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcpretry/mcpretry/client/clienttest"
+)
+
+func goRun(t *testing.T, env []string, example string, args ...string) string {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), "go", append([]string{"run", "./" + example}, args...)...)
+	// A developer's own endpoints must not be charged by a test.
+	command.Env = append(append(os.Environ(), "SUME_MCP_URL=", "ADCP_URL="), env...)
+	out, err := command.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return string(out)
+}
+
+func TestExamples(t *testing.T) {
+	for example, wants := range map[string][]string{
+		"quickstart": {"attempt 2: retry-same-call wait_busy", "attempt 3: success", "3 requests, 1 idempotency key, charged 1 time", "fix-and-retry tool_not_found", "stop insufficient_scope"},
+		"agentloop":  {"is a script", "nearest are: send_invoice", "may have run", "[redacted]", "repeated_call", "3 requests, 1 key, 1 invoice sent"},
+		"durable":    {"killed the worker", "replayed: true", "2 requests, 1 key, charged 1 time"},
+		"sume":       {"own host was not tried", "success after 2 attempts"},
+		"adcp":       {"fix-and-retry BUDGET_TOO_LOW", "success after 2 attempts, replayed: true"},
+	} {
+		t.Run(example, func(t *testing.T) {
+			t.Parallel()
+			out := goRun(t, nil, example)
+			for _, want := range wants {
+				if !strings.Contains(out, want) {
+					t.Errorf("%q is not in:\n%s", want, out)
+				}
+			}
+		})
+	}
+}
+
+func TestEndpointAndCredentialComeFromTheEnvironment(t *testing.T) {
+	server := clienttest.NewServer(nil)
+	defer server.Close()
+	server.AddTool(clienttest.Tool{Name: "create_media_buy"})
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer t0ken" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	defer endpoint.Close()
+
+	if out := goRun(t, []string{"SUME_MCP_URL=" + endpoint.URL, "SUME_API_KEY=t0ken"}, "sume"); out != "\"create_media_buy\"\n" {
+		t.Errorf("sume printed %q", out)
+	}
+	request := filepath.Join(t.TempDir(), "request.json")
+	if err := os.WriteFile(request, json.RawMessage(`{"brand":"b"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	goRun(t, []string{"ADCP_URL=" + endpoint.URL, "ADCP_TOKEN=t0ken"}, "adcp", request)
+	if sent := server.Requests("create_media_buy"); len(sent) != 1 || !bytes.HasPrefix(sent[0], []byte(`{"brand":"b","idempotency_key":`)) {
+		t.Errorf("the seller got %s", sent)
+	}
+}

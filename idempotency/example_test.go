@@ -1,0 +1,68 @@
+package idempotency_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+func ExampleFreeze() {
+	args, err := idempotency.Freeze(map[string]any{"account": uint64(9007199254740993)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s\n", args.WithKey(idempotency.Argument, "key-1"))
+	// Output: {"account":9007199254740993,"idempotency_key":"key-1"}
+}
+
+func ExampleNewKey() {
+	first, second := idempotency.NewKey(), idempotency.NewKey()
+	fmt.Println(len(first), first == second)
+	// Output: 36 false
+}
+
+func ExampleJournal() {
+	ctx := context.Background()
+	var journal idempotency.Journal
+	args, _ := idempotency.Freeze(map[string]any{"cents": 4200})
+	for _, key := range []string{"before-the-crash", "after-the-crash"} {
+		claim, err := journal.Begin(ctx, idempotency.Operation{
+			ID: "charge/order-1042", Tool: "charge", Digest: args.Digest("charge", idempotency.Argument), Key: key,
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("send under", claim.Entry.Key)
+	}
+	// Output:
+	// send under before-the-crash
+	// send under before-the-crash
+}
+
+func ExampleJournal_Resolve() {
+	ctx := context.Background()
+	var journal idempotency.Journal
+	if _, err := journal.Begin(ctx, idempotency.Operation{ID: "mail/order-1042", Tool: "send_mail"}); err != nil {
+		log.Fatal(err)
+	}
+	tookEffect := func(idempotency.Entry) bool { return true }
+
+	for entry, err := range journal.List(ctx) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		if entry.State == idempotency.Pending && tookEffect(entry) {
+			if err := journal.Resolve(ctx, entry.ID, idempotency.Done); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	pruned, err := journal.Prune(ctx, time.Now().AddDate(0, -3, 0))
+
+	entry, _ := journal.Get(ctx, "mail/order-1042")
+	fmt.Println(entry.State, pruned, err)
+	// Output: done 0 <nil>
+}
