@@ -2,11 +2,11 @@ package interop
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -15,51 +15,6 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 )
-
-// An sdk is a server library, with the ways in which it differs from the others.
-type sdk struct {
-	name string
-	argv func() []string
-	// transports holds, for each one tested, the HTTP status with which the SDK
-	// denies a session that it does not know, or 0 if there is no such session.
-	transports map[string]int
-	// bug is how a call ends whose handler has a bug.
-	bug ending
-	// unknownResourceNeedsProse means that the error has no number or code.
-	unknownResourceNeedsProse bool
-}
-
-// An exception that an SDK reports as a plain tool error cannot be told from a
-// complaint about the arguments.
-var plainToolError = ending{class: classify.FixAndRetry, attempts: 1}
-
-var sdks = []sdk{{
-	name:       "typescript-v1",
-	argv:       func() []string { return []string{"node", "servers/typescript_v1.js"} },
-	transports: map[string]int{"stdio": 0, "http": http.StatusBadRequest},
-	bug:        plainToolError,
-}, {
-	name:       "typescript-v2",
-	argv:       func() []string { return []string{"node", "servers/typescript_v2.js"} },
-	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": 0},
-	bug:        plainToolError,
-}, {
-	name:                      "python-sdk",
-	argv:                      func() []string { return []string{python(), "servers/python_sdk.py"} },
-	transports:                map[string]int{"stdio": 0, "http": http.StatusNotFound},
-	bug:                       plainToolError,
-	unknownResourceNeedsProse: true,
-}, {
-	name:       "fastmcp",
-	argv:       func() []string { return []string{python(), "servers/python_fastmcp.py"} },
-	transports: map[string]int{"stdio": 0, "http": http.StatusNotFound},
-	bug:        plainToolError,
-}, {
-	name:       "mcp-go",
-	argv:       func() []string { return []string{mcpGoBinary} },
-	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": http.StatusNotFound},
-	bug:        ending{class: classify.Stop, attempts: 1, unknown: true},
-}}
 
 // The scenarios share one server, in this order, because Python is slow to start.
 func TestServerSDKs(t *testing.T) {
@@ -77,7 +32,9 @@ func TestServerSDKs(t *testing.T) {
 				t.Run("busy code", s.busyCode)
 				t.Run("bug in the handler", s.handlerBug)
 				t.Run("thrown password", s.thrownPassword)
+				t.Run("canceled call", s.canceledCall)
 				if s.daemon != nil {
+					t.Run("oversized request", s.oversizedRequest)
 					t.Run("restart", func(t *testing.T) { s.restart(t, denial) })
 				}
 				t.Run("crash without a key", s.crashWithoutKey)
@@ -197,9 +154,33 @@ func (s *shop) thrownPassword(t *testing.T) {
 	expectModelReads(t, outcome, "cannot reach postgres://")
 }
 
+func (s *shop) canceledCall(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		defer cancel()
+		s.awaitRun(ctx)
+	}()
+	outcome := s.client.Do(ctx, &mcp.CallToolParams{Name: "slow"})
+	expect(t, outcome, ending{class: classify.Stop, code: "canceled", attempts: 1, unknown: true})
+
+	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), ending{class: classify.Success, attempts: 1})
+	s.expectRuns(t, "slow", "order")
+}
+
+// Most SDKs answer 413 above 4 MiB. The Python ones read it all, and reject the argument.
+func (s *shop) oversizedRequest(t *testing.T) {
+	outcome := call(t, s.client, "order", arguments{"quantity": strings.Repeat("x", 4<<20+1)})
+	expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
+
+	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), ending{class: classify.Success})
+	s.expectRuns(t, "order")
+}
+
 // A denied session proves that the call did not run, so even one without a key is sent again.
 func (s *shop) restart(t *testing.T, denial int) {
 	s.daemon.restart()
+	s.lastDenial.Store(0)
 	want := ending{class: classify.Success, attempts: 1}
 	if denial != 0 {
 		want.attempts++

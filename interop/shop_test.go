@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"context"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/mcpretry/mcpretry/client"
 )
@@ -24,6 +26,7 @@ const (
 //	charge    takes a key, and fails with wait_busy the first time it sees one
 //	buggy     has a bug that the SDK catches
 //	leaky     throws leakyMessage
+//	slow      never answers
 //	die       ends the process
 //	die_once  takes a key, and ends the process the first time it sees one
 //
@@ -74,6 +77,16 @@ func (s *shop) with(t *testing.T, opts client.Options) *client.Client {
 	}
 	opts.Retry = quickRetries
 	return client.Wrap(session, &opts)
+}
+
+// awaitRun returns once the ledger shows a run, or ctx ends.
+func (s *shop) awaitRun(ctx context.Context) {
+	for ctx.Err() == nil {
+		if ledger, err := os.Stat(s.ledger); err != nil || ledger.Size() > 0 {
+			return
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 // expectRuns checks which handlers ran since it was last called. Each is a

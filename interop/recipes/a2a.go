@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2aclient"
@@ -15,8 +16,8 @@ import (
 )
 
 // CallSkill sends an AdCP request to an A2A agent, and sends it again under the
-// same key for as long as the task fails with a transient error. The agent must
-// honour the key. It returns the last task, if there was one.
+// same key while the task fails with a transient error or the reply is lost. The
+// agent must honour the key. It returns the last task, if there was one.
 func CallSkill(ctx context.Context, agent *a2aclient.Client, policy retry.Policy, skill, key string, input any) (*a2a.Task, error) {
 	arguments, err := idempotency.Freeze(input)
 	if err != nil {
@@ -29,7 +30,9 @@ func CallSkill(ctx context.Context, agent *a2aclient.Client, policy retry.Policy
 		// A failed task is final, so each attempt is a new message and a new task.
 		message := a2a.NewMessage(a2a.MessageRoleUser, a2a.NewDataPart(request))
 		reply, err := agent.SendMessage(ctx, &a2a.SendMessageRequest{Message: message})
-		if err != nil {
+		if _, lost := errors.AsType[*url.Error](err); lost {
+			return retry.Answer{Kind: retry.Fault}, err // it may have run, but the key makes a resend safe
+		} else if err != nil {
 			return retry.Answer{Kind: retry.Failed}, err
 		}
 		var verdict classify.Verdict

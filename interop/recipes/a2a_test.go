@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +26,8 @@ type salesAgent struct {
 	errors []object
 	// inStatus puts an error in the status message rather than in an artifact.
 	inStatus bool
+	// loseReply drops the connection after the next task has run.
+	loseReply atomic.Bool
 
 	mu   sync.Mutex
 	keys []any
@@ -57,7 +61,14 @@ func (a *salesAgent) execute(_ context.Context, task *a2asrv.ExecutorContext) it
 }
 
 func (a *salesAgent) serve(t *testing.T) *a2aclient.Client {
-	server := httptest.NewServer(a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(a2asrv.AgentExecutorFunc(a.execute))))
+	handler := a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(a2asrv.AgentExecutorFunc(a.execute)))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if a.loseReply.Swap(false) {
+			handler.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		handler.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	agent, err := a2aclient.NewFromEndpoints(t.Context(), []*a2a.AgentInterface{a2a.NewAgentInterface(server.URL, a2a.TransportProtocolJSONRPC)})
 	if err != nil {
@@ -73,6 +84,8 @@ func TestCallSkill(t *testing.T) {
 	}
 	transient := failure("SERVICE_UNAVAILABLE", "transient")
 	longWait := object{"code": "RATE_LIMITED", "recovery": "transient", "retry_after": 3600}
+	forgetful := new(salesAgent)
+	forgetful.loseReply.Store(true)
 
 	for _, test := range []struct {
 		name     string
@@ -83,6 +96,7 @@ func TestCallSkill(t *testing.T) {
 	}{
 		{"transient error in an artifact", &salesAgent{errors: []object{transient, transient}}, 3, "", nil},
 		{"transient error in the status", &salesAgent{errors: []object{transient}, inStatus: true}, 2, "", nil},
+		{"lost reply", forgetful, 2, "", nil},
 		{"correctable error", &salesAgent{errors: []object{failure("BUDGET_TOO_LOW", "correctable")}}, 1, "fix-and-retry BUDGET_TOO_LOW", nil},
 		{"terminal error", &salesAgent{errors: []object{failure("ACCOUNT_SUSPENDED", "terminal")}}, 1, "stop ACCOUNT_SUSPENDED", nil},
 		{"outage", &salesAgent{errors: slices.Repeat([]object{transient}, 9)}, 3, "retry-same-call SERVICE_UNAVAILABLE", retry.ErrAttempts},
@@ -103,6 +117,8 @@ func TestCallSkill(t *testing.T) {
 			case strings.Contains(err.Error(), fakePassword):
 				t.Errorf("the agent's text is in the error: %v", err)
 			}
+			test.agent.mu.Lock()
+			defer test.agent.mu.Unlock()
 			if want := slices.Repeat([]any{key}, test.attempts); !slices.Equal(test.agent.keys, want) {
 				t.Errorf("the agent got the keys %q, want %q", test.agent.keys, want)
 			}

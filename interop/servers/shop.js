@@ -34,6 +34,10 @@ export function stock(server) {
     record('leaky');
     throw new Error(process.env.LEAKY_MESSAGE);
   });
+  server.registerTool('slow', nothing, () => {
+    record('slow');
+    return new Promise(() => {});
+  });
   server.registerTool('die', nothing, () => {
     record('die');
     process.exit(1);

@@ -1,5 +1,6 @@
 """The shop's tools, for the Python SDK and for FastMCP. shop_test.go describes them."""
 
+import asyncio
 import os
 
 from harness import record
@@ -29,6 +30,12 @@ def leaky() -> str:
     raise ConnectionError(os.environ["LEAKY_MESSAGE"])
 
 
+async def slow() -> str:
+    record("slow")
+    await asyncio.Event().wait()
+    return "never"
+
+
 def die() -> str:
     record("die")
     os._exit(1)
@@ -44,4 +51,4 @@ def hours() -> str:
     return "9 to 5"
 
 
-TOOLS = (order, charge, buggy, leaky, die, die_once)
+TOOLS = (order, charge, buggy, leaky, slow, die, die_once)

@@ -24,6 +24,7 @@ func stock(shop *server.MCPServer) {
 	add(mcp.NewTool("charge", keyed), charge)
 	add(mcp.NewTool("buggy"), buggy)
 	add(mcp.NewTool("leaky"), leaky)
+	add(mcp.NewTool("slow"), slow)
 	add(mcp.NewTool("die"), dieOnce)
 	add(mcp.NewTool("die_once", keyed), dieOnce)
 	shop.AddResource(mcp.NewResource("shop://hours", "hours"), hours)
@@ -50,6 +51,10 @@ func buggy(request mcp.CallToolRequest, _ int) (*mcp.CallToolResult, error) {
 
 func leaky(mcp.CallToolRequest, int) (*mcp.CallToolResult, error) {
 	return nil, errors.New(os.Getenv("LEAKY_MESSAGE"))
+}
+
+func slow(mcp.CallToolRequest, int) (*mcp.CallToolResult, error) {
+	select {}
 }
 
 func dieOnce(_ mcp.CallToolRequest, runs int) (*mcp.CallToolResult, error) {

@@ -1,0 +1,52 @@
+package interop
+
+import (
+	"net/http"
+
+	"github.com/mcpretry/mcpretry/classify"
+)
+
+// An sdk is a server library, with the ways in which it differs from the others.
+type sdk struct {
+	name string
+	argv func() []string
+	// transports holds, for each one tested, the HTTP status with which the SDK
+	// denies a session that it does not know, or 0 if there is no such session.
+	transports map[string]int
+	// bug is how a call ends whose handler has a bug.
+	bug ending
+	// unknownResourceNeedsProse means that the error has no number or code.
+	unknownResourceNeedsProse bool
+}
+
+// An exception that an SDK reports as a plain tool error cannot be told from a
+// complaint about the arguments.
+var plainToolError = ending{class: classify.FixAndRetry, attempts: 1}
+
+var sdks = []sdk{{
+	name:       "typescript-v1",
+	argv:       func() []string { return []string{"node", "servers/typescript_v1.js"} },
+	transports: map[string]int{"stdio": 0, "http": http.StatusBadRequest},
+	bug:        plainToolError,
+}, {
+	name:       "typescript-v2",
+	argv:       func() []string { return []string{"node", "servers/typescript_v2.js"} },
+	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": 0},
+	bug:        plainToolError,
+}, {
+	name:                      "python-sdk",
+	argv:                      func() []string { return []string{python(), "servers/python_sdk.py"} },
+	transports:                map[string]int{"stdio": 0, "http": http.StatusNotFound},
+	bug:                       plainToolError,
+	unknownResourceNeedsProse: true,
+}, {
+	name:       "fastmcp",
+	argv:       func() []string { return []string{python(), "servers/python_fastmcp.py"} },
+	transports: map[string]int{"stdio": 0, "http": http.StatusNotFound},
+	bug:        plainToolError,
+}, {
+	name:       "mcp-go",
+	argv:       func() []string { return []string{mcpGoBinary} },
+	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": http.StatusNotFound},
+	bug:        ending{class: classify.Stop, attempts: 1, unknown: true},
+}}
