@@ -30,7 +30,6 @@ type pass struct {
 	gate   *gate
 	epoch  uint64
 	number int64 // counts the gate's attempts from 1; zero until sent
-	queued bool  // whether the caller had to wait for it
 }
 
 // honours reports whether p lets a caller through g. A nil gate is open to all.
@@ -53,7 +52,6 @@ func (g *gate) await(ctx context.Context, c caller) (pass, error) {
 		if !ok {
 			return pass{}, ErrPaced
 		}
-		p.queued = true
 		return p, nil
 	case <-expired.C:
 		err = ErrPaced
@@ -100,6 +98,12 @@ func (g *gate) stayAway() time.Duration {
 		return left
 	}
 	return max(g.pace.wait, time.Until(g.pace.next))
+}
+
+func (g *gate) paused() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return !time.Now().After(g.pace.resume)
 }
 
 // depart counts an attempt as sent and returns its number.

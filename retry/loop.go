@@ -120,11 +120,6 @@ func (l *Loop) admit(ctx context.Context) error {
 		}
 		if l.Pacer.depart(l.Lane, &l.passes) {
 			l.sent = time.Since(l.start)
-			if l.attempts == 1 && l.passes.queued() {
-				// The queue has been backoff enough for the first refusal, so
-				// the schedule starts afresh.
-				l.schedule = nil
-			}
 			return nil
 		}
 		l.Limit.release()
@@ -144,7 +139,7 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 		return 0, false
 	}
 	// The Pacer hears first, so that whoever takes the slot sees a new pause.
-	l.report(answer)
+	flowing := l.report(answer)
 	l.Release()
 	if !answer.Kind.retryable() {
 		l.wait = 0
@@ -154,7 +149,7 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 
 	now := time.Now()
 	left := l.deadline(ctx).Sub(now)
-	l.wait = max(l.scheduledWait(), jitterUp(answer.Wait, left))
+	l.wait = max(l.scheduledWait(flowing), jitterUp(answer.Wait, left))
 	switch {
 	case ctx.Err() != nil:
 		l.end(ctx.Err())
@@ -170,8 +165,9 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 	return l.wait, !l.over
 }
 
-// report passes an answer on to the state that calls share.
-func (l *Loop) report(answer Answer) {
+// report passes an answer on to the state that calls share. It returns true for
+// a refusal by a server that is still admitting paced calls.
+func (l *Loop) report(answer Answer) (flowing bool) {
 	switch answer.Kind {
 	case Succeeded:
 		l.Budget.refill()
@@ -183,15 +179,21 @@ func (l *Loop) report(answer Answer) {
 			// Short of the call's own first wait, which it must not lengthen.
 			r.wait = first / 2
 		}
-		l.Pacer.refused(l.Lane, answer.Kind, l.passes, r)
+		return l.Pacer.refused(l.Lane, answer.Kind, l.passes, r)
 	}
+	return false
 }
 
-func (l *Loop) scheduledWait() time.Duration {
+// scheduledWait returns the next wait of the schedule.
+func (l *Loop) scheduledWait(flowing bool) time.Duration {
 	if l.schedule == nil {
 		l.schedule = l.Policy.newSchedule()
 	}
-	return min(l.schedule.NextBackOff(), l.Policy.maxWait())
+	ceiling := l.Policy.maxWait()
+	if flowing {
+		ceiling = min(ceiling, jitterUp(pacedWait(l.Policy.initialWait(), l.attempts), ceiling))
+	}
+	return min(l.schedule.NextBackOff(), ceiling)
 }
 
 func (l *Loop) expiry() time.Time { return l.start.Add(l.Policy.maxElapsed()) }

@@ -35,6 +35,9 @@ func (m *meter) start(sent time.Time) { m.last = mark{sent: sent} }
 // slowed notes a pause or a cut.
 func (m *meter) slowed() { m.justSlowed = true }
 
+// tolerate grants full credit.
+func (m *meter) tolerate() { m.credit = maxCredit }
+
 // refused counts a refusal, and reports whether to tolerate it. A stale one
 // only adds to the measurement.
 func (m *meter) refused(r refusal, stale bool) bool {

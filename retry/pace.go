@@ -29,9 +29,11 @@ type pace struct {
 	backlog int   // calls refused before the first attempt was let go
 	sent    int64 // attempts so far
 	slowed  int64 // sent, as it stood at the latest pause or cut
+	stalled bool  // whether that was a pause, or a cut with nothing admitted since the last
 
 	search search
 	meter  meter
+	slide  slide
 }
 
 // A refusal is a Throttled or Overloaded answer.
@@ -65,7 +67,7 @@ func (p *pace) take(now time.Time, c caller, queued int) bool {
 	switch {
 	case queued == 0:
 		// The rate holds nobody back, so nothing is learnt about a higher one.
-	case p.nearlyDone(now, queued):
+	case p.nearlyDone(now, c, queued):
 		p.search.hold()
 	default:
 		p.search.raise(p.scale())
@@ -75,9 +77,13 @@ func (p *pace) take(now time.Time, c caller, queued int) bool {
 
 // nearlyDone reports whether the queue will be gone before a refused caller
 // could come back. Probing for a higher rate would then only delay the end.
-func (p *pace) nearlyDone(now time.Time, queued int) bool {
-	return now.Sub(p.newest) > p.unit() &&
-		float64(queued) < p.search.proven()*p.cost.Seconds()*(1+jitter)
+func (p *pace) nearlyDone(now time.Time, c caller, queued int) bool {
+	away := p.cost
+	if p.search.confirmed {
+		// With little left to find, even c's own longer wait is not worth risking.
+		away = pacedWait(away, c.attempts+1)
+	}
+	return now.Sub(p.newest) > p.unit() && float64(queued) < p.search.proven()*away.Seconds()*(1+jitter)
 }
 
 // send counts an attempt and returns its number.
@@ -113,16 +119,24 @@ func (p *pace) refused(now time.Time, r refusal) bool {
 		return false
 	case tolerable:
 		return false
-	case r.number == p.slowed+1:
-		// Slowing down did not help: the server is admitting nothing.
-		p.pause(now)
+	case r.number == p.slowed+1 && p.stalled:
+		p.pause(now) // the server is admitting nothing
 	default:
-		p.search.cut(p.meter.admitted(), p.minRate())
-		p.next = later(p.next, now.Add(p.search.interval()))
-		p.slowed = p.sent
-		p.meter.slowed()
+		p.stalled = r.number == p.slowed+1
+		p.cut(now)
 	}
 	return true
+}
+
+func (p *pace) cut(now time.Time) {
+	p.search.cut(p.meter.admitted(), p.minRate())
+	if summit, futile := p.slide.follow(p.search.estimate, p.meter.last); futile {
+		p.search.restore(summit)
+		p.meter.tolerate()
+	}
+	p.next = later(p.next, now.Add(p.search.interval()))
+	p.slowed = p.sent
+	p.meter.slowed()
 }
 
 func (p *pace) pause(now time.Time) {
@@ -130,6 +144,7 @@ func (p *pace) pause(now time.Time) {
 	p.next = later(p.next, p.resume)
 	p.slowed = p.sent
 	p.meter.slowed()
+	p.stalled = true
 	p.search.settle()
 }
 

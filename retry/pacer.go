@@ -21,7 +21,8 @@ const maxLanes = 1024
 // and falls to what the server was seen to admit. They pause again if it admits
 // nothing, or asks for more than twice as long a wait. Queuing spends no
 // attempts. A caller whose deadline or [Policy.MaxElapsed] falls within a pause
-// fails at once with [ErrPaced].
+// fails at once with [ErrPaced]. Between pauses the Pacer does the backing off,
+// so a refused call's own waits grow to only about four times the first.
 //
 // Pacing ends by itself when the refusals do. Before and after, a Pacer costs a
 // call one atomic load. It paces at most 1024 lanes at a time; calls in further
@@ -112,8 +113,6 @@ func (p *Pacer) depart(lane string, held *passes) bool {
 	return true
 }
 
-func (held *passes) queued() bool { return held[laneScope].queued || held[serverScope].queued }
-
 // succeeded tells the gates that an attempt passed of its success.
 func (held *passes) succeeded() {
 	for _, p := range held {
@@ -123,10 +122,11 @@ func (held *passes) succeeded() {
 	}
 }
 
-// refused reports a Throttled or Overloaded answer to the gate that it concerns.
-func (p *Pacer) refused(lane string, kind Kind, held passes, r refusal) {
+// refused reports a Throttled or Overloaded answer to the gate that it concerns,
+// and returns whether that gate is still letting calls through.
+func (p *Pacer) refused(lane string, kind Kind, held passes, r refusal) (flowing bool) {
 	if p == nil {
-		return
+		return false
 	}
 	sc := laneScope
 	if kind == Overloaded {
@@ -134,8 +134,11 @@ func (p *Pacer) refused(lane string, kind Kind, held passes, r refusal) {
 	}
 	for {
 		g := p.findOrAdd(sc, lane)
-		if g == nil || g.refused(held[sc], r) {
-			return
+		if g == nil {
+			return false
+		}
+		if g.refused(held[sc], r) {
+			return !g.paused()
 		}
 		// The gate retired just now, so the refusal belongs to a new one.
 	}

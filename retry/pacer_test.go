@@ -247,3 +247,30 @@ func TestMixedTrafficLeavesNothingBehind(t *testing.T) {
 		}
 	})
 }
+
+func TestFlowingCallsWaitLess(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		refuse(t, &p, "", throttled(time.Second))
+		ctx, cancel := context.WithCancel(t.Context())
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() {
+				for ctx.Err() == nil {
+					play(ctx, &Loop{Pacer: &p}, succeeded)
+					time.Sleep(100 * ms)
+				}
+			})
+		}
+		time.Sleep(3 * time.Second)
+
+		l := Loop{Pacer: &p}
+		for _, want := range []time.Duration{time.Second, time.Second, 4 * time.Second, 4 * time.Second} {
+			l.Next(ctx)
+			wait, _ := l.Record(ctx, throttled(0))
+			wantBetween(t, "wait", wait, want*8/10, want*12/10+1)
+		}
+		cancel()
+		wg.Wait()
+	})
+}

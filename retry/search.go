@@ -22,24 +22,26 @@ const (
 	roundDelays   = 3.0
 
 	// The gain is the logarithm of the factor by which the rate grows in a round.
-	startGain    = 0.6
-	firstCutGain = 0.15
-	minGain      = 0.02
-	maxCutGain   = 0.4
-	maxGain      = 0.8
-	gainGrowth   = 3.0 // factor per round without a cut
+	startGain  = 0.6
+	minGain    = 0.02
+	cutGain    = 0.15 // after a cut, unless the measurement inspires trust
+	maxGain    = 1.2
+	gainGrowth = 4.0 // factor per round without a cut
 
 	// Whatever the gain, a round adds this many attempts per unit of time. Added
 	// growth is what evens out the shares of clients that compete for a server.
 	roundStep = 1.0
-	maxRaise  = 1.25 // factor per attempt
+	maxRaise  = 1.5 // factor per attempt
 	maxRate   = 1e9
 
 	// A cut goes to just under the measured rate. Since a short measurement can
-	// be far too low, it keeps a share of the rate refused and of the last cut's.
+	// be far too low, it keeps a share of the rate refused and of the last estimate.
 	headroom     = 0.98
 	keepRefused  = 0.1
 	keepPrevious = 0.75
+
+	// Two rates agree if they differ by less than about this share.
+	agreement = 0.02
 )
 
 // A scale is the pair of times, in seconds, to which a search fits its speed.
@@ -51,11 +53,13 @@ type scale struct {
 // A search looks for the highest rate that the server admits. Much as in TCP's
 // CUBIC, it dwells near the rate last measured and then leaves it ever faster.
 type search struct {
-	rate     float64 // attempts per second; zero until started
-	gain     float64
-	base     float64 // the rate that the latest cut went to; zero before any
-	previous float64 // the base before that
-	refused  float64 // the rate that the latest cut came from; zero once settled
+	rate      float64 // attempts per second; zero until started
+	gain      float64
+	base      float64 // the rate that the latest cut went to; zero before any
+	estimate  float64 // of the server's rate, at the latest cut
+	previous  float64 // the estimate before that
+	refused   float64 // the rate that the latest cut came from; zero once settled
+	confirmed bool    // whether the latest measurement agreed with previous
 }
 
 func (s *search) started() bool { return s.rate > 0 }
@@ -94,7 +98,7 @@ func (s *search) hold() { s.rate = s.proven() }
 
 // cut lowers the rate to what the server was measured to admit.
 func (s *search) cut(admitted, floor float64) {
-	s.refused, s.previous = s.rate, s.base
+	s.refused, s.previous = s.rate, s.estimate
 	s.revise(admitted, floor)
 }
 
@@ -104,15 +108,23 @@ func (s *search) revise(admitted, floor float64) {
 	if s.refused == 0 {
 		return
 	}
-	s.base = max(min(admitted, s.refused)*headroom, s.refused*keepRefused, s.previous*keepPrevious, floor)
+	measured := min(max(admitted, 0), s.refused) * headroom
+	s.estimate = max(measured, s.previous*keepPrevious, floor)
+	s.base = max(s.estimate, s.refused*keepRefused)
 	s.rate = s.base
 
-	s.gain = firstCutGain
+	s.gain = cutGain
 	if s.previous > 0 {
-		// The better two measurements agree, the longer they are trusted.
-		disagreement := math.Abs(math.Log(s.base / s.previous))
-		s.gain = min(max(disagreement/2, minGain), maxCutGain)
+		// The closer a measurement is to the last estimate, the longer it is trusted.
+		disagreement := math.Abs(math.Log(measured / s.previous))
+		s.gain = min(max(disagreement/2, minGain), cutGain)
+		s.confirmed = disagreement < agreement
 	}
+}
+
+// restore undoes cuts, going back to an earlier base.
+func (s *search) restore(base float64) {
+	*s = search{rate: base, base: base, estimate: base, gain: cutGain}
 }
 
 // settle ends the revision of the latest cut.
