@@ -64,6 +64,8 @@ func (t *table) weighEndpoint(body ruling, f *failure) ruling {
 		return status
 	case status.Class == RetrySameCall && addsNothing(body, status):
 		return status
+	case f.status == http.StatusRequestEntityTooLarge && body.numeric && !body.MayHaveRun:
+		return status // it says more than the -32600 that mcp-go sends with it
 	case status.Class == Stop && (body.general || body.family) && body.Class != Stop:
 		return status
 	}

@@ -69,6 +69,7 @@ func TestEndpointAnswers(t *testing.T) {
 		{400, "", `{"code":"ThrottlingException"}`, "retry ThrottlingException throttle"},
 		{409, "", `{"adcp_error":{"code":"IDEMPOTENCY_IN_FLIGHT"}}`, "retry IDEMPOTENCY_IN_FLIGHT in-flight"},
 		{413, "", "", "fix http_413"},
+		{413, "", `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"too large"}}`, "fix http_413 -32600"},
 		{422, "", "", "fix http_422"},
 	} {
 		t.Run(fmt.Sprint(test.status, test.headers, test.body), func(t *testing.T) {
