@@ -193,7 +193,7 @@ func (d *dialer) dialOnce() (_ *conn, retire func(), _ exchange, _ error) {
 }
 
 func (d *dialer) closeSession(conn *conn, kill func()) {
-	go conn.sdk.Close() //nolint:errcheck // a dead session's error, or a killed child's, is no news
+	go conn.sdk.Close() // a dead session's error, or a killed child's, is no news
 	// go-sdk lets the calls in flight finish first, and only Close cuts them off.
 	select {
 	case <-conn.watch():

@@ -109,7 +109,8 @@ func TestRefusedCallDropsItsKey(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("pay", clienttest.Fail("not_found"))
 		run := client.WithRun(t.Context(), "run")
-		wantEqual(t, "same key", c.Do(run, call("pay", "")).Key == c.Do(run, call("pay", "")).Key, false)
+		refused := c.Do(run, call("pay", ""))
+		wantEqual(t, "same key", c.Do(run, call("pay", "")).Key == refused.Key, false)
 	})
 }
 

@@ -72,7 +72,10 @@ func TestOperatorsTools(t *testing.T) {
 			t.Errorf("Prune = %d, %v; want %d", n, err, old)
 		}
 		var left []string
-		for entry := range journal.List(t.Context()) {
+		for entry, err := range journal.List(t.Context()) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			left = append(left, entry.ID)
 		}
 		if got := strings.Join(left, " "); got != "new stuck" {

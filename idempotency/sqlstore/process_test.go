@@ -187,8 +187,8 @@ func TestRacingWorkersRunEachOperationOnce(t *testing.T) {
 				racers.Wait()
 
 				done := 0
-				for entry := range (&idempotency.Journal{Store: j.Database.mustOpen(t)}).List(t.Context()) {
-					if entry.State == idempotency.Done {
+				for entry, err := range (&idempotency.Journal{Store: j.Database.mustOpen(t)}).List(t.Context()) {
+					if err == nil && entry.State == idempotency.Done {
 						done++
 					}
 				}
