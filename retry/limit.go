@@ -23,18 +23,25 @@ func NewLimit(n int) *Limit {
 
 func (l *Limit) unlimited() bool { return l == nil || l.slots == nil }
 
-// acquire takes a slot, waiting for one until expiry at the latest.
-func (l *Limit) acquire(ctx context.Context, expiry time.Time) error {
+// tryAcquire takes a slot if one is free. It cannot jump the queue, because a
+// freed slot goes straight to a blocked sender.
+func (l *Limit) tryAcquire() bool {
 	if l.unlimited() {
-		return nil
+		return true
 	}
-	// This cannot jump the queue: a freed slot goes straight to a blocked sender.
 	select {
 	case l.slots <- struct{}{}:
-		return nil
+		return true
 	default:
+		return false
 	}
+}
 
+// acquire takes a slot, waiting for one until expiry at the latest.
+func (l *Limit) acquire(ctx context.Context, expiry time.Time) error {
+	if l.tryAcquire() {
+		return nil
+	}
 	timer := time.NewTimer(time.Until(expiry))
 	defer timer.Stop()
 	select {

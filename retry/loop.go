@@ -27,9 +27,9 @@ type Loop struct {
 	// Limit caps the attempts in flight. Nil means no cap.
 	Limit *Limit
 
-	start    time.Time                   // when Next was first called
-	sent     time.Duration               // when the latest attempt began, from start
-	due      time.Duration               // when the next attempt may begin, from start
+	began    stamp                       // when Next was first called
+	sent     time.Duration               // when the latest attempt began, after began
+	due      time.Duration               // when the next attempt may begin, after began
 	wait     time.Duration               // see Wait
 	schedule *backoff.ExponentialBackOff // nil until an attempt is to be retried
 	passes   passes                      // the Pacer's record of the latest attempt
@@ -64,8 +64,8 @@ func (l *Loop) begin(ctx context.Context) error {
 	}
 	switch {
 	case l.attempts == 0:
-		l.start = time.Now()
-		if l.Limit.unlimited() && !l.Pacer.active() {
+		l.began = stampNow()
+		if !l.Pacer.active() && l.Limit.tryAcquire() {
 			return nil
 		}
 	case l.attempts >= l.Policy.maxAttempts():
@@ -80,7 +80,7 @@ func (l *Loop) begin(ctx context.Context) error {
 
 // sleep waits until the next attempt is due.
 func (l *Loop) sleep(ctx context.Context) error {
-	due := l.start.Add(l.due)
+	due := l.began.time().Add(l.due)
 	// Record checked this too, but perhaps against a more patient context.
 	if deadline := l.deadline(ctx); !due.Before(deadline) || time.Now().After(deadline) {
 		return ErrDeadline
@@ -98,9 +98,10 @@ func (l *Loop) sleep(ctx context.Context) error {
 // no slot. If the server throttled in the meantime, it hands the slot back and
 // queues again.
 func (l *Loop) admit(ctx context.Context) error {
+	start := l.began.time()
 	c := caller{
-		start:    l.start,
-		place:    l.start.Add(l.sent),
+		start:    start,
+		place:    start.Add(l.sent),
 		expiry:   l.expiry(),
 		deadline: l.deadline(ctx),
 		attempts: l.attempts,
@@ -119,7 +120,7 @@ func (l *Loop) admit(ctx context.Context) error {
 			return err
 		}
 		if l.Pacer.depart(l.Lane, &l.passes) {
-			l.sent = time.Since(l.start)
+			l.sent = time.Since(start)
 			return nil
 		}
 		l.Limit.release()
@@ -160,7 +161,7 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 	case answer.Kind == Fault && !l.Budget.spend():
 		l.end(ErrBudget)
 	default:
-		l.due = now.Sub(l.start) + l.wait
+		l.due = now.Sub(l.began.time()) + l.wait
 	}
 	return l.wait, !l.over
 }
@@ -174,7 +175,7 @@ func (l *Loop) report(answer Answer) (flowing bool) {
 		l.passes.succeeded()
 	case Throttled, Overloaded:
 		first := l.Policy.initialWait()
-		r := refusal{sent: l.start.Add(l.sent), wait: answer.Wait, cost: max(answer.Wait, first)}
+		r := refusal{sent: l.began.time().Add(l.sent), wait: answer.Wait, cost: max(answer.Wait, first)}
 		if r.wait <= 0 {
 			// Short of the call's own first wait, which it must not lengthen.
 			r.wait = first / 2
@@ -196,7 +197,7 @@ func (l *Loop) scheduledWait(flowing bool) time.Duration {
 	return min(l.schedule.NextBackOff(), ceiling)
 }
 
-func (l *Loop) expiry() time.Time { return l.start.Add(l.Policy.maxElapsed()) }
+func (l *Loop) expiry() time.Time { return l.began.time().Add(l.Policy.maxElapsed()) }
 
 // deadline returns the time by which an attempt must start.
 func (l *Loop) deadline(ctx context.Context) time.Time {
