@@ -1,0 +1,50 @@
+// Package layout_test keeps the core packages light, and their imports one-way.
+package layout_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/mcpretry/mcpretry"
+
+// dependencies lists what packages import, directly or not, in the given form.
+func dependencies(t *testing.T, format string, packages ...string) []string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", append([]string{"list", "-deps", "-f", format}, packages...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.Compact(slices.Sorted(strings.FieldsSeq(string(out))))
+}
+
+func TestCoreImportsNoAdaptersDependency(t *testing.T) {
+	const modules = "{{with .Module}}{{.Path}}{{end}}"
+	sdk := dependencies(t, modules, "github.com/modelcontextprotocol/go-sdk/mcp")
+	classify := slices.Concat(sdk, []string{"go.yaml.in/yaml/v4", "golang.org/x/text", "github.com/agnivade/levenshtein"})
+	retry := []string{"github.com/cenkalti/backoff/v4", "golang.org/x/sync"}
+	idempotency := []string{"github.com/google/uuid"}
+	for name, allowed := range map[string][]string{
+		"classify": classify, "retry": retry, "idempotency": idempotency, "client": slices.Concat(classify, retry, idempotency),
+	} {
+		for _, used := range dependencies(t, modules, module+"/"+name) {
+			if used != module && !slices.Contains(allowed, used) {
+				t.Errorf("%s depends on %s", name, used)
+			}
+		}
+	}
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for name, allowed := range map[string][]string{
+		"classify": nil, "retry": nil, "idempotency": nil, "client": {"classify", "retry", "idempotency"},
+	} {
+		for _, path := range dependencies(t, "{{.ImportPath}}", module+"/"+name) {
+			if used, ours := strings.CutPrefix(path, module+"/"); ours && used != name && !strings.HasPrefix(used, "internal/") && !slices.Contains(allowed, used) {
+				t.Errorf("%s imports %s", name, used)
+			}
+		}
+	}
+}
