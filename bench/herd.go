@@ -20,6 +20,8 @@ type herd struct {
 	burst   int
 	latency time.Duration // of every answer
 	wait    time.Duration // that a refusal asks for
+	// windowed makes the server admit rate calls in each whole second instead.
+	windowed bool
 }
 
 func standardHerd() herd {
@@ -29,6 +31,19 @@ func standardHerd() herd {
 // limit is the least time in which the server can admit the herd.
 func (h herd) limit() time.Duration {
 	return time.Duration(h.callers-h.burst) * time.Second / time.Duration(h.rate)
+}
+
+// admission returns the server's rate limiter, which is not safe for concurrent use.
+func (h herd) admission() func() bool {
+	if !h.windowed {
+		return rate.NewLimiter(rate.Limit(h.rate), h.burst).Allow
+	}
+	used := map[int64]int{}
+	return func() bool {
+		second := time.Now().Unix()
+		used[second]++
+		return used[second] <= h.rate
+	}
 }
 
 type herdResult struct {
@@ -45,7 +60,7 @@ func (h herd) run(t *testing.T, s strategy) herdResult {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		start := time.Now()
-		bucket := rate.NewLimiter(rate.Limit(h.rate), h.burst)
+		admit := h.admission()
 		notBefore := make([]time.Time, h.callers)
 		server := stubSession(func(params *mcp.CallToolParams) *mcp.CallToolResult {
 			caller := params.Arguments.(map[string]any)["caller"].(int)
@@ -54,9 +69,9 @@ func (h herd) run(t *testing.T, s strategy) herdResult {
 			if time.Now().Before(notBefore[caller]) {
 				result.early++
 			}
+			admitted := admit()
 			mu.Unlock()
 
-			admitted := bucket.Allow()
 			time.Sleep(h.latency)
 			if admitted {
 				return success()

@@ -23,13 +23,14 @@ type section struct {
 }
 
 func main() {
-	only := flag.String("only", "", "run one `section`: herd, variations, noise, outage, overhead, keyed or memory")
+	only := flag.String("only", "", "run one `section`: herd, variations, clients, noise, outage, overhead, keyed or memory")
 	plotFile := flag.String("plot", "", "draw the herd's requests over time to this .png or .svg `file`")
 	flag.Parse()
 
 	sections := slices.DeleteFunc([]section{
 		{"herd", func(r *report) { measureHerd(r, *plotFile) }},
 		{"variations", measureVariations},
+		{"clients", measureClients},
 		{"noise", measureNoise},
 		{"outage", measureOutage},
 		{"overhead", measureOverhead},

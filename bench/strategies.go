@@ -55,8 +55,8 @@ func withBackoff() strategy {
 	}}
 }
 
-// withFailsafe follows mcpretry's schedule, 1 s doubling to 30 s, for the given
-// number of attempts; -1 means no cap.
+// withFailsafe waits 1 s, doubling to 30 s, for the given number of attempts; -1
+// means no cap. Of the jitter factors 0.2, 0.5 and 1, it does best with 0.5.
 func withFailsafe(attempts int) strategy {
 	name := fmt.Sprintf("failsafe-go, %d attempts", attempts)
 	if attempts < 0 {
@@ -66,7 +66,7 @@ func withFailsafe(attempts int) strategy {
 		executor := failsafe.With(retrypolicy.NewBuilder[any]().
 			WithMaxAttempts(attempts).
 			WithBackoff(time.Second, 30*time.Second).
-			WithJitterFactor(0.2).
+			WithJitterFactor(0.5).
 			Build())
 		return func(ctx context.Context, params *mcp.CallToolParams) bool {
 			return executor.WithContext(ctx).Run(func() error { return attempt(ctx, session, params) }) == nil
