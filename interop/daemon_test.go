@@ -54,8 +54,11 @@ func (d *daemon) supervise(t *testing.T, p program, socket *os.File) {
 			}
 			return
 		}
-		exited := make(chan error, 1)
-		go func() { exited <- cmd.Wait() }()
+		exited := make(chan struct{})
+		go func() {
+			defer close(exited)
+			_ = cmd.Wait() // it ends only by a crash or a kill
+		}()
 		select {
 		case <-exited:
 		case dead := <-d.kill:

@@ -173,7 +173,10 @@ func (s *shop) oversizedRequest(t *testing.T) {
 	outcome := call(t, s.client, "order", arguments{"quantity": strings.Repeat("x", 4<<20+1)})
 	expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
 
-	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), ending{class: classify.Success})
+	// A Node server stops reading that connection without saying so, and a call
+	// written to it would rightly be in doubt. The session itself must survive.
+	s.daemon.transport.CloseIdleConnections()
+	expect(t, call(t, s.client, "order", arguments{"quantity": 1}), ending{class: classify.Success, attempts: 1})
 	s.expectRuns(t, "order")
 }
 

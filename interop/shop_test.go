@@ -1,6 +1,7 @@
 package interop
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
 )
@@ -57,6 +60,9 @@ func openShop(t *testing.T, on sdk, transport string) *shop {
 		dial = overHTTP(s.daemon.url, roundTripper(s.watch), version)
 	}
 	s.client = connect(t, dial, client.Options{})
+	if got, want := s.session(t).InitializeResult().ProtocolVersion, cmp.Or(version, on.protocol); got != want {
+		t.Errorf("the protocol is %s, want %s", got, want)
+	}
 	return s
 }
 
@@ -68,15 +74,19 @@ func (s *shop) watch(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// with returns another client on the shop's session.
-func (s *shop) with(t *testing.T, opts client.Options) *client.Client {
+func (s *shop) session(t *testing.T) *mcp.ClientSession {
 	t.Helper()
 	session, err := s.client.Session(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
+	return session
+}
+
+// with returns another client on the shop's session.
+func (s *shop) with(t *testing.T, opts client.Options) *client.Client {
 	opts.Retry = quickRetries
-	return client.Wrap(session, &opts)
+	return client.Wrap(s.session(t), &opts)
 }
 
 // awaitRun returns once the ledger shows a run, or ctx ends.
