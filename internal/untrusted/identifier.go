@@ -1,11 +1,14 @@
 package untrusted
 
-import "regexp"
+import (
+	"regexp"
+	"strings"
+)
 
 var identifier = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.:/-]{0,127}$`)
 
 // IsIdentifier reports whether text, such as a tool's name or a job's ID, is safe
-// to show as it is: one short word that is not shaped like a vendor's key.
+// to show as it is: one short word that is no URL and no vendor's key.
 func IsIdentifier(text string) bool {
-	return identifier.MatchString(text) && !HasKeyShape(text)
+	return identifier.MatchString(text) && !strings.Contains(text, "//") && !HasKeyShape(text)
 }
