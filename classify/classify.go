@@ -52,6 +52,7 @@ func (t *table) classifyFailure(response Response) Verdict {
 	case response.failedHTTP():
 		t.readEndpoint(response, &f)
 	case response.Error != nil:
+		f.protocol = true
 		t.readRPCError(response.Error, &f)
 	case response.Result == nil:
 		f.add("the lack of an answer", evidence{code: codeEmptyResponse})
@@ -70,6 +71,7 @@ type failure struct {
 	text     string // the failure as the server wrote it
 	fallback Class  // the class if nothing else decides
 
+	protocol   bool // a JSON-RPC error, with no HTTP failure
 	endpoint   bool // status is the MCP endpoint's own
 	retryAfter bool // the endpoint sent Retry-After
 }

@@ -65,6 +65,7 @@ func (t *table) decide(f *failure) ruling {
 	}
 	if r.Class == 0 {
 		r.Class, r.reason = f.fallback, "no rule applies, so the default for this kind of failure"
+		r.MayHaveRun = f.protocol // a proxy relays a timeout as -32001, for one
 	}
 	r = t.heedCauses(r, f)
 	if r.custom {
