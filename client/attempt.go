@@ -16,7 +16,8 @@ const abandonAfter = 50 * time.Millisecond
 // that they must pass through, and HTTPTransport says what it saw.
 type attemptContext struct {
 	context.Context
-	method string             // empty for a dial
+	method string // empty for a dial
+	name   string
 	sdk    *mcp.ClientSession // the session that gets the send, if known
 	over   atomic.Bool
 	seen   atomic.Pointer[exchange]
@@ -40,12 +41,15 @@ func attemptOf(ctx context.Context) *attemptContext {
 	return nil
 }
 
-// isNested reports whether a request for method is an outer engine's attempt.
-// Middleware gives its session. A request that an elicitation handler makes to
-// another session has the attempt's context, but is a call of its own.
-func isNested(ctx context.Context, method string, session *mcp.ClientSession) bool {
+// isNested reports whether a request is an outer engine's attempt. Middleware
+// gives its session. A decorator or an elicitation handler also has the attempt's
+// context, but its request for something else is a call of its own.
+func isNested(ctx context.Context, method, name string, session *mcp.ClientSession) bool {
 	a := attemptOf(ctx)
-	return a != nil && a.method == method && (a.sdk == nil || a.sdk == session)
+	if a == nil || a.method != method || a.name != name || a.sdk != nil && a.sdk != session {
+		return false
+	}
+	return ctx.Value(operationKey{}) == a.Value(operationKey{})
 }
 
 func (a *attemptContext) exchange() exchange {
@@ -64,17 +68,19 @@ func (c *conn) try(ctx context.Context, method string, params mcp.Params, timeou
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	attempt := &attemptContext{Context: ctx, method: method, sdk: c.sdk}
+	attempt := &attemptContext{Context: ctx, method: method, name: nameOf(params), sdk: c.sdk}
 	defer attempt.over.Store(true)
-
-	var result mcp.Result
-	var err error
-	if c.sdk != nil && ctx.Done() != nil {
-		result, err = sendPromptly(attempt, c.session, params)
-	} else {
-		result, err = send(attempt, c.session, params)
-	}
+	result, err := c.send(attempt, params, timeout > 0)
 	return result, attempt.exchange(), err
+}
+
+// send spends a goroutine on promptness only where go-sdk is known to need it,
+// or where the user has asked for a timeout.
+func (c *conn) send(ctx context.Context, params mcp.Params, timed bool) (mcp.Result, error) {
+	if timed || c.sdk != nil && ctx.Done() != nil {
+		return sendPromptly(ctx, c.session, params)
+	}
+	return send(ctx, c.session, params)
 }
 
 // sendPromptly is send, but it returns when ctx ends even if go-sdk does not: a

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,8 +26,10 @@ type call struct {
 	// single means one attempt and no bookkeeping: an outer engine is at work.
 	single bool
 	// private means the engine's own tools/list, which is neither paced nor
-	// reported: a call may make it while holding a slot.
-	private bool
+	// reported: a call may make it while holding a slot. With no budget to stop
+	// it, it gives up on a fault from attempt number maxFaults.
+	private   bool
+	maxFaults int
 
 	reported int // the last attempt that the hook saw
 	conn     *conn
@@ -41,17 +42,17 @@ func (e *engine) newCall(link link, method string, params mcp.Params) call {
 }
 
 func (c *call) run(ctx context.Context) {
-	c.single = isNested(ctx, c.method, nil)
+	c.single = isNested(ctx, c.method, c.name, nil)
 	if onCall := c.engine.opts.OnCall; onCall != nil && !c.single {
-		traced, meta, done := onCall(ctx, c.method, c.name)
-		if traced != nil {
-			ctx = traced
+		trace := onCall(ctx, c.method, c.name)
+		if trace.Context != nil {
+			ctx = trace.Context
 		}
-		if len(meta) > 0 {
-			c.params = withMeta(c.params, meta)
+		if len(trace.Meta) > 0 {
+			c.params = withMeta(c.params, trace.Meta)
 		}
-		if done != nil {
-			defer func() { done(c.outcome) }()
+		if trace.End != nil {
+			defer func() { trace.End(c.outcome) }()
 		}
 	}
 	if c.link.ownsSession() {
@@ -61,31 +62,34 @@ func (c *call) run(ctx context.Context) {
 	}
 
 	if c.method != methodCallTool || c.single {
-		c.attempts(ctx, c.engine.opts.Retry)
+		c.attempts(ctx)
 		return
 	}
 	if failure := c.prepareTool(ctx); failure != nil {
 		c.endUnsent(&failure.Outcome)
 		c.log(ctx, 0, false)
 	} else {
-		c.attempts(ctx, c.engine.opts.Retry)
+		c.attempts(ctx)
 	}
 	c.finishTool(ctx)
 }
 
 // attempts sends the call until it has an answer or must give up.
-func (c *call) attempts(ctx context.Context, policy retry.Policy) {
-	loop := retry.Loop{Policy: policy, Lane: cmp.Or(c.name, c.method)}
+func (c *call) attempts(ctx context.Context) {
+	loop := retry.Loop{Policy: c.engine.opts.Retry, Lane: cmp.Or(c.name, c.method)}
 	if !c.private && !c.single {
 		loop.Pacer, loop.Budget, loop.Limit = c.engine.pacer, &c.engine.budget, c.engine.limit
 	}
 	defer loop.Release()
 
-	for loop.Next(ctx) {
+	// Close ends a wait. It does not cut off a send on a borrowed session, which
+	// would put the call in doubt for nothing.
+	waiting := ctx
+	for loop.Next(waiting) {
 		answer := c.attempt(ctx)
-		wait, again := loop.Record(ctx, answer)
+		wait, again := loop.Record(waiting, answer)
 		if !again && loop.Err() != nil {
-			c.giveUp(ctx, loop.Err(), loop.Wait())
+			c.giveUp(waiting, loop.Err(), loop.Wait())
 		}
 		c.report(ctx, wait, again)
 		if !again {
@@ -94,11 +98,11 @@ func (c *call) attempts(ctx context.Context, policy retry.Policy) {
 		if c.outcome.Attempts == 1 {
 			// Tying a call to Close costs allocations, so it waits for a wait.
 			var release func()
-			ctx, release = c.link.bind(ctx)
+			waiting, release = c.link.bind(ctx)
 			defer release()
 		}
 	}
-	c.giveUp(ctx, loop.Err(), loop.Wait())
+	c.giveUp(waiting, loop.Err(), loop.Wait())
 	c.log(ctx, loop.Wait(), false)
 }
 
@@ -115,7 +119,11 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 
 	c.conn = conn
 	c.outcome.Attempts++
-	result, seen, err := conn.try(ctx, c.method, c.params, c.engine.opts.AttemptTimeout)
+	timeout := c.engine.opts.AttemptTimeout
+	if c.private {
+		timeout = cmp.Or(max(timeout, 0), listTimeout)
+	}
+	result, seen, err := conn.try(ctx, c.method, c.params, timeout)
 	c.result = result
 	c.outcome.Result, _ = result.(*mcp.CallToolResult)
 	c.outcome.cause = nil
@@ -153,11 +161,11 @@ func (c *call) decide(ctx context.Context, r reading) retry.Answer {
 		o.Unknown = false
 		return retry.Answer{Kind: retry.Succeeded}
 	}
-	if o.Key != "" && strings.Contains(o.Code, o.Key) {
+	if o.showsKey(o.Code) {
 		o.Code = ""
 	}
 	o.Unknown = o.Unknown || r.MayHaveRun || r.InFlight
-	o.harmless = c.harmless()
+	o.MayHaveRun, o.harmless = o.Unknown, c.harmless()
 
 	switch {
 	case r.Class == classify.FixAndRetry && o.needsChecking() && !c.needsInput():
@@ -165,7 +173,7 @@ func (c *call) decide(ctx context.Context, r reading) retry.Answer {
 	case r.Class != classify.RetrySameCall:
 	case r.MayHaveRun && !c.resendable(), c.conn.isDead() && !c.link.ownsSession():
 		o.Class = classify.Stop
-	case r.final || c.single:
+	case r.final || c.single, c.private && !r.Throttle && o.Attempts >= c.maxFaults:
 	case r.Code == codeConnectionLost && c.conn.isDead() && c.conn.charged.Swap(true):
 		return retry.Answer{Kind: retry.Busy} // a session's death is one fault, however many calls it cuts off
 	default:
@@ -201,6 +209,7 @@ func (c *call) endUnsent(reason *Outcome) {
 		return // cancellation keeps the last verdict
 	}
 	o.Verdict, o.Result, o.cause = reason.Verdict, reason.Result, reason.cause
+	o.MayHaveRun = o.Unknown
 	if o.Class == classify.FixAndRetry && o.needsChecking() {
 		o.Class = classify.Stop
 	}
@@ -213,7 +222,7 @@ func (c *call) giveUp(ctx context.Context, reason error, wait time.Duration) {
 		c.endUnsent(&canceled(ctx).Outcome)
 	} else {
 		if o.Attempts == 0 {
-			o.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: codePaced, Throttle: true}
+			o.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: codePaced, Throttle: true, MayHaveRun: o.Unknown}
 		}
 		o.GaveUp, o.harmless = reason, c.harmless()
 	}

@@ -27,7 +27,7 @@ func failListings(n int, err error) func(string, int) error {
 	}
 }
 
-var errBusy = &jsonrpc.Error{Code: -32000, Data: json.RawMessage(`{"code":"read_busy"}`)}
+var errUnavailable = &jsonrpc.Error{Code: -32000, Data: json.RawMessage(`{"code":"service_unavailable"}`)}
 
 func connectInMemory(t *testing.T, server *mcp.Server, sdk *mcp.Client, version string) *mcp.ClientSession {
 	t.Helper()
@@ -111,7 +111,7 @@ func TestServerWithoutAListIsAskedOnce(t *testing.T) {
 func TestFailedListing(t *testing.T) {
 	bubble(t, "is retried", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(2, errBusy))
+		countMethods(server.MCP(), failListings(2, errUnavailable))
 		wantEqual(t, "is keyed", c.Do(t.Context(), call("pay", "")).Key != "", true)
 	})
 	bubble(t, "leaves the tool unsafe, for that call only", func(t *testing.T) {
@@ -125,22 +125,36 @@ func TestFailedListing(t *testing.T) {
 	})
 	bubble(t, "adds the key after a refusal", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(3, errBusy))
+		countMethods(server.MCP(), failListings(3, errUnavailable))
 		server.Script("pay", clienttest.Status(429, 5*time.Second), clienttest.LoseReply())
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(3))
 		wantEqual(t, "executions", server.Executions("pay"), 1)
 	})
 	bubble(t, "holds back an operation", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(3, errBusy))
-		wantEnding(t, c.Do(client.WithOperation(t.Context(), "op"), call("pay", "")), ending{classify.RetrySameCall, "read_busy", 0, false})
+		countMethods(server.MCP(), failListings(3, errUnavailable))
+		wantEnding(t, c.Do(client.WithOperation(t.Context(), "op"), call("pay", "")), ending{classify.RetrySameCall, "service_unavailable", 0, false})
+	})
+	bubble(t, "holds back a call in a run", func(t *testing.T) {
+		server, c := wrap(t, nil)
+		countMethods(server.MCP(), failListings(3, errUnavailable))
+		wantEnding(t, c.Do(client.WithRun(t.Context(), "run"), call("pay", "")), ending{classify.RetrySameCall, "service_unavailable", 0, false})
+	})
+	bubble(t, "heeds a throttle", func(t *testing.T) {
+		server, c := wrap(t, nil)
+		throttle := &jsonrpc.Error{Code: -32029, Data: json.RawMessage(`{"retry_after":200}`)}
+		countMethods(server.MCP(), failListings(1, throttle))
+		held := c.Do(t.Context(), call("pay", ""))
+		wantEnding(t, held, ending{classify.RetrySameCall, "", 0, false})
+		time.Sleep(held.Wait)
+		wantEqual(t, "is keyed", c.Do(t.Context(), call("pay", "")).Key != "", true)
 	})
 }
 
 func TestOneCallersCancellationDoesNotFailAnothersListing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(1, errBusy))
+		countMethods(server.MCP(), failListings(1, errUnavailable))
 		ctx, cancel := context.WithCancel(t.Context())
 		go c.Do(ctx, call("pay", ""))
 		synctest.Wait()

@@ -7,7 +7,8 @@ import (
 )
 
 // A Session is the part of an MCP session that a [Client] wraps. Both
-// [*mcp.ClientSession] and [*Client] satisfy it.
+// [*mcp.ClientSession] and [*Client] satisfy it. A tool call uses ListTools as
+// well as CallTool.
 type Session interface {
 	CallTool(context.Context, *mcp.CallToolParams) (*mcp.CallToolResult, error)
 	ListTools(context.Context, *mcp.ListToolsParams) (*mcp.ListToolsResult, error)
@@ -19,7 +20,8 @@ type Session interface {
 // concurrent use. Get one from [Wrap] or [Connect].
 //
 // When clients or [Middleware] are nested, the outermost does the work, under
-// its own options, and the others pass each attempt through.
+// its own options, and the others pass each attempt through. Wrap of a *Client
+// inherits its rules, journal and facts about tools, unless they are set anew.
 type Client struct {
 	engine *engine
 	link   link
@@ -28,8 +30,11 @@ type Client struct {
 // Wrap returns a client that calls through session. The session stays yours to
 // close. Opts may be nil.
 func Wrap(session Session, opts *Options) *Client {
-	engine := newEngine(opts.settled())
-	return &Client{engine, borrow(session)}
+	if inner, ok := session.(*Client); ok && inner != nil {
+		opts = new(*orEmpty(opts))
+		opts.inherit(inner.engine.opts)
+	}
+	return &Client{newEngine(opts.settled()), borrow(session)}
 }
 
 // Do calls a tool, retrying as needed, and reports how the call ended. It does
@@ -82,9 +87,9 @@ func (c *Client) Session(ctx context.Context) (*mcp.ClientSession, error) {
 	return conn.sdk, nil
 }
 
-// Close ends the client's waits and refuses further calls. A client from
-// [Connect] also cancels the calls in flight and closes its session. Close may
-// be called more than once.
+// Close ends the waits between attempts, and no further attempt is sent. A client
+// from [Connect] also cancels the calls that are queued or in flight, and closes
+// its session. Close may be called more than once.
 func (c *Client) Close() error {
 	return c.link.close()
 }

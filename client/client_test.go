@@ -289,6 +289,19 @@ func TestWrapCloseEndsWaitsAndLeavesTheSession(t *testing.T) {
 	})
 }
 
+func TestWrapCloseLetsASendFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.AddTool(clienttest.Tool{Name: "send", Run: func(json.RawMessage) map[string]any {
+			_ = c.Close()
+			time.Sleep(time.Second)
+			return nil
+		}})
+		server.Script("send", clienttest.Fail("wait_busy"))
+		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(2))
+	})
+}
+
 func TestNilInputsDoNotPanic(t *testing.T) {
 	for _, session := range []client.Session{nil, (*mcp.ClientSession)(nil)} {
 		wantEnding(t, client.Wrap(session, nil).Do(t.Context(), nil), ending{classify.Stop, "no_session", 0, false})
@@ -311,7 +324,8 @@ func TestJobID(t *testing.T) {
 		`{"data":{"job":{"id":"j_3"}}}`:              "j_3",
 		`{"job_id":"two\nlines"}`:                    "",
 		`{"job_id":"sk_live_4eC39HqLyjWDarjtT1zdp"}`: "",
-		`job_id: 4`: "",
+		`{"job_id":"https://host/jobs/1"}`:           "",
+		`job_id: 4`:                                  "",
 	} {
 		outcome := client.Outcome{Result: &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}}
 		wantEqual(t, text, outcome.JobID(), want)

@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -28,7 +30,7 @@ func Connect(ctx context.Context, dial func(context.Context) (*mcp.ClientSession
 	engine := newEngine(opts.settled())
 	dialer := &dialer{lifetime: newLifetime(ctx), dial: dial, opts: engine.opts}
 	if _, failure := dialer.acquire(ctx); failure != nil {
-		_ = dialer.close() // the dial's failure is the one to report
+		dialer.shutDown(abortGrace)
 		return nil, failure
 	}
 	return &Client{engine, dialer}, nil
@@ -43,18 +45,49 @@ type dialer struct {
 	current atomic.Pointer[conn]
 	dials   atomic.Uint64
 
-	mu      sync.Mutex
-	redial  *redial
-	retire  func() // closes the current session in the background
-	workers sync.WaitGroup
-	stuck   atomic.Bool
+	mu         sync.Mutex
+	redial     *redial // the dial that is due or under way
+	lastFailed *redial // the one before it, in the same series
+	retire     func()  // closes the current session in the background
+	workers    sync.WaitGroup
 }
 
-// A redial is one series of dials. Its fields are set before done is closed.
+// A redial is one series of dials, as far as it has got. Its fields are set
+// before done is closed.
 type redial struct {
 	done    chan struct{}
 	conn    *conn
 	failure *Error
+	// next is set if another dial follows this failure, at the time due.
+	next *redial
+	due  time.Time
+}
+
+func newRedial() *redial { return &redial{done: make(chan struct{})} }
+
+// await follows a redial to its end. A caller that cannot wait that long gets
+// the latest dial's verdict.
+func (r *redial) await(ctx context.Context) (*conn, *Error) {
+	last := Outcome{Verdict: classify.Verdict{Class: classify.RetrySameCall, Code: codeConnectFailed}}
+	for ; ; r = r.next {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+			last.GaveUp = endReason(ctx)
+			return nil, &Error{last}
+		}
+		if r.conn != nil {
+			return r.conn, nil
+		}
+		last = r.failure.Outcome
+		if r.next == nil {
+			return nil, &Error{last}
+		}
+		if deadline, ok := ctx.Deadline(); ok && !r.due.Before(deadline) {
+			last.GaveUp, last.Wait = retry.ErrDeadline, time.Until(r.due)
+			return nil, &Error{last}
+		}
+	}
 }
 
 func (*dialer) ownsSession() bool { return true }
@@ -73,17 +106,7 @@ func (d *dialer) acquire(ctx context.Context) (*conn, *Error) {
 	if redial == nil {
 		return nil, closed()
 	}
-	select {
-	case <-redial.done:
-		if redial.failure != nil {
-			return nil, new(*redial.failure) // each caller gets its own to keep
-		}
-		return redial.conn, nil
-	case <-ctx.Done():
-		failure := canceled(ctx)
-		failure.Outcome.Class, failure.Outcome.Code = classify.RetrySameCall, codeConnectFailed
-		return nil, failure
-	}
+	return redial.await(ctx)
 }
 
 // joinRedial returns a live session or the redial to wait for, starting one if
@@ -102,28 +125,52 @@ func (d *dialer) joinRedial() (*conn, *redial) {
 		if d.retire != nil {
 			d.retire()
 		}
-		r := &redial{done: make(chan struct{})}
-		d.redial = r
+		d.redial = newRedial()
 		d.workers.Go(func() {
-			defer close(r.done)
 			conn, retire, failure := d.dialWithRetries()
 			d.mu.Lock()
 			defer d.mu.Unlock()
-			r.conn, r.failure = conn, failure
 			d.current.Store(conn)
-			d.redial, d.retire = nil, retire
+			d.redial.conn, d.redial.failure = conn, failure
+			close(d.redial.done)
+			d.lastFailed, d.redial, d.retire = nil, nil, retire
 		})
 	}
-	return nil, d.redial
+	return nil, cmp.Or(d.lastFailed, d.redial)
+}
+
+// announce tells the waiting callers of a failed dial that is not the last.
+func (d *dialer) announce(failed Outcome, wait time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := d.redial
+	r.failure, r.next, r.due = &Error{failed}, newRedial(), time.Now().Add(wait)
+	close(r.done)
+	d.lastFailed, d.redial = r, r.next
 }
 
 func (d *dialer) close() error {
-	d.mu.Lock()
-	d.end()
-	d.mu.Unlock()
-	d.workers.Wait()
-	if d.stuck.Load() {
+	if !d.shutDown(closeGrace + closeTimeout) {
 		return errCloseTimeout
 	}
 	return nil
+}
+
+// shutDown ends the dialer, and reports whether its dials and sessions ended
+// within limit. If not, they go on ending in the background.
+func (d *dialer) shutDown(limit time.Duration) bool {
+	d.mu.Lock()
+	d.end()
+	d.mu.Unlock()
+	ended := make(chan struct{})
+	go func() {
+		d.workers.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }

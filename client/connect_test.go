@@ -248,3 +248,31 @@ func TestStdioChildKilledBetweenCalls(t *testing.T) {
 	wantEqual(t, "error", c.Do(t.Context(), call("send", "")).Err(), nil)
 	wantEqual(t, "executions", server.Executions("send"), 1)
 }
+
+func TestDialWaitPastTheDeadlineReturnsAtOnce(t *testing.T) {
+	endpoint := listen(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "100")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	_, err := client.Connect(ctx, dialHTTP(endpoint.URL, "", client.HTTPTransport(nil)), nil)
+	failure, _ := errors.AsType[*client.Error](err)
+	wantEnding(t, failure.Outcome, ending{classify.RetrySameCall, "http_429", 0, false})
+	wantEqual(t, "reason", failure.Outcome.GaveUp, retry.ErrDeadline)
+}
+
+func TestConnectDoesNotWaitForAStuckDial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		stuck, start := make(chan struct{}), time.Now()
+		defer close(stuck)
+		_, err := client.Connect(ctx, func(context.Context) (*mcp.ClientSession, error) {
+			<-stuck
+			return nil, errors.New("late")
+		}, nil)
+		wantEqual(t, "is DeadlineExceeded", errors.Is(err, context.DeadlineExceeded), true)
+		wantEqual(t, "prompt", time.Since(start) < 2*time.Second, true)
+	})
+}

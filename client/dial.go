@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"log/slog"
 	"os/exec"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	// closeGrace is how long a session gets to close before its dial's context
 	// is cancelled, which kills a child made by exec.CommandContext.
 	closeGrace = time.Second
+	// abortGrace is how long a failed Connect waits for its dial to return.
+	abortGrace = 250 * time.Millisecond
 	// closeTimeout outlasts go-sdk's default steps from closing stdin to SIGKILL.
 	closeTimeout = 12 * time.Second
 )
@@ -44,7 +47,11 @@ func (d *dialer) dialWithRetries() (*conn, func(), *Error) {
 		if last.Class == classify.RetrySameCall {
 			answer = retry.Answer{Kind: retry.Fault, Wait: last.Wait}
 		}
-		loop.Record(d.ctx, answer)
+		wait, again := loop.Record(d.ctx, answer)
+		d.log(last.Verdict, again)
+		if again {
+			d.announce(last, wait)
+		}
 	}
 	if d.ctx.Err() != nil {
 		return nil, nil, closed()
@@ -94,9 +101,7 @@ func (d *dialer) closeSession(conn *conn, kill func()) {
 	}
 	if !conn.endsWithin(closeGrace) {
 		kill()
-		if !conn.endsWithin(closeTimeout) {
-			d.stuck.Store(true)
-		}
+		<-conn.watch()
 	}
 }
 
@@ -113,6 +118,16 @@ func (d *dialer) readDialFailure(err error, seen exchange) classify.Verdict {
 	}
 	r.MayHaveRun = false
 	return r.Verdict
+}
+
+func (d *dialer) log(failure classify.Verdict, again bool) {
+	level := slog.LevelWarn
+	if again {
+		level = slog.LevelInfo
+	}
+	if logger := d.opts.Logger; logger != nil && d.ctx.Err() == nil {
+		logger.LogAttrs(d.ctx, level, "mcp dial failed", verdictAttrs(failure)...)
+	}
 }
 
 // isBadCommand reports whether a child could not be started at all.

@@ -19,12 +19,14 @@ type engine struct {
 	limit   *retry.Limit
 	budget  retry.Budget
 	catalog catalog
-	repeats recent[runCall, repeatRecord]
-	paused  recent[pausedCall, []heldKey]
+
+	failures recent[runCall, int] // the loop guard's counts
+	held     *heldKeys
+	server   string // tells servers apart where held is shared
 }
 
 func newEngine(opts *Options) *engine {
-	e := &engine{opts: opts, pacer: opts.Pacer, limit: retry.NewLimit(opts.MaxInFlight)}
+	e := &engine{opts: opts, held: new(heldKeys), pacer: opts.Pacer, limit: retry.NewLimit(opts.MaxInFlight)}
 	if e.pacer == nil {
 		e.pacer = new(retry.Pacer)
 	}
@@ -34,7 +36,7 @@ func newEngine(opts *Options) *engine {
 
 // serve makes a call and reports it under go-sdk's contract.
 func (e *engine) serve(ctx context.Context, link link, method string, params mcp.Params) (mcp.Result, error) {
-	if isNested(ctx, method, nil) {
+	if isNested(ctx, method, nameOf(params), nil) {
 		return passThrough(ctx, link, params)
 	}
 	call := e.newCall(link, method, params)
@@ -61,9 +63,12 @@ func passThrough(ctx context.Context, link link, params mcp.Params) (mcp.Result,
 	if failure != nil {
 		return nil, unsentError{failure}
 	}
-	ctx, release := link.bind(ctx)
-	defer release()
-	result, err := send(ctx, conn.session, params)
+	if link.ownsSession() {
+		var release func()
+		ctx, release = link.bind(ctx)
+		defer release()
+	}
+	result, err := conn.send(ctx, params, false)
 	if err != nil {
 		conn.noteFailure(err, attemptOf(ctx).exchange())
 	}

@@ -49,6 +49,8 @@ func readFailure(rules *classify.Rules, tool string, err error, seen exchange) r
 	}
 	var r reading
 	switch {
+	case seen.seeOther:
+		r = fault(codeBadResponse) // the error is about the GET
 	case seen.sessionGone:
 		r = unsent(codeSessionClosed)
 	case seen.status != 0:
@@ -126,7 +128,8 @@ func readRoundTripLimit(err error) (reading, bool) {
 	case strings.HasPrefix(text, "multi-round-trip: exceeded maximum load-shedding retries"):
 		return reading{Verdict: loadShedding()}, true
 	case strings.HasPrefix(text, "multi-round-trip: "), strings.HasPrefix(text, "multi round-trip: "):
-		return reading{Verdict: classify.Verdict{Class: classify.Stop, Code: codeInputUnavailable}}, true
+		endless := strings.HasPrefix(text, "multi-round-trip: exceeded") // the server worked on, round after round
+		return reading{Verdict: classify.Verdict{Class: classify.Stop, Code: codeInputUnavailable, MayHaveRun: endless}}, true
 	default:
 		return reading{}, false
 	}

@@ -81,18 +81,10 @@ func (o *Outcome) advice() string {
 }
 
 func (o *Outcome) serverText() string {
-	message, limit := o.Message(), maxMessage
+	message, limit := o.wholeMessage(), maxMessage
 	if o.AdCP() != nil {
-		limit = maxAdCPMessage
-	} else if text := resultText(o.Result); o.Class == classify.FixAndRetry && text != "" {
-		// The whole text often lists what is valid, where the message does not.
-		if message == "" || strings.Contains(text, message) || strings.HasPrefix(text, "{") && o.Result.StructuredContent == nil {
-			message = text
-		} else {
-			message += "\n" + text
-		}
+		message, limit = o.Message(), maxAdCPMessage
 	}
-
 	var lines []string
 	for _, part := range []struct {
 		label, text string
@@ -105,10 +97,29 @@ func (o *Outcome) serverText() string {
 	return strings.Join(lines, "\n")
 }
 
+// wholeMessage prefers the server's whole text to the message within it. A call
+// to fix needs it, as it often lists what is valid. So does masking: the message
+// of "password: hunter2" is the bare secret.
+func (o *Outcome) wholeMessage() string {
+	message, text := o.Message(), resultText(o.Result)
+	if wire := wireError(o.Cause()); wire != nil {
+		text = wire.Message
+	}
+	isJSON := strings.HasPrefix(text, "{")
+	switch {
+	case text == "", isJSON && o.Class != classify.FixAndRetry:
+		return message
+	case isJSON, strings.Contains(text, message):
+		return text
+	default:
+		return message + "\n" + text
+	}
+}
+
 // quote makes text safe to stand between the tags: with no "<" it can open or
 // close none.
 func (o *Outcome) quote(text string, limit int) string {
-	if len(o.Key) >= keyPrefixLength {
+	if o.showsKey(text) {
 		text = strings.ReplaceAll(text, o.Key, "[key]")
 	}
 	text = strings.ReplaceAll(untrusted.Clean(text, limit), "<", "&lt;")

@@ -37,9 +37,10 @@ func TestForModel(t *testing.T) {
 			step: errorText("postgres://app:hunter2@db failed; Authorization: Bearer abcdef1234567890; api_key=zyx987654321"),
 			has:  []string{"postgres://app:"}, lacks: []string{"hunter2", "abcdef1234567890", "zyx987654321"},
 		},
-		"long text":     {step: errorText(long), maxBytes: 2300},
-		"long brackets": {step: errorText(strings.Repeat("<", 5000)), maxBytes: 2300},
-		"long AdCP":     {step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"` + long[:1500] + `","suggestion":"` + long[:1500] + `"}}`), maxBytes: 256 + 512 + 160},
+		"a secret after a code": {step: errorText("api_key: swordfish"), lacks: []string{"swordfish"}},
+		"long text":             {step: errorText(long), maxBytes: 2300},
+		"long brackets":         {step: errorText(strings.Repeat("<", 5000)), maxBytes: 2300},
+		"long AdCP":             {step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"` + long[:1500] + `","suggestion":"` + long[:1500] + `"}}`), maxBytes: 256 + 512 + 160},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, c := wrap(t, &client.Options{ForModel: true, Retry: retry.Policy{MaxAttempts: 1}})

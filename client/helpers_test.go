@@ -147,6 +147,7 @@ type ending struct {
 
 func wantEnding(t *testing.T, o client.Outcome, want ending) {
 	t.Helper()
+	wantEqual(t, "MayHaveRun", o.MayHaveRun, o.Unknown)
 	if got := (ending{o.Class, o.Code, o.Attempts, o.Unknown}); got != want {
 		t.Fatalf("got %v %q, %d attempts, unknown %v (%v); want %v %q, %d attempts, unknown %v",
 			o.Class, o.Code, o.Attempts, o.Unknown, o.Cause(), want.class, want.code, want.attempts, want.unknown)

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	maxListAttempts = 3
-	maxListPages    = 1000
-	listTimeout     = 30 * time.Second
+	maxListFaults = 3
+	maxListPages  = 1000
+	listTimeout   = 30 * time.Second // for a page, unless Options.AttemptTimeout is set
 	// A failed listing is not repeated for a second, then two, up to this.
 	maxListPause = 32 * time.Second
 )
@@ -47,23 +47,17 @@ func (e *engine) lookUp(ctx context.Context, link link, need listNeed, trigger m
 
 // listTools reads every page into the catalog. It reports false if ctx ended.
 func (e *engine) listTools(ctx context.Context, link link, connID uint64, meta mcp.Meta) bool {
-	limited, cancel := context.WithTimeout(ctx, listTimeout)
-	defer cancel()
-
-	policy := e.opts.Retry
-	if policy.MaxAttempts <= 0 || policy.MaxAttempts > maxListAttempts {
-		policy.MaxAttempts = maxListAttempts
-	}
+	maxFaults := maxListFaults
 	if last := e.catalog.current.Load(); last != nil && last.failure != nil && last.failedOn >= connID {
-		policy.MaxAttempts = 1 // or a broken tools/list would slow every call
+		maxFaults = 1 // or a broken tools/list would slow every call
 	}
 
 	tools, lifetime := map[string]toolFacts{}, listLifetime
 	visited := map[string]bool{}
 	for cursor := ""; !visited[cursor] && len(visited) < maxListPages; {
 		call := e.newCall(link, methodListTools, &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor})
-		call.private = true
-		call.attempts(limited, policy)
+		call.private, call.maxFaults = true, maxFaults
+		call.attempts(ctx)
 		if ctx.Err() != nil {
 			return false
 		}
@@ -96,10 +90,7 @@ func (l *toolList) noteFailure(listing Outcome, connID uint64) {
 	if listing.Class != classify.RetrySameCall {
 		listing.Class = classify.Stop // nothing in the tool call could fix it
 	}
-	if listing.Code == codeCanceled {
-		listing.Class, listing.Code = classify.RetrySameCall, codeTimeout
-	}
 	l.failure, l.failedOn = &Error{listing}, connID
-	l.expires = time.Now().Add(min(time.Second<<min(l.failures, 6), maxListPause))
+	l.expires = time.Now().Add(max(min(time.Second<<min(l.failures, 6), maxListPause), min(listing.Wait, listLifetime)))
 	l.failures++
 }

@@ -133,5 +133,7 @@ func TestEchoedKeyIsNoCode(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("pay", clienttest.Fail("my_own_key"))
 		wantEqual(t, "code", c.Do(t.Context(), call("pay", `{"idempotency_key":"my_own_key"}`)).Code, "")
+		server.Script("pay", clienttest.Status(401, 0))
+		wantEqual(t, "code", c.Do(t.Context(), call("pay", `{"idempotency_key":"1"}`)).Code, "http_401")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"runtime"
+	"strings"
 	"sync"
 	"weak"
 
@@ -16,14 +17,15 @@ import (
 //
 // Tool calls, listings, resource reads and prompts behave as the methods of
 // [Client]; other requests pass through. Each session has its own tools, pacing
-// and runs. They share the journal.
+// and loop guard. They share the journal, and sessions with servers of the same
+// name share the keys of a run, so that those survive a reconnection.
 func Middleware(opts *Options) mcp.Middleware {
 	sessions := &sessionStates{opts: opts.settled()}
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			session, _ := req.GetSession().(*mcp.ClientSession)
 			params := handledParams(method, req.GetParams())
-			if session == nil || params == nil || isNested(ctx, method, session) {
+			if session == nil || params == nil || isNested(ctx, method, nameOf(params), session) {
 				return next(ctx, method, req)
 			}
 			state := sessions.stateOf(session)
@@ -50,6 +52,7 @@ func handledParams(method string, params mcp.Params) mcp.Params {
 // sessionStates keeps each session's state for as long as it is reachable.
 type sessionStates struct {
 	opts   *Options
+	held   heldKeys
 	states sync.Map // weak.Pointer[mcp.ClientSession] to *sessionState
 }
 
@@ -62,7 +65,12 @@ func (s *sessionStates) stateOf(session *mcp.ClientSession) *sessionState {
 	key := weak.Make(session)
 	found, ok := s.states.Load(key)
 	if !ok {
-		if found, ok = s.states.LoadOrStore(key, &sessionState{engine: newEngine(s.opts)}); !ok {
+		engine := newEngine(s.opts)
+		engine.held = &s.held
+		if hello := session.InitializeResult(); hello != nil && hello.ServerInfo != nil {
+			engine.server = hello.ServerInfo.Name
+		}
+		if found, ok = s.states.LoadOrStore(key, &sessionState{engine: engine}); !ok {
 			runtime.AddCleanup(session, s.states.Delete, any(key))
 		}
 	}
@@ -88,7 +96,7 @@ func (*handlerLink) close() error { return nil }
 // whose keys are hidden.
 func (*handlerLink) listMeta(trigger mcp.Params) mcp.Meta {
 	meta := maps.Clone(trigger.GetMeta())
-	delete(meta, "progressToken")
+	maps.DeleteFunc(meta, func(key string, _ any) bool { return !strings.HasPrefix(key, "io.modelcontextprotocol/") })
 	return meta
 }
 

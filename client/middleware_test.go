@@ -150,3 +150,53 @@ func TestMiddlewarePanicReachesTheCaller(t *testing.T) {
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
 	})
 }
+
+func TestRunKeepsItsKeyWhenAFrameworkReconnects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newServer(t, &clienttest.Options{Client: withMiddleware(1)})
+		server.Script("pay", times(5, clienttest.LoseReply())...)
+		for _, succeeds := range []bool{false, true} {
+			_, err := dial(t, server).CallTool(client.WithRun(t.Context(), "run"), call("pay", ""))
+			wantEqual(t, "succeeded", err == nil, succeeds)
+		}
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
+}
+
+func TestMiddlewareListsWithoutTheCallsMeta(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := newServer(t, &clienttest.Options{Client: withMiddleware(1)})
+		server.MCP().AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				wantEqual(t, method+" has the payment", req.GetParams().GetMeta()["x402/payment"] != nil, method == "tools/call")
+				return next(ctx, method, req)
+			}
+		})
+		_, err := dial(t, server).CallTool(t.Context(), &mcp.CallToolParams{Name: "pay", Meta: mcp.Meta{"x402/payment": "signed"}})
+		wantEqual(t, "error", err, nil)
+		wantEqual(t, "keys", len(server.Keys("pay")), 1)
+	})
+}
+
+// auditing is a decorator that makes a call of its own before each.
+type auditing struct {
+	client.Session
+	log *client.Client
+}
+
+func (a auditing) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	if err := a.log.Do(ctx, call("pay", "")).Err(); err != nil {
+		return nil, err
+	}
+	return a.Session.CallTool(ctx, params)
+}
+
+func TestADecoratorsOwnCallIsNotNested(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		logServer, log := wrap(t, nil)
+		logServer.Script("pay", clienttest.LoseReply())
+		c := client.Wrap(auditing{dial(t, newServer(t, nil)), log}, nil)
+		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
+		wantEqual(t, "executions", logServer.Executions("pay"), 1)
+	})
+}

@@ -12,9 +12,12 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 )
 
-// recordTimeout bounds the write that follows a call, which must be tried even
-// if the caller's context has ended.
-const recordTimeout = 5 * time.Second
+// These bound the uses of the journal that must be tried even if the caller's
+// context has ended.
+const (
+	recordTimeout = 5 * time.Second
+	recallTimeout = time.Second
+)
 
 type operationKey struct{}
 
@@ -28,7 +31,8 @@ type operationKey struct{}
 // finished one as success with the code already_done and no data.
 //
 // An id names one call, and to use it for another is an error unless the first
-// was refused. Calls to read-only tools ignore it. It has 1 to 512 bytes.
+// was refused. Two ids are two intents, even within a run. Calls to read-only
+// tools ignore it. It has 1 to 512 bytes.
 func WithOperation(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, operationKey{}, id)
 }
@@ -42,31 +46,38 @@ func operationOf(ctx context.Context) (id string, ok bool) {
 // doubt of any earlier try.
 func (c *call) beginOperation(ctx context.Context, id string) *Error {
 	t, o := &c.tool, &c.outcome
-	if t.list.failure != nil && !t.facts.listed && t.keyedAs == "" && !c.engine.opts.settlesKey(c.name) {
-		return t.list.failure // to record a keyed tool as unkeyed would bind the operation for good
-	}
 	claim, err := c.engine.opts.Journal.Begin(ctx, idempotency.Operation{
 		ID: id, Tool: c.name, Digest: c.digest(), Key: o.Key,
 		KeyIsFixed: t.callerKey != "" || o.Unknown,
 	})
 	if err != nil {
 		o.Key, t.run = "", runCall{} // no send had this key, and the tool did not fail
-		return journalRefusal(ctx, err)
+		if ctx.Err() != nil {
+			return c.recallOperation(ctx, id, canceled(ctx))
+		}
+		return journalRefusal(err)
 	}
 	t.claim, o.Key = &claim, claim.Entry.Key
 	o.Unknown = o.Unknown || claim.Prior == idempotency.Pending
 	return nil
 }
 
-// recallOperation adds the doubt of an earlier try to a call that failed before
-// it reached the journal.
-func (c *call) recallOperation(ctx context.Context, id string) {
-	if entry, err := c.engine.opts.Journal.Get(ctx, id); err == nil && entry.State == idempotency.Pending {
-		c.outcome.Unknown = true
+// recallOperation corrects the failure of a call that did not reach the journal,
+// by what earlier tries have left there.
+func (c *call) recallOperation(ctx context.Context, id string, failure *Error) *Error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recallTimeout)
+	defer cancel()
+	entry, _ := c.engine.opts.Journal.Get(ctx, id) // if it fails, nothing more is known
+	if entry.State == idempotency.Done && entry.Digest == c.digest() {
+		return &Error{alreadyDone()}
 	}
+	if entry.State == idempotency.Done || entry.State == idempotency.Pending {
+		c.outcome.Unknown, c.outcome.Key = true, entry.Key
+	}
+	return failure
 }
 
-func journalRefusal(ctx context.Context, err error) *Error {
+func journalRefusal(err error) *Error {
 	switch {
 	case errors.Is(err, idempotency.ErrDone):
 		return &Error{alreadyDone()}
@@ -78,8 +89,6 @@ func journalRefusal(ctx context.Context, err error) *Error {
 		return ownError(codeOperationConflict, err)
 	case errors.Is(err, idempotency.ErrInvalidName):
 		return ownError(codeInvalidOperation, err)
-	case ctx.Err() != nil:
-		return canceled(ctx)
 	default:
 		failure := ownError(codeJournalFailed, err)
 		failure.Outcome.cause.printable = false // a driver's error can hold its address

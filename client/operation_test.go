@@ -77,25 +77,52 @@ func TestKeyExpiresBetweenAttempts(t *testing.T) {
 	})
 }
 
-func TestOperationInARunReusesTheUnresolvedKey(t *testing.T) {
+func TestTwoOperationsInARunAreTwoIntents(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, once)
 		server.Script("pay", clienttest.LoseReply())
 		run := client.WithRun(t.Context(), "run")
-		c.Do(client.WithOperation(run, "call-1"), call("pay", ""))
-		wantEnding(t, c.Do(client.WithOperation(run, "call-2"), call("pay", "")), succeeded(1))
-		wantEqual(t, "executions", server.Executions("pay"), 1)
+		c.Do(client.WithOperation(run, "order-1"), call("pay", ""))
+		for _, id := range []string{"order-2", "order-1"} {
+			wantEnding(t, c.Do(client.WithOperation(run, id), call("pay", "")), succeeded(1))
+		}
+		wantEqual(t, "executions", server.Executions("pay"), 2)
 	})
 }
 
-func TestFailureBeforeTheJournalKeepsEarlierDoubt(t *testing.T) {
+func TestFailureBeforeTheJournalReportsEarlierTries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("send", clienttest.LoseReply())
-		ctx := client.WithOperation(t.Context(), "op")
-		c.Do(ctx, call("send", ""))
+		pending, done := client.WithOperation(t.Context(), "pending"), client.WithOperation(t.Context(), "done")
+		c.Do(pending, call("send", ""))
+		c.Do(done, call("send", ""))
+
+		ended, cancel := context.WithCancel(pending)
+		cancel()
+		wantEnding(t, c.Do(ended, call("send", "")), ending{classify.Stop, "canceled", 0, true})
 		_ = c.Close()
-		wantEnding(t, c.Do(ctx, call("send", "")), ending{classify.Stop, "client_closed", 0, true})
+		wantEnding(t, c.Do(pending, call("send", "")), ending{classify.Stop, "client_closed", 0, true})
+		wantEnding(t, c.Do(done, call("send", "")), alreadyDone)
+	})
+}
+
+func TestReplayIsNotResentPastTheWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, &client.Options{Journal: &idempotency.Journal{ReplayWindow: time.Millisecond}})
+		server.Script("pay", clienttest.Step{}, clienttest.Fail("wait_busy"))
+		ctx := client.WithOperation(t.Context(), "op")
+		c.Do(ctx, call("pay", ""))
+		wantEnding(t, c.Do(ctx, call("pay", "")), ending{classify.Success, "already_done", 1, false})
+	})
+}
+
+func TestWrapInheritsAnInnerJournal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, inner := wrap(t, &client.Options{Journal: new(idempotency.Journal)})
+		ctx := client.WithOperation(t.Context(), "op")
+		wantEnding(t, client.Wrap(inner, nil).Do(ctx, call("send", "")), succeeded(1))
+		wantEnding(t, client.Wrap(inner, nil).Do(ctx, call("send", "")), alreadyDone)
 	})
 }
 

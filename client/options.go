@@ -6,8 +6,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/retry"
@@ -57,10 +55,8 @@ type Options struct {
 	// the caller's goroutine.
 	OnAttempt func(context.Context, Attempt)
 	// OnCall, if set, is called as each call starts, for tracing. It gets the MCP
-	// method and the name of the tool or prompt. It returns the call's context,
-	// entries to add to its _meta, and a function that is given the outcome. Any
-	// of the three may be nil.
-	OnCall func(ctx context.Context, method, name string) (context.Context, mcp.Meta, func(Outcome))
+	// method and the name of the tool or prompt.
+	OnCall func(ctx context.Context, method, name string) Trace
 }
 
 // A Tool is what you know of a tool better than its server says. A nil field
@@ -125,6 +121,17 @@ func (o *Options) settled() *Options {
 		settled.Journal = new(idempotency.Journal)
 	}
 	return &settled
+}
+
+// inherit takes from an inner client's options those that keep calls safe, where
+// o leaves them unset. The inner client will only pass calls through.
+func (o *Options) inherit(inner *Options) {
+	o.Rules, o.Journal = cmp.Or(o.Rules, inner.Rules), cmp.Or(o.Journal, inner.Journal)
+	o.AllTools = cmp.Or(o.AllTools, inner.AllTools)
+	o.IgnoreAnnotations = o.IgnoreAnnotations || inner.IgnoreAnnotations
+	if o.Tools == nil {
+		o.Tools = inner.Tools
+	}
 }
 
 // settlesKey reports whether the user has said if a tool takes a key.

@@ -15,14 +15,18 @@ import (
 // shows no key, no payload and no text from the server.
 type Outcome struct {
 	// Verdict is that of the last attempt, except that Class is stop where a
-	// resend or a repair would be unsafe. After giving up, its Wait is how long
-	// to stay away.
+	// resend or a repair would be unsafe, and MayHaveRun equals Unknown. After
+	// giving up, its Wait is how long to stay away.
+	//
+	// Where the server gave no Code, the client gives one of its own, such as
+	// connection_lost, repeated_call or already_done. These are stable, and are
+	// listed in docs/retries.md.
 	classify.Verdict
 
 	// Key is the idempotency key that every attempt carried. It is empty if the
 	// tool takes none. It is a secret for as long as the server remembers it.
 	Key string
-	// Attempts is how many times the call was sent, or found no connection.
+	// Attempts is how many times the call was handed to a session.
 	Attempts int
 	// Unknown means that the call did not succeed as far as anyone saw, but may
 	// have run. Send it again only under the same Key.
@@ -66,6 +70,12 @@ func (o Outcome) Cause() error {
 // needsChecking reports whether someone must find out if the call took effect.
 func (o *Outcome) needsChecking() bool {
 	return o.Unknown && !o.harmless
+}
+
+// showsKey reports whether text gives the key away. A very short key of the
+// caller's is in many texts by chance.
+func (o *Outcome) showsKey(text string) bool {
+	return len(o.Key) >= keyPrefixLength && strings.Contains(text, o.Key) || o.Key != "" && text == o.Key
 }
 
 // String returns one line, such as "retry-same-call wait_busy after 5 attempts".

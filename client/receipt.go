@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"encoding/json"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -25,7 +24,7 @@ func (o Outcome) JobID() string {
 			if number, ok := value.(json.Number); ok {
 				id = number.String()
 			}
-			if untrusted.IsIdentifier(id) && (o.Key == "" || !strings.Contains(id, o.Key)) {
+			if untrusted.IsIdentifier(id) && !o.showsKey(id) {
 				return id
 			}
 		}

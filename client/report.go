@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
@@ -23,6 +25,16 @@ type Attempt struct {
 	Again bool
 	// Wait is how long it waits before that, pacing aside.
 	Wait time.Duration
+}
+
+// A Trace is how [Options.OnCall] follows one call. Any field may be nil.
+type Trace struct {
+	// Context replaces the call's context, and must derive from it.
+	Context context.Context
+	// Meta is added to the call's _meta, where the caller's own entries win.
+	Meta mcp.Meta
+	// End is given the outcome.
+	End func(Outcome)
 }
 
 // report tells the logger and the hook of an attempt.

@@ -84,6 +84,9 @@ func TestAutomaticRounds(t *testing.T) {
 		// A resend would repeat the first round, which the server has acted on.
 		server.Script("send", askToConfirm("1"), clienttest.Status(429, 0))
 		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "http_429", 1, true})
+
+		server.Script("send", times(10, askToConfirm("again"))...)
+		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "input_unavailable", 1, true})
 	})
 }
 

@@ -40,82 +40,43 @@ type runCall struct {
 	run, digest string
 }
 
-// A heldKey is the key of a call that is not over, for its next send to use.
-type heldKey struct {
-	key, argument string
-	inDoubt       bool
-}
-
-type repeatRecord struct {
-	failures int
-	held     heldKey
-}
-
-// joinRun applies the loop guard, and takes up the key of an unresolved twin.
-func (c *call) joinRun(run string) *Error {
-	id := runCall{run, c.digest()}
-	record := c.engine.repeats.get(id)
-	c.adopt(record.held)
-	return c.guard(id, record)
-}
-
 // guardUnsendable counts a call whose arguments cannot be sent, since a model
 // repeats those too. It returns the failure to report.
 func (c *call) guardUnsendable(run string, failure *Error) *Error {
 	if raw, ok := c.params.(*mcp.CallToolParams).Arguments.(json.RawMessage); ok && run != "" {
 		id := runCall{run, fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%s", c.name, raw)))}
-		if blocked := c.guard(id, c.engine.repeats.get(id)); blocked != nil {
+		if blocked := c.guard(id); blocked != nil {
 			return blocked
 		}
 	}
 	return failure
 }
 
-func (c *call) guard(id runCall, record repeatRecord) *Error {
-	if record.failures >= maxRepeatedFailures {
+// guard stops a call that has failed too often in its run.
+func (c *call) guard(id runCall) *Error {
+	if c.engine.failures.get(id) >= maxRepeatedFailures {
 		return ownError(codeRepeatedCall, errRepeatedCall)
 	}
 	c.tool.run = id
 	return nil
 }
 
-// adopt continues an earlier call: under its key, unless the caller has chosen
-// another, and with its doubt.
-func (c *call) adopt(held heldKey) {
-	t := &c.tool
-	if held.key == "" || t.callerKey != "" && t.callerKey != held.key {
-		return
-	}
-	c.outcome.Key, t.keyedAs = held.key, held.argument
-	c.outcome.Unknown = c.outcome.Unknown || held.inDoubt
-}
-
-func (c *call) heldKey() heldKey {
-	return heldKey{c.outcome.Key, c.tool.keyedAs, c.outcome.Unknown}
+// repeatIn names the keys that a repeat of this call in run may take up.
+func (c *call) repeatIn(run string) keySlot {
+	return keySlot{server: c.engine.server, digest: c.digest(), run: run}
 }
 
 // leaveRun records how a call within a run ended.
 func (c *call) leaveRun() {
 	o := &c.outcome
-	unresolved := o.Unknown || o.Class == classify.RetrySameCall || o.GaveUp != nil
-	// Neither a request for input nor a call that was never tried is a failure.
-	failed := o.Class != classify.Success && !c.needsInput() && (o.Attempts > 0 || o.GaveUp == nil)
-	c.engine.repeats.update(c.tool.run, func(record *repeatRecord) bool {
-		if failed {
-			record.failures++
-		} else if o.Class == classify.Success {
-			record.failures = 0
+	c.engine.failures.update(c.tool.run, func(failures *int) bool {
+		// Neither a request for input nor a call that was never tried is a failure.
+		if !c.needsInput() && (o.Attempts > 0 || o.GaveUp == nil) {
+			*failures++
 		}
-		switch ours := record.held.key == o.Key; {
-		case !ours && record.held.inDoubt:
-			// A concurrent twin is in doubt, and its repeat must still find its key.
-		case unresolved && o.Key != "":
-			inDoubt := ours && record.held.inDoubt
-			record.held = c.heldKey()
-			record.held.inDoubt = record.held.inDoubt || inDoubt
-		case ours && (o.Class == classify.Success || !record.held.inDoubt):
-			record.held = heldKey{}
-		}
-		return *record != repeatRecord{}
+		return o.Class != classify.Success && *failures > 0
 	})
+	if o.Key != "" {
+		c.settle(c.repeatIn(c.tool.run.run), c.unresolved())
+	}
 }

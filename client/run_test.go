@@ -131,3 +131,29 @@ func TestRunMemoryIsBounded(t *testing.T) {
 		wantEqual(t, "past the limit", fail(0), "invalid_arguments")
 	})
 }
+
+func TestEachDoubtfulTwinKeepsItsKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, &client.Options{Retry: once.Retry, AttemptTimeout: time.Second})
+		server.Script("pay", times(2, clienttest.AfterRunning(clienttest.Hang()))...)
+		run := client.WithRun(t.Context(), "run")
+		inParallel(2, func(int) { c.Do(run, call("pay", "")) })
+		for range 2 {
+			wantEqual(t, "replayed", c.Do(run, call("pay", "")).Replayed(), true)
+		}
+		wantEqual(t, "executions", server.Executions("pay"), 2)
+	})
+}
+
+func TestUnsentRepeatStillReportsTheDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, once)
+		server.Script("pay", clienttest.LoseReply())
+		run := client.WithRun(t.Context(), "run")
+		key := c.Do(run, call("pay", "")).Key
+		_ = c.Close()
+		repeat := c.Do(run, call("pay", ""))
+		wantEnding(t, repeat, ending{classify.Stop, "client_closed", 0, true})
+		wantEqual(t, "key", repeat.Key, key)
+	})
+}

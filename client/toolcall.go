@@ -23,10 +23,12 @@ type toolCall struct {
 	frozen    bool
 	callerKey string // the key that the caller put in the arguments
 	keyedAs   string // the argument that holds the key that is sent
+	adopted   bool   // the key is an earlier call's
 	digest    string
 
-	run   runCall // zero outside a run, or if the guard stopped the call
-	claim *idempotency.Claim
+	cleared bool    // nothing held the call back
+	run     runCall // zero outside a run, or if the guard stopped the call
+	claim   *idempotency.Claim
 }
 
 // prepareTool learns what the tool is, and settles the key and the arguments.
@@ -47,38 +49,61 @@ func (c *call) prepareTool(ctx context.Context) *Error {
 		failure = c.learnTool(ctx, conn, false)
 	}
 	if failure == nil {
+		failure = c.requireFacts(inRun, inOperation)
+	}
+	if failure == nil {
 		failure = c.chooseKey()
 	}
-	if failure == nil && isContinuation(params) {
-		c.resumePaused(params.RequestState)
+	// Even a call that fails here must report the key and the doubt it inherits.
+	if isContinuation(params) && c.freezeArguments() == nil {
+		c.adopt(c.pausedAt(params.RequestState))
+	}
+	if inRun && !inOperation { // an operation's ID says which intent it is
+		c.adopt(c.repeatIn(run))
 	}
 	if failure == nil && inRun {
-		failure = c.joinRun(run)
+		failure = c.guard(runCall{run, c.digest()})
 	}
 	if inOperation && !c.tool.facts.readOnly {
 		if failure == nil {
 			failure = c.beginOperation(ctx, operation)
-		}
-		if failure != nil && failure.Outcome.Code != codeOperationConflict {
-			c.recallOperation(ctx, operation)
+		} else {
+			failure = c.recallOperation(ctx, operation, failure)
 		}
 	}
-	if failure == nil {
+	if c.tool.cleared = failure == nil; c.tool.cleared {
 		c.sealArguments()
 	}
 	return failure
 }
 
+// requireFacts holds a call back if a failed listing has left it unknown whether
+// the tool takes a key, and to go ahead without one would do harm.
+func (c *call) requireFacts(inRun, inOperation bool) *Error {
+	t := &c.tool
+	if t.list.failure == nil || t.facts.listed || t.facts.keyArgument != "" || c.engine.opts.settlesKey(c.name) {
+		return nil
+	}
+	// An operation would be bound as unkeyed for good, a run's repeat would come
+	// with a key that the first send lacked, and a throttle has asked for a wait.
+	listing := &t.list.failure.Outcome
+	if inOperation || listing.Class == classify.RetrySameCall && (inRun || listing.Throttle) {
+		return t.list.failure
+	}
+	return nil
+}
+
 // clearToSend checks, just before each send, what may have changed since the
 // last: the session, the tool, and the key's age.
 func (c *call) clearToSend(ctx context.Context, conn *conn) *Error {
-	t, inDoubt := &c.tool, c.outcome.Unknown
+	t := &c.tool
+	mayHaveRun := c.outcome.Unknown || t.claim != nil && t.claim.Prior == idempotency.Done
 	if c.outcome.Attempts > 0 || t.list.connID < conn.id && t.list.failedOn < conn.id {
-		if failure := c.learnTool(ctx, conn, c.outcome.MayHaveRun); failure != nil {
+		if failure := c.learnTool(ctx, conn, c.outcome.Unknown); failure != nil {
 			return failure
 		}
 		// A key is added late only if no send can have run without it.
-		if t.keyedAs == "" && t.facts.keyArgument != "" && !inDoubt && t.claim == nil {
+		if t.keyedAs == "" && t.facts.keyArgument != "" && !mayHaveRun && t.claim == nil {
 			if failure := c.chooseKey(); failure != nil {
 				return failure
 			}
@@ -88,7 +113,7 @@ func (c *call) clearToSend(ctx context.Context, conn *conn) *Error {
 
 	t.resendable = c.safeToRepeat(t.facts)
 	switch {
-	case !inDoubt, c.outcome.InFlight: // in flight, the server has just shown that it knows the call
+	case !mayHaveRun, c.outcome.InFlight: // in flight, the server has just shown that it knows the call
 		return nil
 	case !t.resendable:
 		return ownError(codeUnsafeResend, errUnsafeResend)
@@ -130,9 +155,11 @@ func (c *call) finishTool(ctx context.Context) {
 	if t.run != (runCall{}) {
 		c.leaveRun()
 	}
+	if t.cleared && o.Key != "" {
+		c.holdKeyIfPaused()
+	}
 	if o.Class != classify.Success {
 		o.tool, o.list = c.name, t.list
-		c.holdKeyIfPaused()
 	}
 	if t.list != nil && (o.Class != classify.Success || t.list.failure != nil) {
 		c.engine.catalog.noteOutcome(t.list, c.name, o)

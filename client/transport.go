@@ -48,6 +48,7 @@ type exchange struct {
 	discoveryFailed bool
 
 	unsent      bool // no connection was made
+	seeOther    bool // a redirect to a GET, which unlike a 307 can follow work done
 	sessionGone bool // the server does not know the session
 	status      int  // set, with header and body, unless it was a 2xx
 	header      http.Header
@@ -88,9 +89,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, nil
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		seen.posts, seen.earlierRound = last.posts, last.earlierRound
-		if resp.StatusCode < http.StatusTemporaryRedirect {
-			seen.posts++ // "see other" can follow work done; 307 and 308 cannot
-		}
+		seen.seeOther = resp.StatusCode < http.StatusTemporaryRedirect
 		return resp, nil
 	case attempt.method == "":
 		return resp, nil

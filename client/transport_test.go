@@ -121,8 +121,7 @@ func TestRedirects(t *testing.T) {
 
 		// The GET that follows a 303 is refused, which says nothing of the POST.
 		server.Script("send", clienttest.AfterRunning(answer(303, "", "Location", "/done")))
-		outcome := c.Do(t.Context(), call("send", ""))
-		wantEnding(t, outcome, ending{classify.Stop, outcome.Code, 1, true})
+		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "bad_response", 1, true})
 	})
 }
 

@@ -10,17 +10,17 @@ import (
 )
 
 // Digest identifies a call to tool with these arguments, whatever their order,
-// spacing or spelling of numbers and strings. The argument called keyName, if
+// spacing or spelling of numbers and strings. The argument called keyArgument, if
 // there is one, is left out.
 //
 // Journals store digests, so the result for a given call never changes.
-func (a Arguments) Digest(tool, keyName string) string {
+func (a Arguments) Digest(tool, keyArgument string) string {
 	decoder := json.NewDecoder(bytes.NewReader(a.JSON()))
 	decoder.UseNumber()
 	var fields map[string]any
 	_ = decoder.Decode(&fields) // Freeze has validated it
-	if keyName != "" {
-		delete(fields, keyName)
+	if keyArgument != "" {
+		delete(fields, keyArgument)
 	}
 	canonical, _ := marshal([]any{tool, normalize(fields)}) // sorts object keys
 	sum := sha256.Sum256(canonical)

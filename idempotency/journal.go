@@ -49,17 +49,22 @@ type Operation struct {
 	Digest string // see [Arguments.Digest]
 	// Key is stored unless the operation has a key already. It is empty if the
 	// tool takes none.
-	Key string
+	Key string `json:"-"`
 	// KeyIsFixed forbids a send under any other key.
 	KeyIsFixed bool
+}
+
+// Format prints the operation without its key, for every verb.
+func (op Operation) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "%q %q", op.ID, op.Tool)
 }
 
 // A Claim is permission to send an operation.
 type Claim struct {
 	// Entry is the operation as stored. Send under Entry.Key.
 	Entry Entry
-	// Prior is what was known before this claim. It is Refused for an operation
-	// that is new.
+	// Prior is what was known before this claim. It is empty for an operation that
+	// is new, or that certainly has not run.
 	Prior State
 	// Expires is when the server may forget the key.
 	Expires time.Time
@@ -97,11 +102,13 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	sameCall := stored.Digest == op.Digest && (!op.KeyIsFixed || stored.Key == op.Key)
 	replayable := stored.Key != "" && op.Key != "" && now.Before(stored.Started.Add(j.window()))
 
-	claim := Claim{Entry: stored, Prior: stored.State}
+	claim := Claim{Entry: stored}
+	if stored.State != Refused {
+		claim.Prior = stored.State
+	}
 	switch {
 	case stored.Revision == "" || stored.State == Refused && (!sameCall || !replayable):
 		claim.Entry = Entry{ID: op.ID, Tool: op.Tool, Digest: op.Digest, Key: op.Key, Started: now}
-		claim.Prior = Refused
 	case !sameCall:
 		return Claim{}, ErrConflict
 	case !replayable && stored.State == Done:
@@ -122,7 +129,7 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 func (j *Journal) Finish(ctx context.Context, claim Claim, state State) error {
 	next := claim.Entry
 	next.State = state
-	if state == Refused && claim.Prior == Refused {
+	if state == Refused && claim.Prior == "" {
 		_, err := j.swap(ctx, claim.Entry, &next)
 		return err
 	}

@@ -119,8 +119,9 @@ func TestFullMemoryStoreForgetsNothingThatMatters(t *testing.T) {
 
 func TestClaimsPrintNoKey(t *testing.T) {
 	claim := begin(t, new(idempotency.Journal), "op", "a")
-	encoded, _ := json.Marshal(claim)
-	if printed := fmt.Sprintf("%v %+v %#v %s %v", claim, claim, claim, encoded, claim.Entry.LogValue()); strings.Contains(printed, claim.Entry.Key) {
+	both := []any{claim, idempotency.Operation{Key: claim.Entry.Key}}
+	encoded, _ := json.Marshal(both)
+	if printed := fmt.Sprintf("%v %+v %#v %s %v", both, both, both, encoded, claim.Entry.LogValue()); strings.Contains(printed, claim.Entry.Key) {
 		t.Errorf("the key is in %s", printed)
 	}
 }

@@ -41,7 +41,7 @@ func (s *MemoryStore) Swap(ctx context.Context, id, revision string, next *Entry
 		return revision != "", nil
 	}
 	if revision == "" && !s.makeRoom() {
-		return false, fmt.Errorf("the in-memory journal is full at %d operations: prune it or use sqlstore", memoryStoreCapacity)
+		return false, fmt.Errorf("the in-memory journal is full at %d operations: use a Journal that you prune, or sqlstore", memoryStoreCapacity)
 	}
 	if s.entries == nil {
 		s.entries = map[string]Entry{}

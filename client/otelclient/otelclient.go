@@ -9,6 +9,7 @@
 package otelclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -51,22 +52,19 @@ func Instrument(base *client.Options, opts *Options) (*client.Options, error) {
 		return nil, err
 	}
 	onCall, onAttempt := instrumented.OnCall, instrumented.OnAttempt
-	instrumented.OnCall = func(ctx context.Context, method, name string) (context.Context, mcp.Meta, func(client.Outcome)) {
-		ctx, meta, end := r.startCall(ctx, method, name)
+	instrumented.OnCall = func(ctx context.Context, method, name string) client.Trace {
+		own := r.startCall(ctx, method, name)
 		if onCall == nil {
-			return ctx, meta, end
+			return own
 		}
-		inner, innerMeta, innerEnd := onCall(ctx, method, name)
-		if inner != nil {
-			ctx = inner
-		}
-		maps.Copy(meta, innerMeta)
-		return ctx, meta, func(outcome client.Outcome) {
-			defer end(outcome)
-			if innerEnd != nil {
-				innerEnd(outcome)
+		inner := onCall(own.Context, method, name)
+		maps.Copy(own.Meta, inner.Meta)
+		return client.Trace{Context: cmp.Or(inner.Context, own.Context), Meta: own.Meta, End: func(outcome client.Outcome) {
+			defer own.End(outcome)
+			if inner.End != nil {
+				inner.End(outcome)
 			}
-		}
+		}}
 	}
 	instrumented.OnAttempt = func(ctx context.Context, attempt client.Attempt) {
 		r.recordAttempt(ctx, attempt)
@@ -112,7 +110,7 @@ func newRecorder(opts *Options) (*recorder, error) {
 // spanKey finds a call's own span, whatever spans a hook has started since.
 type spanKey struct{}
 
-func (r *recorder) startCall(ctx context.Context, method, name string) (context.Context, mcp.Meta, func(client.Outcome)) {
+func (r *recorder) startCall(ctx context.Context, method, name string) client.Trace {
 	start, name := time.Now(), safeName(name)
 	spanName := method
 	if name != "" {
@@ -126,7 +124,7 @@ func (r *recorder) startCall(ctx context.Context, method, name string) (context.
 	for key, value := range carrier {
 		meta[key] = value
 	}
-	return ctx, meta, func(outcome client.Outcome) {
+	return client.Trace{Context: ctx, Meta: meta, End: func(outcome client.Outcome) {
 		span.SetAttributes(outcomeAttributes(outcome)...)
 		span.SetAttributes(attribute.Int("mcpretry.attempts", outcome.Attempts), attribute.Bool("mcpretry.unknown", outcome.Unknown))
 		if outcome.Class != classify.Success {
@@ -134,7 +132,7 @@ func (r *recorder) startCall(ctx context.Context, method, name string) (context.
 		}
 		r.duration.Record(ctx, time.Since(start).Seconds(), metric.WithAttributeSet(r.series.admit(method, name, outcome)))
 		span.End()
-	}
+	}}
 }
 
 func (r *recorder) recordAttempt(ctx context.Context, a client.Attempt) {

@@ -63,8 +63,8 @@ func TestOneSpanPerCall(t *testing.T) {
 		hooks := 0
 		r := newRig(t, &client.Options{
 			OnAttempt: func(context.Context, client.Attempt) { hooks++ },
-			OnCall: func(context.Context, string, string) (context.Context, mcp.Meta, func(client.Outcome)) {
-				return nil, nil, func(client.Outcome) { hooks++ }
+			OnCall: func(context.Context, string, string) client.Trace {
+				return client.Trace{End: func(client.Outcome) { hooks++ }}
 			},
 		})
 		var parents []any

@@ -19,6 +19,11 @@ import (
 
 const maxShownError = 4096
 
+// clean makes a server's or a transport's text fit to show.
+func (s *server) clean(text string) string {
+	return untrusted.Clean(s.withoutSecrets(text), maxShownError)
+}
+
 func printAttempt(w io.Writer, a client.Attempt) {
 	fmt.Fprintf(w, "attempt %d: %v", a.Outcome.Attempts, a.Outcome.Verdict)
 	if a.Again {
@@ -40,15 +45,15 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 	if request, ok := errors.AsType[*url.Error](cause); ok {
 		cause = request.Err
 	}
-	fmt.Fprintln(w, "cause:", untrusted.Clean(server.withoutSecrets(cause.Error()), maxShownError))
+	fmt.Fprintln(w, "cause:", server.clean(cause.Error()))
 	if log := server.lastWords(); log != "" {
 		fmt.Fprintln(w, "the server's standard error ends:")
-		fmt.Fprintln(w, " ", strings.ReplaceAll(untrusted.Clean(log, maxShownError), "\n", "\n  "))
+		fmt.Fprintln(w, " ", strings.ReplaceAll(server.clean(log), "\n", "\n  "))
 	}
 }
 
 func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bool) error {
-	message := untrusted.Clean(server.withoutSecrets(outcome.Message()), maxShownError)
+	message := server.clean(outcome.Message())
 	var key string
 	if outcome.Unknown {
 		key = outcome.Key // the one way to repeat the call safely
@@ -65,7 +70,7 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bo
 	}
 	for _, detail := range [][2]string{{"field", outcome.Field()}, {"suggestion", outcome.Suggestion()}} {
 		if detail[1] != "" {
-			lines = append(lines, detail[0]+": "+untrusted.Clean(detail[1], maxShownError))
+			lines = append(lines, detail[0]+": "+server.clean(detail[1]))
 		}
 	}
 	if key != "" {
