@@ -69,7 +69,7 @@ func connectInMemory(r *report) *mcp.ClientSession {
 	server := mcp.NewServer(implementation, nil)
 	server.AddTool(&mcp.Tool{Name: toolName, InputSchema: map[string]any{
 		"type":       "object",
-		"properties": map[string]any{idempotency.Argument: map[string]any{"type": "string"}},
+		"properties": map[string]any{idempotency.KeyArgument: map[string]any{"type": "string"}},
 	}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return success(), nil
 	})

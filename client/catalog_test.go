@@ -80,7 +80,7 @@ func TestListsAgainWhenToolsMayHaveChanged(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			server, c := wrap(t, nil)
 			wantEqual(t, "key", c.Do(t.Context(), call("send", "")).Key, "")
-			server.AddTool(clienttest.Tool{Name: "send", Keyed: true})
+			server.AddTool(clienttest.Tool{Name: "send", TakesKey: true})
 			notice(t, server, c)
 			wantEqual(t, "is keyed", c.Do(t.Context(), call("send", "")).Key != "", true)
 		})

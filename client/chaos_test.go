@@ -79,7 +79,7 @@ func newChaosWorld(t *testing.T, transport string, base http.RoundTripper) *chao
 	}
 
 	random := rand.New(rand.NewPCG(*chaosSeed, 0))
-	for _, tool := range []clienttest.Tool{{Name: "pay", Keyed: true}, {Name: "send"}} {
+	for _, tool := range []clienttest.Tool{{Name: "pay", TakesKey: true}, {Name: "send"}} {
 		tool.Run = func(arguments json.RawMessage) map[string]any {
 			w.runs[idOf(arguments)].Add(1)
 			return nil

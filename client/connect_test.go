@@ -95,7 +95,7 @@ func TestRedialRelearnsTheTools(t *testing.T) {
 		time.AfterFunc(time.Millisecond, func() {
 			d.server.Restart()
 			d.server.AddTool(clienttest.Tool{Name: "pay"})
-			d.server.AddTool(clienttest.Tool{Name: "send", Keyed: true})
+			d.server.AddTool(clienttest.Tool{Name: "send", TakesKey: true})
 		})
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "unsafe_resend", 1, true})
 		wantEqual(t, "send is keyed", c.Do(t.Context(), call("send", "")).Key != "", true)
@@ -213,7 +213,7 @@ func TestStdioChildFailsMidCall(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := newServer(t, nil)
 			host := newStdioHost(t, server, stateless)
-			for _, tool := range []clienttest.Tool{{Name: "send"}, {Name: "pay", Keyed: true}} {
+			for _, tool := range []clienttest.Tool{{Name: "send"}, {Name: "pay", TakesKey: true}} {
 				tool.Run = func(json.RawMessage) map[string]any {
 					fail(host)
 					return nil

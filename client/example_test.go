@@ -20,7 +20,7 @@ import (
 // shop returns a server whose charge tool takes a key and meets the given steps.
 func shop(steps ...clienttest.Step) *clienttest.Server {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "charge", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "charge", TakesKey: true})
 	server.AddTool(clienttest.Tool{Name: "send_mail"})
 	server.Script("charge", steps...)
 	return server
@@ -99,7 +99,7 @@ func ExampleMiddleware() {
 
 	ctx, server := context.Background(), clienttest.NewServer(&clienttest.Options{Client: mcpClient})
 	defer server.Close()
-	server.AddTool(clienttest.Tool{Name: "charge", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "charge", TakesKey: true})
 	server.Script("charge", clienttest.LoseReply())
 
 	result, err := must(server.Dial(ctx)).CallTool(ctx, &mcp.CallToolParams{Name: "charge"})

@@ -25,7 +25,7 @@ func declaredFacts(tool *mcp.Tool) toolFacts {
 		facts.readOnly, facts.idempotent = hints.ReadOnlyHint, hints.IdempotentHint
 	}
 	properties := member(asObject(tool.InputSchema), "properties")
-	for _, name := range []string{idempotency.Argument, camelKeyArgument} {
+	for _, name := range []string{idempotency.KeyArgument, camelKeyArgument} {
 		// The schema false forbids a property rather than declaring it.
 		if property, ok := properties[name]; ok && property != false {
 			facts.keyArgument = name

@@ -49,7 +49,7 @@ func bubble(t *testing.T, name string, test func(*testing.T)) {
 // read-only and put is idempotent.
 func newServer(t *testing.T, opts *clienttest.Options) *clienttest.Server {
 	server := clienttest.NewServer(opts)
-	server.AddTool(clienttest.Tool{Name: "pay", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "pay", TakesKey: true})
 	server.AddTool(clienttest.Tool{Name: "send"})
 	server.AddTool(clienttest.Tool{Name: "read", ReadOnly: true})
 	server.AddTool(clienttest.Tool{Name: "put", Idempotent: true})

@@ -89,7 +89,7 @@ func (t Tool) applyTo(facts toolFacts) toolFacts {
 	facts.keyArgument = cmp.Or(t.KeyArgument, facts.keyArgument)
 	if t.TakesKey != nil {
 		if *t.TakesKey {
-			facts.keyArgument = cmp.Or(facts.keyArgument, idempotency.Argument)
+			facts.keyArgument = cmp.Or(facts.keyArgument, idempotency.KeyArgument)
 		} else {
 			facts.keyArgument = ""
 		}

@@ -109,7 +109,7 @@ func TestDigest(t *testing.T) {
 // ["charge",{"cents":42e2,"to":"é"}].
 func TestDigestIsStable(t *testing.T) {
 	const want = "4b893d4889f4c7050cfc73f6827bfbb6b5aaf97a79d9dddf8e25cdf9d3d96928"
-	if got := freeze(t, `{"to":"é","cents":4200}`).Digest("charge", idempotency.Argument); got != want {
+	if got := freeze(t, `{"to":"é","cents":4200}`).Digest("charge", idempotency.KeyArgument); got != want {
 		t.Errorf("Digest = %s; want %s", got, want)
 	}
 }

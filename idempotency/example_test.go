@@ -14,7 +14,7 @@ func ExampleFreeze() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%s\n", args.WithKey(idempotency.Argument, "key-1"))
+	fmt.Printf("%s\n", args.WithKey(idempotency.KeyArgument, "key-1"))
 	// Output: {"account":9007199254740993,"idempotency_key":"key-1"}
 }
 
@@ -30,7 +30,7 @@ func ExampleJournal() {
 	args, _ := idempotency.Freeze(map[string]any{"cents": 4200})
 	for _, key := range []string{"before-the-crash", "after-the-crash"} {
 		claim, err := journal.Begin(ctx, idempotency.Operation{
-			ID: "charge/order-1042", Tool: "charge", Digest: args.Digest("charge", idempotency.Argument), Key: key,
+			ID: "charge/order-1042", Tool: "charge", Digest: args.Digest("charge", idempotency.KeyArgument), Key: key,
 		})
 		if err != nil {
 			log.Fatal(err)

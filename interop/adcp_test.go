@@ -122,7 +122,7 @@ func (s *seller) conflictingKey(t *testing.T) {
 	expectMediaBuy(t, first, "buy-1", false)
 
 	changed := mediaBuy(2000)
-	changed[idempotency.Argument] = first.Key
+	changed[idempotency.KeyArgument] = first.Key
 	second := call(t, buyer, createMediaBuy, changed)
 	expect(t, second, ending{class: classify.Stop, code: "IDEMPOTENCY_CONFLICT", attempts: 1})
 	// The seller's own text says to use a fresh key, which would book again.
@@ -133,7 +133,7 @@ func (s *seller) conflictingKey(t *testing.T) {
 func (s *seller) missingKey(t *testing.T) {
 	outcome := call(t, s.buyer(t, client.Options{}), createMediaBuy, mediaBuy(1000))
 	expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
-	expectModelReads(t, outcome, idempotency.Argument)
+	expectModelReads(t, outcome, idempotency.KeyArgument)
 	s.expectBookings(t, 0)
 }
 

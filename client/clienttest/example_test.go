@@ -19,7 +19,7 @@ func ExampleServer() {
 
 	server := clienttest.NewServer(nil)
 	defer server.Close()
-	server.AddTool(clienttest.Tool{Name: "charge", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "charge", TakesKey: true})
 	server.Script("charge", clienttest.Fail("rate_limited"), clienttest.Status(429, 0), clienttest.LoseReply())
 	c, err := client.Connect(ctx, server.Dial, opts)
 	if err != nil {

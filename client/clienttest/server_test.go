@@ -17,7 +17,7 @@ func TestKeyedToolRunsOncePerKey(t *testing.T) {
 		server := clienttest.NewServer(nil)
 		defer server.Close()
 		release := make(chan struct{})
-		server.AddTool(clienttest.Tool{Name: "pay", Keyed: true, Run: func(json.RawMessage) map[string]any {
+		server.AddTool(clienttest.Tool{Name: "pay", TakesKey: true, Run: func(json.RawMessage) map[string]any {
 			<-release
 			return map[string]any{"paid": true}
 		}})

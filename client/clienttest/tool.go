@@ -16,10 +16,10 @@ import (
 type Tool struct {
 	// Name is the tool's name.
 	Name string
-	// Keyed makes the tool declare idempotency_key and run once per key. A known
+	// TakesKey makes the tool declare idempotency_key and run once per key. A known
 	// key gets the first result again with "replayed": true, or else
 	// IDEMPOTENCY_IN_FLIGHT or IDEMPOTENCY_CONFLICT.
-	Keyed bool
+	TakesKey bool
 	// ReadOnly and Idempotent set the tool's annotations.
 	ReadOnly, Idempotent bool
 	// Run does the tool's work and returns its structured content. Nil returns
@@ -42,8 +42,8 @@ type execution struct {
 // AddTool adds a tool, or replaces the one of the same name.
 func (s *Server) AddTool(tool Tool) {
 	schema := map[string]any{"type": "object"}
-	if tool.Keyed {
-		schema["properties"] = map[string]any{idempotency.Argument: map[string]any{"type": "string"}}
+	if tool.TakesKey {
+		schema["properties"] = map[string]any{idempotency.KeyArgument: map[string]any{"type": "string"}}
 	}
 	s.mcp.AddTool(&mcp.Tool{
 		Name:        tool.Name,
@@ -82,13 +82,13 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 
 func (s *Server) execute(tool Tool, arguments json.RawMessage) *mcp.CallToolResult {
 	args, _ := idempotency.Freeze(arguments) // what is no object has no key
-	key := args.Key(idempotency.Argument)
-	current := &execution{digest: args.Digest(tool.Name, idempotency.Argument)}
+	key := args.Key(idempotency.KeyArgument)
+	current := &execution{digest: args.Digest(tool.Name, idempotency.KeyArgument)}
 
 	var earlier *execution
 	var number int
 	s.with(tool.Name, func(t *toolState) {
-		if tool.Keyed && key != "" {
+		if tool.TakesKey && key != "" {
 			if known := t.byKey[key]; known != nil {
 				earlier = new(*known)
 				return
@@ -127,5 +127,5 @@ func success(content map[string]any) *mcp.CallToolResult {
 
 func keyOf(arguments json.RawMessage) string {
 	args, _ := idempotency.Freeze(arguments) // what is no object has no key
-	return args.Key(idempotency.Argument)
+	return args.Key(idempotency.KeyArgument)
 }

@@ -33,7 +33,7 @@ type rig struct {
 func newRig(t *testing.T, base *client.Options) rig {
 	r := rig{server: clienttest.NewServer(nil), spans: tracetest.NewInMemoryExporter(), metrics: sdkmetric.NewManualReader()}
 	t.Cleanup(r.server.Close)
-	r.server.AddTool(clienttest.Tool{Name: "pay", Keyed: true})
+	r.server.AddTool(clienttest.Tool{Name: "pay", TakesKey: true})
 	opts, err := otelclient.Instrument(base, &otelclient.Options{
 		TracerProvider: sdktrace.NewTracerProvider(sdktrace.WithSyncer(r.spans)),
 		MeterProvider:  sdkmetric.NewMeterProvider(sdkmetric.WithReader(r.metrics)),

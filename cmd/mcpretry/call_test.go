@@ -79,7 +79,7 @@ func TestCallOverHTTP(t *testing.T) {
 			t.Setenv("TEST_TOKEN", token+"\n")
 			server := clienttest.NewServer(nil)
 			defer server.Close()
-			server.AddTool(clienttest.Tool{Name: "pay", Keyed: true})
+			server.AddTool(clienttest.Tool{Name: "pay", TakesKey: true})
 			server.Script("pay", test.step)
 			endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.Header.Get("Authorization") != "Bearer "+token || r.Header.Get("X-Team") != token {

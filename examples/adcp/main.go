@@ -71,7 +71,7 @@ func run(ctx context.Context, args []string) error {
 
 func standIn() *clienttest.Server {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "create_media_buy", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "create_media_buy", TakesKey: true})
 	server.Script("create_media_buy", clienttest.Reply(&mcp.CallToolResult{
 		IsError: true,
 		StructuredContent: map[string]any{"adcp_error": map[string]any{

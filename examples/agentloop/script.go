@@ -38,7 +38,7 @@ func shortPolicy() retry.Policy {
 
 func startServer() *clienttest.Server {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "send_invoice", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "send_invoice", TakesKey: true})
 	server.AddTool(clienttest.Tool{Name: "read_ledger", ReadOnly: true})
 	server.Script("send_invoice", clienttest.LoseReply(), clienttest.LoseReply())
 	leak := clienttest.Reply(&mcp.CallToolResult{IsError: true, Content: []mcp.Content{

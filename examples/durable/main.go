@@ -44,7 +44,7 @@ func supervise(ctx context.Context) error {
 	firstLife, kill := context.WithCancel(ctx)
 	defer kill()
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "charge", Keyed: true, Run: func(json.RawMessage) map[string]any {
+	server.AddTool(clienttest.Tool{Name: "charge", TakesKey: true, Run: func(json.RawMessage) map[string]any {
 		fmt.Println("server: charged the card")
 		kill()
 		return map[string]any{"job_id": "charge_1"}

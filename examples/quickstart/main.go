@@ -54,8 +54,8 @@ func run(ctx context.Context) error {
 // startServer returns a real go-sdk server whose failures are scripted.
 func startServer() *clienttest.Server {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "render_video", Keyed: true})
-	server.AddTool(clienttest.Tool{Name: "publish_video", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "render_video", TakesKey: true})
+	server.AddTool(clienttest.Tool{Name: "publish_video", TakesKey: true})
 	server.AddTool(clienttest.Tool{Name: "job_get", ReadOnly: true})
 	server.AddTool(clienttest.Tool{Name: "job_status", ReadOnly: true})
 	server.Script("render_video", clienttest.Fail("wait_busy"), clienttest.Fail("wait_busy"))

@@ -76,7 +76,7 @@ func listTools(ctx context.Context, c *client.Client) error {
 
 func standIn() *clienttest.Server {
 	server := clienttest.NewServer(&clienttest.Options{ProtocolVersion: "2025-11-25"})
-	server.AddTool(clienttest.Tool{Name: "generate_video", Keyed: true})
+	server.AddTool(clienttest.Tool{Name: "generate_video", TakesKey: true})
 	server.Script("generate_video", clienttest.Fail("wait_busy"))
 	return server
 }

@@ -99,7 +99,7 @@ func (j job) run(ctx context.Context, out io.Writer) error {
 
 func serve(t *testing.T, tool string, run func(json.RawMessage) map[string]any) (*clienttest.Server, string) {
 	server := clienttest.NewServer(&clienttest.Options{JSONResponse: true})
-	server.AddTool(clienttest.Tool{Name: tool, Keyed: tool == "keyed", Run: run})
+	server.AddTool(clienttest.Tool{Name: tool, TakesKey: tool == "keyed", Run: run})
 	endpoint := httptest.NewServer(server)
 	t.Cleanup(endpoint.Close)
 	t.Cleanup(server.Close)

@@ -23,7 +23,7 @@ func CallSkill(ctx context.Context, agent *a2aclient.Client, policy retry.Policy
 	if err != nil {
 		return nil, err
 	}
-	request := map[string]any{"skill": skill, "input": arguments.WithKey(idempotency.Argument, key)}
+	request := map[string]any{"skill": skill, "input": arguments.WithKey(idempotency.KeyArgument, key)}
 
 	var task *a2a.Task
 	err = retry.Do(ctx, policy, func(ctx context.Context) (retry.Answer, error) {

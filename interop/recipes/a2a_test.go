@@ -38,7 +38,7 @@ func (a *salesAgent) execute(_ context.Context, task *a2asrv.ExecutorContext) it
 	input, _ := request["input"].(object)
 	a.mu.Lock()
 	turn := len(a.keys)
-	a.keys = append(a.keys, input[idempotency.Argument])
+	a.keys = append(a.keys, input[idempotency.KeyArgument])
 	a.mu.Unlock()
 
 	state, part := a2a.TaskStateCompleted, a2a.NewDataPart(object{"media_buy_id": "buy-1"})

@@ -68,7 +68,7 @@ var conversations = []conversation{{
 // the server and the model saw.
 func (c conversation) check(t *testing.T, m *model, run func(endpoint string) (answer string, err error)) {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: charge.name, Keyed: true})
+	server.AddTool(clienttest.Tool{Name: charge.name, TakesKey: true})
 	server.AddTool(clienttest.Tool{Name: email.name})
 	tool := c.calls[0].name
 	server.Script(tool, c.steps...)
@@ -93,7 +93,7 @@ func (c conversation) check(t *testing.T, m *model, run func(endpoint string) (a
 	if result := lastMessage(t, requests[len(c.calls)]); !strings.Contains(result, c.modelReads) {
 		t.Errorf("the model read %s, want it to hold %q", result, c.modelReads)
 	}
-	for _, hidden := range append([]string{fakePassword, idempotency.Argument}, server.Keys(tool)...) {
+	for _, hidden := range append([]string{fakePassword, idempotency.KeyArgument}, server.Keys(tool)...) {
 		if strings.Contains(strings.Join(requests, "\n"), hidden) {
 			t.Errorf("%q reached the model", hidden)
 		}
