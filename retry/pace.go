@@ -1,8 +1,6 @@
 package retry
 
-import (
-	"time"
-)
+import "time"
 
 const (
 	// maxPause keeps one absurd wait from closing a lane for good.
