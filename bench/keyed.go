@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -31,10 +32,12 @@ func measureKeyed(r *report) {
 	} {
 		for _, shape := range []struct {
 			name      string
-			arguments map[string]any
+			arguments any
 		}{
 			{"one string", map[string]any{"text": strings.Repeat("x", size.bytes)}},
 			{"many fields", manyFields(size.bytes)},
+			{"struct", struct{ Text string }{strings.Repeat("x", size.bytes)}},
+			{"raw JSON", encode(r, manyFields(size.bytes))},
 		} {
 			name := size.name + ", " + shape.name
 			params := &mcp.CallToolParams{Name: toolName, Arguments: shape.arguments}
@@ -51,6 +54,14 @@ func measureKeyed(r *report) {
 			r.atMost("keyed / bare: "+name, ratio, size.ceiling)
 		}
 	}
+}
+
+func encode(r *report, arguments any) json.RawMessage {
+	text, err := json.Marshal(arguments)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return text
 }
 
 // manyFields returns arguments of about size bytes, in fields of 64.

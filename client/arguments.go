@@ -18,27 +18,38 @@ func (c *call) chooseKey() *Error {
 	if t.facts.keyArgument == "" {
 		return nil
 	}
-	if failure := c.freezeArguments(); failure != nil {
-		return failure
+	t.keyedAs = t.facts.keyArgument
+	// go-sdk scans raw JSON once more as it sends it, so a copy of a plain map is
+	// the cheaper snapshot.
+	if fields, ok := c.params.(*mcp.CallToolParams).Arguments.(map[string]any); ok && !t.frozen && fields[t.keyedAs] == nil {
+		t.fields, _ = copyFields(fields, maxCopyDepth)
 	}
-	t.keyedAs, t.callerKey = t.facts.keyArgument, t.args.Key(t.facts.keyArgument)
+	if t.fields == nil {
+		if failure := c.freezeArguments(); failure != nil {
+			return failure
+		}
+		t.callerKey = t.args.Key(t.keyedAs)
+	}
 	if c.outcome.Key = t.callerKey; t.callerKey == "" {
 		c.outcome.Key = idempotency.NewKey()
 	}
 	return nil
 }
 
-// sealArguments replaces the params with a copy that holds the frozen
-// arguments and the key.
+// sealArguments replaces the params with a copy that holds the snapshot of the
+// arguments, and the key.
 func (c *call) sealArguments() {
 	t := &c.tool
-	if !t.frozen {
+	if !t.frozen && t.fields == nil {
 		return
 	}
 	params := *c.params.(*mcp.CallToolParams)
-	if t.keyedAs != "" && t.callerKey == "" {
+	switch {
+	case t.fields != nil:
+		t.fields[t.keyedAs], params.Arguments = c.outcome.Key, t.fields
+	case t.keyedAs != "" && t.callerKey == "":
 		params.Arguments = t.args.WithKey(t.keyedAs, c.outcome.Key)
-	} else {
+	default:
 		params.Arguments = t.args.JSON()
 	}
 	c.params = &params
@@ -56,9 +67,10 @@ func (c *call) freezeArguments() *Error {
 	return nil
 }
 
-// digest identifies the call, whatever its key. The arguments must be frozen.
+// digest identifies the call, whatever its key.
 func (c *call) digest() string {
 	if c.tool.digest == "" {
+		_ = c.freezeArguments() // arguments that cannot be frozen do not get this far
 		c.tool.digest = c.tool.args.Digest(c.name, c.tool.keyedAs)
 	}
 	return c.tool.digest

@@ -16,8 +16,7 @@ const abandonAfter = 50 * time.Millisecond
 // that they must pass through, and HTTPTransport says what it saw.
 type attemptContext struct {
 	context.Context
-	method string // empty for a dial
-	name   string
+	params mcp.Params         // nil for a dial
 	sdk    *mcp.ClientSession // the session that gets the send, if known
 	over   atomic.Bool
 	seen   atomic.Pointer[exchange]
@@ -44,12 +43,14 @@ func attemptOf(ctx context.Context) *attemptContext {
 // isNested reports whether a request is an outer engine's attempt. Middleware
 // gives its session. A decorator or an elicitation handler also has the attempt's
 // context, but its request for something else is a call of its own.
-func isNested(ctx context.Context, method, name string, session *mcp.ClientSession) bool {
+func isNested(ctx context.Context, params mcp.Params, session *mcp.ClientSession) bool {
 	a := attemptOf(ctx)
-	if a == nil || a.method != method || a.name != name || a.sdk != nil && a.sdk != session {
+	if a == nil || methodOf(a.params) != methodOf(params) || nameOf(a.params) != nameOf(params) || a.sdk != nil && a.sdk != session {
 		return false
 	}
-	return ctx.Value(operationKey{}) == a.Value(operationKey{})
+	_, own, _ := scopeOf(ctx)
+	_, outer, _ := scopeOf(a)
+	return own == outer
 }
 
 func (a *attemptContext) exchange() exchange {
@@ -61,17 +62,17 @@ func (a *attemptContext) exchange() exchange {
 	return exchange{}
 }
 
-// try makes one attempt.
-func (c *conn) try(ctx context.Context, method string, params mcp.Params, timeout time.Duration) (mcp.Result, exchange, error) {
+// try makes one attempt. Its context comes back with what the transport saw.
+func (c *conn) try(ctx context.Context, params mcp.Params, timeout time.Duration) (mcp.Result, *attemptContext, error) {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	attempt := &attemptContext{Context: ctx, method: method, name: nameOf(params), sdk: c.sdk}
-	defer attempt.over.Store(true)
+	attempt := &attemptContext{Context: ctx, params: params, sdk: c.sdk}
 	result, err := c.send(attempt, params, timeout > 0)
-	return result, attempt.exchange(), err
+	attempt.over.Store(true)
+	return result, attempt, err
 }
 
 // send spends a goroutine on promptness only where go-sdk is known to need it,

@@ -37,12 +37,13 @@ type call struct {
 	outcome  Outcome // as of the last attempt; its Unknown is the call's doubt
 }
 
-func (e *engine) newCall(link link, method string, params mcp.Params) call {
-	return call{engine: e, link: link, method: method, name: nameOf(params), params: params}
+// begin fills in a zero call. A literal of this size is built and then copied,
+// which would be a twentieth of a successful call's cost.
+func (c *call) begin(engine *engine, link link, params mcp.Params) {
+	c.engine, c.link, c.method, c.name, c.params = engine, link, methodOf(params), nameOf(params), params
 }
 
 func (c *call) run(ctx context.Context) {
-	c.single = isNested(ctx, c.method, c.name, nil)
 	if onCall := c.engine.opts.OnCall; onCall != nil && !c.single {
 		trace := onCall(ctx, c.method, c.name)
 		if trace.Context != nil {
@@ -76,7 +77,11 @@ func (c *call) run(ctx context.Context) {
 
 // attempts sends the call until it has an answer or must give up.
 func (c *call) attempts(ctx context.Context) {
-	loop := retry.Loop{Policy: c.engine.opts.Retry, Lane: cmp.Or(c.name, c.method)}
+	var loop retry.Loop
+	loop.Policy, loop.Lane = c.engine.opts.Retry, c.name
+	if c.name == "" {
+		loop.Lane = c.method
+	}
 	if !c.private && !c.single {
 		loop.Pacer, loop.Budget, loop.Limit = c.engine.pacer, &c.engine.budget, c.engine.limit
 	}
@@ -84,22 +89,23 @@ func (c *call) attempts(ctx context.Context) {
 
 	// Close ends a wait. It does not cut off a send on a borrowed session, which
 	// would put the call in doubt for nothing.
-	waiting := ctx
+	waiting, release := ctx, func() {}
+	defer func() { release() }()
 	for loop.Next(waiting) {
 		answer := c.attempt(ctx)
 		wait, again := loop.Record(waiting, answer)
 		if !again && loop.Err() != nil {
 			c.giveUp(waiting, loop.Err(), loop.Wait())
 		}
-		c.report(ctx, wait, again)
+		if opts := c.engine.opts; opts.Logger != nil || opts.OnAttempt != nil {
+			c.report(ctx, wait, again)
+		}
 		if !again {
 			return
 		}
 		if c.outcome.Attempts == 1 {
 			// Tying a call to Close costs allocations, so it waits for a wait.
-			var release func()
 			waiting, release = c.link.bind(ctx)
-			defer release()
 		}
 	}
 	c.giveUp(waiting, loop.Err(), loop.Wait())
@@ -123,44 +129,48 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 	if c.private {
 		timeout = cmp.Or(max(timeout, 0), listTimeout)
 	}
-	result, seen, err := conn.try(ctx, c.method, c.params, timeout)
+	result, attempt, err := conn.try(ctx, c.params, timeout)
 	c.result = result
 	c.outcome.Result, _ = result.(*mcp.CallToolResult)
 	c.outcome.cause = nil
 	if err == nil {
-		return c.decide(ctx, reading{Verdict: c.classifyResult(result)})
+		if c.classifyResult(); c.outcome.Class == classify.Success {
+			c.outcome.Unknown = false
+			return retry.Answer{Kind: retry.Succeeded}
+		}
+		return c.decide(ctx, reading{Verdict: c.outcome.Verdict})
 	}
 	if isMarshalFailure(err) {
 		c.endUnsent(&badArguments(idempotency.ErrNotEncodable).Outcome)
 		return retry.Answer{Kind: retry.Failed}
 	}
+	seen := attempt.exchange()
 	conn.noteFailure(err, seen)
 	c.outcome.cause = &cause{err: err}
 	return c.decide(ctx, readFailure(c.engine.opts.Rules, c.name, err, seen))
 }
 
-func (c *call) classifyResult(result mcp.Result) classify.Verdict {
-	if toolResult, ok := result.(*mcp.CallToolResult); ok {
-		return c.engine.opts.Rules.Classify(classify.Response{Tool: c.name, Result: toolResult})
+// classifyResult sets the outcome's verdict from the latest result.
+func (c *call) classifyResult() {
+	o := &c.outcome
+	if o.Result != nil {
+		o.Verdict = c.engine.opts.Rules.Classify(classify.Response{Tool: c.name, Result: o.Result})
+		return
 	}
-	switch required, asks := inputState(result); {
+	switch required, asks := inputState(c.result); {
 	case !required:
-		return classify.Verdict{Class: classify.Success}
+		o.Verdict = classify.Verdict{Class: classify.Success}
 	case asks:
-		return classify.Verdict{Class: classify.FixAndRetry, Code: codeInputRequired}
+		o.Verdict = classify.Verdict{Class: classify.FixAndRetry, Code: codeInputRequired}
 	default:
-		return loadShedding()
+		o.Verdict = loadShedding()
 	}
 }
 
-// decide applies the resend table to the reading of an attempt.
+// decide applies the resend table to the reading of a failed attempt.
 func (c *call) decide(ctx context.Context, r reading) retry.Answer {
 	o := &c.outcome
 	o.Verdict = r.Verdict
-	if r.Class == classify.Success {
-		o.Unknown = false
-		return retry.Answer{Kind: retry.Succeeded}
-	}
 	if o.showsKey(o.Code) {
 		o.Code = ""
 	}

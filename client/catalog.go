@@ -25,13 +25,14 @@ type toolList struct {
 	tools   map[string]toolFacts
 	connID  uint64 // the session that tools was read from
 	version uint64 // counts the listings
-	expires time.Time
+	expired bool
 
 	// failure is set if the last listing met a passing fault, on the session
 	// failedOn. The tools are then those of an earlier listing, if any.
 	failure  *Error
 	failedOn uint64
 	failures int
+	retryAt  time.Time
 }
 
 // A listNeed is what a call asks of a toolList.
@@ -41,21 +42,23 @@ type listNeed struct {
 	after  uint64 // the list's version must be greater
 }
 
-func (l *toolList) meets(need listNeed) bool {
+// meets returns the tool's facts, and whether they are good enough for need.
+func (l *toolList) meets(need listNeed) (toolFacts, bool) {
 	switch {
-	case l == nil || time.Until(l.expires) <= 0:
-		return false
+	case l == nil:
+		return toolFacts{}, false
 	case l.failure != nil:
-		return l.failedOn >= need.connID
+		return l.tools[need.name], l.failedOn >= need.connID && time.Now().Before(l.retryAt)
 	}
-	_, known := l.tools[need.name]
-	return known && l.connID >= need.connID && l.version > need.after
+	facts, known := l.tools[need.name]
+	return facts, known && !l.expired && l.connID >= need.connID && l.version > need.after
 }
 
 // A catalog holds the latest toolList. Reading it takes no lock.
 type catalog struct {
 	current atomic.Pointer[toolList]
 	writing sync.Mutex
+	expiry  *time.Timer   // spares each call a reading of the clock
 	turn    chan struct{} // held by the one call that is listing
 }
 
@@ -76,8 +79,8 @@ func (c *catalog) update(change func(*toolList)) *toolList {
 	return &next
 }
 
-// replace makes l a complete listing.
-func (l *toolList) replace(tools map[string]toolFacts, lifetime time.Duration, connID uint64) {
+// replace makes l a complete listing. It is called within update.
+func (c *catalog) replace(l *toolList, tools map[string]toolFacts, lifetime time.Duration, connID uint64) {
 	unlisted := 0
 	for name, facts := range l.tools {
 		if _, listed := tools[name]; !listed && !facts.listed && unlisted < maxUnlistedNames/2 {
@@ -85,7 +88,21 @@ func (l *toolList) replace(tools map[string]toolFacts, lifetime time.Duration, c
 			unlisted++
 		}
 	}
-	*l = toolList{tools: tools, connID: connID, version: l.version + 1, expires: time.Now().Add(lifetime)}
+	*l = toolList{tools: tools, connID: connID, version: l.version + 1}
+	if c.expiry != nil {
+		c.expiry.Stop()
+	}
+	version := l.version
+	c.expiry = time.AfterFunc(lifetime, func() { c.expire(version) })
+}
+
+// expire makes the next call list again, unless that has happened since version.
+func (c *catalog) expire(version uint64) {
+	c.update(func(l *toolList) {
+		if l.version == version {
+			l.expired = true
+		}
+	})
 }
 
 // noteUnlisted remembers that a fresh listing lacked name.
@@ -114,7 +131,7 @@ func (c *catalog) notePage(cursor string, page *mcp.ListToolsResult, connID uint
 		switch {
 		case connID < l.connID:
 		case cursor == "" && page.NextCursor == "":
-			l.replace(tools, lifetimeOf(page), connID)
+			c.replace(l, tools, lifetimeOf(page), connID)
 		case connID == l.connID && l.tools != nil:
 			l.tools = maps.Clone(l.tools)
 			maps.Copy(l.tools, tools)
@@ -129,12 +146,11 @@ func (c *catalog) noteOutcome(used *toolList, name string, o *Outcome) {
 	toolChanged := o.Class == classify.FixAndRetry && o.Attempts > 0 && (!used.tools[name].listed ||
 		o.RPCCode == jsonrpc.CodeInvalidParams || namesUnknownTool(o.Code) ||
 		strings.Contains(strings.ToLower(o.Field()+o.Message()), "idempotency"))
-	if serverIsBack || toolChanged {
-		c.update(func(l *toolList) {
-			if l.version == used.version {
-				l.expires = time.Time{}
-			}
-		})
+	switch {
+	case serverIsBack:
+		c.update(func(l *toolList) { l.retryAt = time.Time{} })
+	case toolChanged:
+		c.expire(used.version)
 	}
 }
 

@@ -67,7 +67,7 @@ func TestListsLazilyOnceAndAcrossPages(t *testing.T) {
 
 func TestListsAgainWhenToolsMayHaveChanged(t *testing.T) {
 	for name, notice := range map[string]func(*testing.T, *clienttest.Server, *client.Client){
-		"after five minutes": func(*testing.T, *clienttest.Server, *client.Client) { time.Sleep(5 * time.Minute) },
+		"after five minutes": func(*testing.T, *clienttest.Server, *client.Client) { time.Sleep(5*time.Minute + time.Second) },
 		"from ListTools": func(t *testing.T, _ *clienttest.Server, c *client.Client) {
 			_, _ = c.ListTools(t.Context(), nil)
 		},

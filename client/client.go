@@ -40,7 +40,9 @@ func Wrap(session Session, opts *Options) *Client {
 // Do calls a tool, retrying as needed, and reports how the call ended. It does
 // not change params.
 func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
-	call := c.engine.newCall(c.link, methodCallTool, orEmpty(params))
+	var call call
+	call.begin(c.engine, c.link, orEmpty(params))
+	call.single = isNested(ctx, call.params, nil)
 	call.run(ctx)
 	return call.outcome
 }
@@ -50,23 +52,23 @@ func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
 // Go error ends the run in most frameworks. If such a failure may have run, the
 // result gains a last text item that says so. Any other failure is an [*Error].
 func (c *Client) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	return serve[*mcp.CallToolResult](ctx, c, methodCallTool, orEmpty(params))
+	return serve[*mcp.CallToolResult](ctx, c, orEmpty(params))
 }
 
 // ListTools lists a page of tools, retrying as needed. The client learns from
 // the page, so call it when the server says that its list has changed.
 func (c *Client) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	return serve[*mcp.ListToolsResult](ctx, c, methodListTools, orEmpty(params))
+	return serve[*mcp.ListToolsResult](ctx, c, orEmpty(params))
 }
 
 // ReadResource reads a resource, retrying as needed. A failure is an [*Error].
 func (c *Client) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
-	return serve[*mcp.ReadResourceResult](ctx, c, methodReadResource, orEmpty(params))
+	return serve[*mcp.ReadResourceResult](ctx, c, orEmpty(params))
 }
 
 // GetPrompt gets a prompt, retrying as needed. A failure is an [*Error].
 func (c *Client) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
-	return serve[*mcp.GetPromptResult](ctx, c, methodGetPrompt, orEmpty(params))
+	return serve[*mcp.GetPromptResult](ctx, c, orEmpty(params))
 }
 
 // Session returns the current go-sdk session, for the methods that Client does
@@ -94,8 +96,8 @@ func (c *Client) Close() error {
 	return c.link.close()
 }
 
-func serve[R mcp.Result](ctx context.Context, c *Client, method string, params mcp.Params) (R, error) {
-	result, err := c.engine.serve(ctx, c.link, method, params)
+func serve[R mcp.Result](ctx context.Context, c *Client, params mcp.Params) (R, error) {
+	result, err := c.engine.serve(ctx, c.link, params)
 	typed, _ := result.(R)
 	return typed, err
 }

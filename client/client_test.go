@@ -107,6 +107,29 @@ func TestArgumentsOfEveryKind(t *testing.T) {
 	}
 }
 
+type ticking struct{ ticks int }
+
+func (t *ticking) MarshalJSON() ([]byte, error) {
+	t.ticks++
+	return json.Marshal(t.ticks)
+}
+
+func TestEveryAttemptSendsTheSameArguments(t *testing.T) {
+	for _, extra := range []any{nil, []any(nil), map[string]any(nil), &ticking{}} {
+		synctest.Test(t, func(t *testing.T) {
+			item := map[string]any{"count": 1}
+			server, c := wrap(t, &client.Options{OnAttempt: func(context.Context, client.Attempt) { item["count"] = 2 }})
+			server.Script("pay", clienttest.LoseReply())
+			outcome := c.Do(t.Context(), &mcp.CallToolParams{Name: "pay", Arguments: map[string]any{"items": []any{item}, "extra": extra}})
+			wantEnding(t, outcome, succeeded(2))
+			sent := server.Requests("pay")
+			wantEqual(t, "second request", string(sent[1]), string(sent[0]))
+			_, isTicking := extra.(*ticking)
+			wantEqual(t, "nil stays null", strings.Contains(string(sent[0]), `"extra":null`), !isTicking)
+		})
+	}
+}
+
 func TestBadArgumentsAreNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)

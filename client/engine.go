@@ -35,18 +35,19 @@ func newEngine(opts *Options) *engine {
 }
 
 // serve makes a call and reports it under go-sdk's contract.
-func (e *engine) serve(ctx context.Context, link link, method string, params mcp.Params) (mcp.Result, error) {
-	if isNested(ctx, method, nameOf(params), nil) {
+func (e *engine) serve(ctx context.Context, link link, params mcp.Params) (mcp.Result, error) {
+	if isNested(ctx, params, nil) {
 		return passThrough(ctx, link, params)
 	}
-	call := e.newCall(link, method, params)
+	var call call
+	call.begin(e, link, params)
 	call.run(ctx)
 	switch {
-	case method == methodCallTool:
+	case call.method == methodCallTool:
 		return e.toolResult(ctx, &call.outcome)
 	case call.outcome.Class != classify.Success && !call.needsInput():
 		return nil, call.outcome.Err()
-	case method == methodListTools:
+	case call.method == methodListTools:
 		page := call.result.(*mcp.ListToolsResult)
 		e.catalog.notePage(params.(*mcp.ListToolsParams).Cursor, page, call.conn.id)
 		if e.opts.HideKey {

@@ -19,14 +19,10 @@ const (
 	maxListPause = 32 * time.Second
 )
 
-// lookUp returns a list that meets need, listing the tools if it must. Callers
-// that arrive meanwhile wait for that listing. It returns nil only if ctx ends.
-func (e *engine) lookUp(ctx context.Context, link link, need listNeed, trigger mcp.Params) *toolList {
+// relist returns a list that meets need, as the one seen did not. Callers that
+// arrive during a listing wait for that one. It returns nil only if ctx ends.
+func (e *engine) relist(ctx context.Context, link link, seen *toolList, need listNeed, trigger mcp.Params) *toolList {
 	catalog := &e.catalog
-	seen := catalog.current.Load()
-	if seen.meets(need) {
-		return seen
-	}
 	select {
 	case catalog.turn <- struct{}{}:
 		defer func() { <-catalog.turn }()
@@ -35,10 +31,10 @@ func (e *engine) lookUp(ctx context.Context, link link, need listNeed, trigger m
 	}
 
 	list := catalog.current.Load()
-	if list.meets(need) {
+	if _, ok := list.meets(need); ok {
 		return list
 	}
-	listedMeanwhile := list != nil && list.version > orEmpty(seen).version && list.failure == nil && list.connID >= need.connID
+	listedMeanwhile := list != nil && list.version > orEmpty(seen).version && !list.expired && list.failure == nil && list.connID >= need.connID
 	if !listedMeanwhile && !e.listTools(ctx, link, need.connID, link.listMeta(trigger)) {
 		return nil
 	}
@@ -55,8 +51,8 @@ func (e *engine) listTools(ctx context.Context, link link, connID uint64, meta m
 	tools, lifetime := map[string]toolFacts{}, listLifetime
 	visited := map[string]bool{}
 	for cursor := ""; !visited[cursor] && len(visited) < maxListPages; {
-		call := e.newCall(link, methodListTools, &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor})
-		call.private, call.maxFaults = true, maxFaults
+		call := call{private: true, maxFaults: maxFaults}
+		call.begin(e, link, &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor})
 		call.attempts(ctx)
 		if ctx.Err() != nil {
 			return false
@@ -76,7 +72,7 @@ func (e *engine) listTools(ctx context.Context, link link, connID uint64, meta m
 		lifetime = min(lifetime, lifetimeOf(page))
 		visited[cursor], cursor = true, page.NextCursor
 	}
-	e.catalog.update(func(l *toolList) { l.replace(tools, lifetime, connID) })
+	e.catalog.update(func(l *toolList) { e.catalog.replace(l, tools, lifetime, connID) })
 	return true
 }
 
@@ -91,6 +87,6 @@ func (l *toolList) noteFailure(listing Outcome, connID uint64) {
 		listing.Class = classify.Stop // nothing in the tool call could fix it
 	}
 	l.failure, l.failedOn = &Error{listing}, connID
-	l.expires = time.Now().Add(max(min(time.Second<<min(l.failures, 6), maxListPause), min(listing.Wait, listLifetime)))
+	l.retryAt = time.Now().Add(max(min(time.Second<<min(l.failures, 6), maxListPause), min(listing.Wait, listLifetime)))
 	l.failures++
 }

@@ -24,29 +24,19 @@ func Middleware(opts *Options) mcp.Middleware {
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			session, _ := req.GetSession().(*mcp.ClientSession)
-			params := handledParams(method, req.GetParams())
-			if session == nil || params == nil || isNested(ctx, method, nameOf(params), session) {
+			params := req.GetParams()
+			if params == nil && method == methodListTools {
+				params = new(mcp.ListToolsParams)
+			}
+			if session == nil || methodOf(params) != method || isNested(ctx, params, session) {
 				return next(ctx, method, req)
 			}
 			state := sessions.stateOf(session)
 			link := &handlerLink{next: next}
 			link.conn = conn{session: link, sdk: session, health: &state.health}
-			return state.engine.serve(ctx, link, method, params)
+			return state.engine.serve(ctx, link, params)
 		}
 	}
-}
-
-// handledParams returns the params of a request that the engine handles, or nil.
-func handledParams(method string, params mcp.Params) mcp.Params {
-	switch params.(type) {
-	case *mcp.CallToolParams, *mcp.ListToolsParams, *mcp.ReadResourceParams, *mcp.GetPromptParams:
-		return params
-	case nil:
-		if method == methodListTools {
-			return new(mcp.ListToolsParams)
-		}
-	}
-	return nil
 }
 
 // sessionStates keeps each session's state for as long as it is reachable.
@@ -101,23 +91,23 @@ func (*handlerLink) listMeta(trigger mcp.Params) mcp.Meta {
 }
 
 func (l *handlerLink) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	return handle[*mcp.CallToolResult](ctx, l, methodCallTool, params)
+	return handle[*mcp.CallToolResult](ctx, l, params)
 }
 
 func (l *handlerLink) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	return handle[*mcp.ListToolsResult](ctx, l, methodListTools, params)
+	return handle[*mcp.ListToolsResult](ctx, l, params)
 }
 
 func (l *handlerLink) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
-	return handle[*mcp.ReadResourceResult](ctx, l, methodReadResource, params)
+	return handle[*mcp.ReadResourceResult](ctx, l, params)
 }
 
 func (l *handlerLink) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
-	return handle[*mcp.GetPromptResult](ctx, l, methodGetPrompt, params)
+	return handle[*mcp.GetPromptResult](ctx, l, params)
 }
 
-func handle[R mcp.Result](ctx context.Context, l *handlerLink, method string, params mcp.Params) (R, error) {
-	result, err := l.next(ctx, method, &mcp.ClientRequest[mcp.Params]{Session: l.conn.sdk, Params: params})
+func handle[R mcp.Result](ctx context.Context, l *handlerLink, params mcp.Params) (R, error) {
+	result, err := l.next(ctx, methodOf(params), &mcp.ClientRequest[mcp.Params]{Session: l.conn.sdk, Params: params})
 	typed, _ := result.(R)
 	return typed, err
 }

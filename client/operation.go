@@ -19,8 +19,6 @@ const (
 	recallTimeout = time.Second
 )
 
-type operationKey struct{}
-
 // WithOperation marks the tool call made under the returned context as one
 // durable intent, such as "charge/order-1042". [Options.Journal] stores its key
 // before the first send, so the same id after a crash, or on another worker,
@@ -34,12 +32,8 @@ type operationKey struct{}
 // was refused. Two ids are two intents, even within a run. Calls to read-only
 // tools ignore it. It has 1 to 512 bytes.
 func WithOperation(ctx context.Context, id string) context.Context {
-	return context.WithValue(ctx, operationKey{}, id)
-}
-
-func operationOf(ctx context.Context) (id string, ok bool) {
-	id, ok = ctx.Value(operationKey{}).(string)
-	return id, ok
+	run, _, _ := scopeOf(ctx)
+	return context.WithValue(ctx, scopeKey{}, &scope{run, id, true})
 }
 
 // beginOperation records the call in the journal, and takes up the key and the

@@ -85,6 +85,10 @@ func (t Tool) clone() Tool {
 	return t
 }
 
+func (t *Tool) isZero() bool {
+	return t.TakesKey == nil && t.KeyArgument == "" && t.ReadOnly == nil && t.Idempotent == nil
+}
+
 func (t Tool) applyTo(facts toolFacts) toolFacts {
 	facts.keyArgument = cmp.Or(t.KeyArgument, facts.keyArgument)
 	if t.TakesKey != nil {
@@ -143,6 +147,9 @@ func (o *Options) settlesKey(name string) bool {
 func (o *Options) override(name string, declared toolFacts) toolFacts {
 	if o.IgnoreAnnotations {
 		declared.readOnly, declared.idempotent = false, false
+	}
+	if len(o.Tools) == 0 && o.AllTools.isZero() {
+		return declared
 	}
 	own := o.Tools[name]
 	facts := o.AllTools.applyTo(declared)

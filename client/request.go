@@ -47,6 +47,22 @@ func oneOf[R interface {
 	return result, nil
 }
 
+// methodOf returns the method that takes params, or "" if it is none of the four.
+func methodOf(params mcp.Params) string {
+	switch params.(type) {
+	case *mcp.CallToolParams:
+		return methodCallTool
+	case *mcp.ListToolsParams:
+		return methodListTools
+	case *mcp.ReadResourceParams:
+		return methodReadResource
+	case *mcp.GetPromptParams:
+		return methodGetPrompt
+	default:
+		return ""
+	}
+}
+
 // nameOf returns the tool's or prompt's name. A resource's URI is payload.
 func nameOf(params mcp.Params) string {
 	switch params := params.(type) {

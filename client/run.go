@@ -13,7 +13,20 @@ import (
 
 const maxRepeatedFailures = 3
 
-type runKey struct{}
+// A scope is the run and the operation that a context is in.
+type scope struct {
+	run, operation string
+	inOperation    bool // an empty ID is a mistake to report, not the lack of one
+}
+
+type scopeKey struct{}
+
+func scopeOf(ctx context.Context) (run, operation string, inOperation bool) {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		return s.run, s.operation, s.inOperation
+	}
+	return "", "", false
+}
 
 // WithRun marks the tool calls made under the returned context as one
 // conversation or agent run. Within it, two calls to one tool with the same
@@ -27,12 +40,8 @@ type runKey struct{}
 // A client remembers the last 10,000 failing calls, each for an hour. An empty
 // id means no run.
 func WithRun(ctx context.Context, id string) context.Context {
-	return context.WithValue(ctx, runKey{}, id)
-}
-
-func runOf(ctx context.Context) (id string, ok bool) {
-	id, _ = ctx.Value(runKey{}).(string)
-	return id, id != ""
+	_, operation, inOperation := scopeOf(ctx)
+	return context.WithValue(ctx, scopeKey{}, &scope{id, operation, inOperation})
 }
 
 // A runCall identifies a call within a run.

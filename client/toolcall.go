@@ -21,9 +21,10 @@ type toolCall struct {
 
 	args      idempotency.Arguments
 	frozen    bool
-	callerKey string // the key that the caller put in the arguments
-	keyedAs   string // the argument that holds the key that is sent
-	adopted   bool   // the key is an earlier call's
+	fields    map[string]any // a copy of the arguments, if that is sent in place of args
+	callerKey string         // the key that the caller put in the arguments
+	keyedAs   string         // the argument that holds the key that is sent
+	adopted   bool           // the key is an earlier call's
 	digest    string
 
 	cleared bool    // nothing held the call back
@@ -35,12 +36,14 @@ type toolCall struct {
 // It returns the reason if the call must not be sent.
 func (c *call) prepareTool(ctx context.Context) *Error {
 	params := c.params.(*mcp.CallToolParams)
-	run, inRun := runOf(ctx)
-	operation, inOperation := operationOf(ctx)
+	run, operation, inOperation := scopeOf(ctx)
+	inRun := run != ""
 	if inRun || inOperation || !isPlainObject(params.Arguments) {
 		if failure := c.freezeArguments(); failure != nil {
 			return c.guardUnsendable(run, failure)
 		}
+	} else if !isContinuation(params) && c.recallUnkeyed() {
+		return nil
 	}
 
 	c.tool.listVersion = c.engine.catalog.version()
@@ -75,6 +78,20 @@ func (c *call) prepareTool(ctx context.Context) *Error {
 		c.sealArguments()
 	}
 	return failure
+}
+
+// recallUnkeyed reports whether the tool is known to take no key, so that a call
+// on its own needs no more preparation. If the session has changed since,
+// clearToSend finds that out.
+func (c *call) recallUnkeyed() bool {
+	t := &c.tool
+	list := c.engine.catalog.current.Load()
+	declared, ok := list.meets(listNeed{name: c.name})
+	if !ok || list.failure != nil {
+		return false
+	}
+	t.list, t.listVersion, t.facts, t.cleared = list, list.version, c.engine.opts.override(c.name, declared), true
+	return t.facts.keyArgument == ""
 }
 
 // requireFacts holds a call back if a failed listing has left it unknown whether
@@ -137,12 +154,15 @@ func (c *call) learnTool(ctx context.Context, conn *conn, forResend bool) *Error
 	if forResend {
 		need.after = c.tool.listVersion
 	}
-	list := c.engine.lookUp(ctx, c.link, need, c.params)
-	if list == nil {
-		return canceled(ctx)
+	list := c.engine.catalog.current.Load()
+	facts, ok := list.meets(need)
+	if !ok {
+		if list = c.engine.relist(ctx, c.link, list, need, c.params); list == nil {
+			return canceled(ctx)
+		}
+		facts = list.tools[c.name]
 	}
-	c.tool.list = list
-	c.tool.facts = c.engine.opts.override(c.name, list.tools[c.name])
+	c.tool.list, c.tool.facts = list, c.engine.opts.override(c.name, facts)
 	return nil
 }
 
@@ -152,7 +172,7 @@ func (c *call) finishTool(ctx context.Context) {
 	if t.claim != nil {
 		c.finishOperation(ctx)
 	}
-	if t.run != (runCall{}) {
+	if t.run.run != "" {
 		c.leaveRun()
 	}
 	if t.cleared && o.Key != "" {

@@ -61,7 +61,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.base.RoundTrip(req)
 	}
 	id, method := peekCall(req)
-	if id == nil || attempt.method != "" && attempt.method != method {
+	isDial := attempt.params == nil
+	if id == nil || !isDial && methodOf(attempt.params) != method {
 		return t.base.RoundTrip(req)
 	}
 
@@ -83,7 +84,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	case resp.StatusCode >= http.StatusBadRequest:
 		seen.recordFailure(req, resp)
-		if attempt.method != "" && !seen.sessionGone {
+		if !isDial && !seen.sessionGone {
 			shieldFailure(resp, id, seen.body)
 		}
 		return resp, nil
@@ -91,7 +92,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		seen.posts, seen.earlierRound = last.posts, last.earlierRound
 		seen.seeOther = resp.StatusCode < http.StatusTemporaryRedirect
 		return resp, nil
-	case attempt.method == "":
+	case isDial:
 		return resp, nil
 	default:
 		return shieldReply(resp, id)

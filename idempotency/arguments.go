@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 )
 
 // Errors for arguments that cannot be sent. Their text never quotes a value.
@@ -50,7 +51,7 @@ func Freeze(v any) (Arguments, error) {
 func (a Arguments) Key(name string) string {
 	raw := a.fieldsIfAny(name)[name]
 	var key string
-	if err := json.Unmarshal(raw, &key); err != nil {
+	if raw != nil && json.Unmarshal(raw, &key) != nil {
 		return string(raw)
 	}
 	return key
@@ -58,7 +59,7 @@ func (a Arguments) Key(name string) string {
 
 // JSON returns the arguments as they are.
 func (a Arguments) JSON() json.RawMessage {
-	return object(a.text())
+	return slices.Concat([]byte("{"), a.text(), []byte("}"))
 }
 
 // WithKey returns the arguments with key under name, in place of any other
@@ -70,12 +71,10 @@ func (a Arguments) WithKey(name, key string) json.RawMessage {
 		text, _ := marshal(fields)
 		return text
 	}
-	member, _ := marshal(map[string]string{name: key})
-	member = member[1 : len(member)-1]
-	if len(a.text()) == 0 {
-		return object(member)
-	}
-	return object(a.text(), []byte(","), member)
+	quotedName, _ := json.Marshal(name)
+	quotedKey, _ := json.Marshal(key)
+	comma := []byte(",")[:min(1, len(a.text()))]
+	return slices.Concat([]byte("{"), a.text(), comma, quotedName, []byte(":"), quotedKey, []byte("}"))
 }
 
 func (a Arguments) text() []byte {
@@ -94,10 +93,6 @@ func (a Arguments) fieldsIfAny(name string) map[string]json.RawMessage {
 	var fields map[string]json.RawMessage
 	_ = json.Unmarshal(a.JSON(), &fields) // Freeze has validated it
 	return fields
-}
-
-func object(members ...[]byte) []byte {
-	return bytes.Join(append(append([][]byte{{'{'}}, members...), []byte{'}'}), nil)
 }
 
 func encode(v any) ([]byte, error) {
