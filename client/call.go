@@ -85,12 +85,17 @@ func (c *call) attempts(ctx context.Context) {
 	if !c.private && !c.single {
 		loop.Pacer, loop.Budget, loop.Limit = c.engine.pacer, &c.engine.budget, c.engine.limit
 	}
-	defer loop.Release()
 
 	// Close ends a wait. It does not cut off a send on a borrowed session, which
 	// would put the call in doubt for nothing.
-	waiting, release := ctx, func() {}
-	defer func() { release() }()
+	waiting := ctx
+	var release func()
+	defer func() {
+		loop.Release()
+		if release != nil {
+			release()
+		}
+	}()
 	for loop.Next(waiting) {
 		answer := c.attempt(ctx)
 		wait, again := loop.Record(waiting, answer)
@@ -134,11 +139,17 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 	c.outcome.Result, _ = result.(*mcp.CallToolResult)
 	c.outcome.cause = nil
 	if err == nil {
-		if c.classifyResult(); c.outcome.Class == classify.Success {
-			c.outcome.Unknown = false
-			return retry.Answer{Kind: retry.Succeeded}
+		var verdict classify.Verdict
+		if c.outcome.Result != nil {
+			verdict = c.engine.opts.Rules.Classify(classify.Response{Tool: c.name, Result: c.outcome.Result})
+		} else {
+			verdict = classifyOther(result)
 		}
-		return c.decide(ctx, reading{Verdict: c.outcome.Verdict})
+		if verdict.Class != classify.Success {
+			return c.decide(ctx, reading{Verdict: verdict})
+		}
+		c.outcome.Verdict, c.outcome.Unknown = classify.Verdict{Class: classify.Success}, false
+		return retry.Answer{Kind: retry.Succeeded}
 	}
 	if isMarshalFailure(err) {
 		c.endUnsent(&badArguments(idempotency.ErrNotEncodable).Outcome)
@@ -150,20 +161,16 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 	return c.decide(ctx, readFailure(c.engine.opts.Rules, c.name, err, seen))
 }
 
-// classifyResult sets the outcome's verdict from the latest result.
-func (c *call) classifyResult() {
-	o := &c.outcome
-	if o.Result != nil {
-		o.Verdict = c.engine.opts.Rules.Classify(classify.Response{Tool: c.name, Result: o.Result})
-		return
-	}
-	switch required, asks := inputState(c.result); {
+// classifyOther classifies a resource, a prompt or a listing, none of which has
+// an error form.
+func classifyOther(result mcp.Result) classify.Verdict {
+	switch required, asks := inputState(result); {
 	case !required:
-		o.Verdict = classify.Verdict{Class: classify.Success}
+		return classify.Verdict{Class: classify.Success}
 	case asks:
-		o.Verdict = classify.Verdict{Class: classify.FixAndRetry, Code: codeInputRequired}
+		return classify.Verdict{Class: classify.FixAndRetry, Code: codeInputRequired}
 	default:
-		o.Verdict = loadShedding()
+		return loadShedding()
 	}
 }
 
