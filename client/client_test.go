@@ -133,7 +133,7 @@ func TestEveryAttemptSendsTheSameArguments(t *testing.T) {
 func TestBadArgumentsAreNotSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)
-		for _, tool := range []string{"pay", "send"} {
+		for _, tool := range []string{"pay", "send", "pay"} { // before and after the tools are known
 			for _, arguments := range []any{[]int{1}, "text", 7, json.RawMessage(`[1]`), json.RawMessage(`{"cut`), time.Now()} {
 				outcome := c.Do(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: arguments})
 				wantEnding(t, outcome, ending{classify.FixAndRetry, "invalid_arguments", 0, false})

@@ -27,9 +27,9 @@ type toolCall struct {
 	adopted   bool           // the key is an earlier call's
 	digest    string
 
-	cleared bool    // nothing held the call back
-	run     runCall // zero outside a run, or if the guard stopped the call
-	claim   *idempotency.Claim
+	heldBack bool    // preparation ended the call
+	run      runCall // zero outside a run, or if the guard stopped the call
+	claim    *idempotency.Claim
 }
 
 // prepareTool learns what the tool is, and settles the key and the arguments.
@@ -38,12 +38,14 @@ func (c *call) prepareTool(ctx context.Context) *Error {
 	params := c.params.(*mcp.CallToolParams)
 	run, operation, inOperation := scopeOf(ctx)
 	inRun := run != ""
-	if inRun || inOperation || !isPlainObject(params.Arguments) {
+	known := c.recallTool()
+	keyed := known && c.tool.facts.keyArgument != "" // then chooseKey checks the arguments
+	if inRun || inOperation || !keyed && !isPlainObject(params.Arguments) {
 		if failure := c.freezeArguments(); failure != nil {
 			return c.guardUnsendable(run, failure)
 		}
-	} else if !isContinuation(params) && c.recallUnkeyed() {
-		return nil
+	} else if known && !keyed && !isContinuation(params) {
+		return nil // there is nothing to settle
 	}
 
 	c.tool.listVersion = c.engine.catalog.version()
@@ -74,24 +76,23 @@ func (c *call) prepareTool(ctx context.Context) *Error {
 			failure = c.recallOperation(ctx, operation, failure)
 		}
 	}
-	if c.tool.cleared = failure == nil; c.tool.cleared {
+	if c.tool.heldBack = failure != nil; failure == nil {
 		c.sealArguments()
 	}
 	return failure
 }
 
-// recallUnkeyed reports whether the tool is known to take no key, so that a call
-// on its own needs no more preparation. If the session has changed since,
-// clearToSend finds that out.
-func (c *call) recallUnkeyed() bool {
+// recallTool takes the tool's facts from the catalog, if they are there. If the
+// session has changed since, clearToSend finds that out.
+func (c *call) recallTool() bool {
 	t := &c.tool
 	list := c.engine.catalog.current.Load()
 	declared, ok := list.meets(listNeed{name: c.name})
 	if !ok || list.failure != nil {
 		return false
 	}
-	t.list, t.listVersion, t.facts, t.cleared = list, list.version, c.engine.opts.override(c.name, declared), true
-	return t.facts.keyArgument == ""
+	t.list, t.listVersion, t.facts = list, list.version, c.engine.opts.override(c.name, declared)
+	return true
 }
 
 // requireFacts holds a call back if a failed listing has left it unknown whether
@@ -175,7 +176,7 @@ func (c *call) finishTool(ctx context.Context) {
 	if t.run.run != "" {
 		c.leaveRun()
 	}
-	if t.cleared && o.Key != "" {
+	if !t.heldBack && o.Key != "" {
 		c.holdKeyIfPaused()
 	}
 	if o.Class != classify.Success {
