@@ -103,7 +103,7 @@ func (s *shop) unknownResource(t *testing.T) {
 	}
 	c := s.client
 	if s.unknownResourceNeedsProse {
-		expect(t, readMissing(c), ending{class: classify.Stop, attempts: 1})
+		expect(t, readMissing(c), ending{class: classify.Stop, attempts: 1, unknown: true})
 		c = s.with(t, client.Options{Rules: preset(t, "prose")})
 	}
 	expect(t, readMissing(c), ending{class: classify.FixAndRetry, attempts: 1})
