@@ -56,7 +56,7 @@ var commonCodes = []group{
 		billing payment_required payment_failed insufficient_funds insufficient_credit insufficient_credits
 		insufficient_balance out_of_credits credits_exhausted subscription_required subscription_expired
 		upgrade_required plan_limit_exceeded plan_limit_reached quota_exceeded quota_exhausted usage_limit_exceeded
-		daily_limit_exceeded monthly_limit_exceeded
+		daily_limit_exceeded monthly_limit_exceeded daily_quota_exceeded monthly_quota_exceeded
 		account_disabled account_locked tool_disabled feature_disabled policy_blocked policy_denied governance
 		missing_dependency not_implemented method_not_found misconfigured config_error
 		idempotency_key_reused idempotency_key_conflict idempotency_key_mismatch`},

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -101,24 +102,46 @@ func TestEnvelopeMeansTheSameInEveryPlace(t *testing.T) {
 
 func TestNothingButARequestCausesAResend(t *testing.T) {
 	checkTexts(t, nil, map[string]string{
-		`{"code":"bad_input","details":{"code":"rate_limited"}}`: "fix bad_input",
-		`{"code":"kiln_cracked","data":{"retryable":true}}`:      "fix kiln_cracked",
-		`{"code":"kiln_cracked","recoverable":true}`:             "fix kiln_cracked",
-		`{"code":"kiln_cracked","retry_after":3}`:                "fix kiln_cracked 3s",
-		`{"code":"kiln_cracked","errors":[{"code":"busy"}]}`:     "fix kiln_cracked",
-		`{"message":"rate_limited"}`:                             "fix",
-		`{"name":"busy"}`:                                        "fix",
-		`{"code":"busy"} is not a kiln`:                          "fix",
-		`{"code":"busy"`:                                         "fix",
-		`[{"code":"busy"}]`:                                      "fix",
-		"Rate limit exceeded":                                    "fix",
-		"There is no kiln named RATE_LIMITED: pick another":      "fix",
-		"timeout: must be positive":                              "fix",
-		"request_timeout: must be positive":                      "fix",
-		"rate_limit: must be a number":                           "fix",
-		"busy":                                                   "fix",
-		"RATE_LIMITED is not a state":                            "fix",
-		"HTTP 429 is not a status that this mock knows":          "fix",
+		`{"code":"bad_input","details":{"code":"rate_limited"}}`:           "fix bad_input",
+		`{"code":"kiln_cracked","data":{"retryable":true}}`:                "fix kiln_cracked",
+		`{"code":"kiln_cracked","recoverable":true}`:                       "fix kiln_cracked",
+		`{"code":"kiln_cracked","retry_after":3}`:                          "fix kiln_cracked 3s",
+		`{"code":"kiln_cracked","errors":[{"code":"busy"}]}`:               "fix kiln_cracked",
+		`{"message":"rate_limited"}`:                                       "fix",
+		`{"error":"Invalid transition","status":"busy"}`:                   "fix",
+		`{"message":"No answer","reason":"busy"}`:                          "fix",
+		`{"error":"Unknown event","type":"timeout"}`:                       "fix",
+		`{"code":"kiln_cracked","body":{"error":{"code":"rate_limited"}}}`: "fix kiln_cracked",
+		`{"name":"busy"}`:               "fix",
+		`{"code":"busy"} is not a kiln`: "fix",
+		`{"code":"busy"`:                "fix",
+		`[{"code":"busy"}]`:             "fix",
+		"Rate limit exceeded":           "fix",
+		"There is no kiln named RATE_LIMITED: pick another": "fix",
+		"timeout: must be positive":                         "fix",
+		"request_timeout: must be positive":                 "fix",
+		"rate_limit: must be a number":                      "fix",
+		"busy":                                              "fix",
+		"RATE_LIMITED is not a state":                       "fix",
+		"HTTP 429 is not a status that this mock knows":     "fix",
+	})
+}
+
+func TestPassedOnAnswers(t *testing.T) {
+	const quota = `{"error":{"code":"insufficient_quota"}}`
+	checkTexts(t, nil, map[string]string{
+		`{"status":429,"body":` + quota + `}`:                        "stop insufficient_quota",
+		`{"status":429,"body":` + strconv.Quote(quota) + `}`:         "stop insufficient_quota",
+		`{"status":429,"response":{"data":` + quota + `}}`:           "stop insufficient_quota",
+		`{"status":429,"cause":{"code":"insufficient_quota"}}`:       "stop insufficient_quota",
+		`{"code":"rate_limited","details":` + quota + `}`:            "stop insufficient_quota",
+		`{"code":"rate_limited","details":{"type":"billing"}}`:       "retry rate_limited throttle",
+		`{"status":429,"code":"monthly_quota_exceeded"}`:             "stop monthly_quota_exceeded",
+		`{"name":"AccessDenied","$metadata":{"httpStatusCode":403}}`: "stop AccessDenied",
+		`[{"error":{"code":403,"status":"PERMISSION_DENIED"}}]`:      "stop PERMISSION_DENIED",
+		`{"code":"rate_limited","retry_after":"30 seconds"}`:         "retry rate_limited 30s throttle",
+		`{"code":"rate_limited","retry_after":"PT1M30S"}`:            "retry rate_limited 1m30s throttle",
+		`{"code":"rate_limited","retry_after":"250 milliseconds"}`:   "retry rate_limited 250ms throttle",
 	})
 }
 

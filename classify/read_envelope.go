@@ -2,6 +2,7 @@ package classify
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 )
 
@@ -111,6 +112,7 @@ func (t *table) readFields(o object) evidence {
 			readDetail(asObject(item), &e)
 		}
 	}
+	e.causes = append(e.causes, upstreamCauses(o, maxEnvelopeNest)...)
 	readHints(o, &e)
 	return e
 }
@@ -139,15 +141,47 @@ func (t *table) readNames(o object, e *evidence) {
 		if !isCode(name) || isPlaceholder(name) || !t.knows(name) && !looksLikeCode(name) {
 			continue
 		}
+		if key != "error" && !strings.HasSuffix(key, "category") && t.isEverydayWord(name) {
+			continue
+		}
 		if key == "error" && e.code == "" && !isWord(name) {
 			e.code = name
 		} else {
 			e.kinds = append(e.kinds, name)
 		}
 	}
-	if name := o.text("name"); isCode(name) && isExceptionName(name) && t.knows(name) {
+	// AWS's JavaScript SDK puts the code in "name", beside "$metadata".
+	if name := o.text("name"); isCode(name) && (isExceptionName(name) || o["metadata"] != nil && !isWord(name)) && t.knows(name) {
 		e.kinds = append(e.kinds, name)
 	}
+}
+
+// isEverydayWord reports whether name would cause a resend although it is as
+// likely to be data: the status of a seat, the reason that a call went unanswered.
+func (t *table) isEverydayWord(name string) bool {
+	rule, _ := t.find(name)
+	return isWord(name) && !rule.custom && slices.Contains([]string{"busy", "unavailable", "timeout"}, fold(name))
+}
+
+// upstreamCauses returns the codes in the answer of an API that o passes on.
+func upstreamCauses(o object, nest int) []string {
+	var causes []string
+	for _, key := range []string{"details", "data", "body", "cause", "response", "error"} {
+		inner := asObject(o[key])
+		if key == "body" && inner == nil {
+			inner = asObject(decodeObject(clip(asString(o[key]), maxMessageBytes)))
+		}
+		if inner == nil || nest == 0 || key == "error" && nest == maxEnvelopeNest { // that one is an envelope
+			continue
+		}
+		for _, name := range []string{"errorcode", "code", "type"} {
+			if cause := inner.text(name); cause != "" && !isWord(cause) {
+				causes = append(causes, cause)
+			}
+		}
+		causes = append(causes, upstreamCauses(inner, nest-1)...)
+	}
+	return causes
 }
 
 // readDetail reads an object one level below an envelope. It may be echoed

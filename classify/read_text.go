@@ -43,6 +43,12 @@ func unwrap(text string) (rest string, rpc int64) {
 // readJSONText reads a text that is nothing but a JSON object.
 func (t *table) readJSONText(text string) evidence {
 	rest, _ := unwrap(text)
+	// Google's streaming APIs wrap their error in an array.
+	if list, ok := strings.CutPrefix(strings.TrimSpace(rest), "["); ok {
+		if only := decodeObject(strings.TrimSuffix(list, "]")); len(only) == 1 && asMap(only["error"]) != nil {
+			return t.readValue(only)
+		}
+	}
 	return t.readValue(decodeObject(rest))
 }
 

@@ -2,6 +2,7 @@ package classify
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -37,10 +38,18 @@ func relativeWait(v any, unit time.Duration) time.Duration {
 		return scaleWait(seconds+nanos/1e9, time.Second)
 	}
 	text := strings.TrimSpace(clip(asString(v), maxCodeBytes))
-	if d, err := time.ParseDuration(text); err == nil {
+	if d, err := time.ParseDuration(asGoDuration(text)); err == nil {
 		return clampWait(d)
 	}
 	return waitUntil(text, time.Now())
+}
+
+var spelledUnit = regexp.MustCompile(`(m)illi(s)[a-z]*|(s)ec[a-z]*|(m)in[a-z]*|(h)(?:ou)?rs?`)
+
+// asGoDuration rewrites "30 seconds" and ISO 8601's "PT30S" as "30s".
+func asGoDuration(text string) string {
+	text = strings.TrimPrefix(strings.ToLower(text), "pt")
+	return strings.ReplaceAll(spelledUnit.ReplaceAllString(text, "$1$2$3$4$5"), " ", "")
 }
 
 // absoluteWait reads a date, or seconds or milliseconds since 1970.

@@ -20,7 +20,7 @@ patterns:
   # Money and quota, which often come with a 429.
   - match: '\b(insufficient_quota|credit_balance_exhausted|billing_hard_limit_reached|enforced_spend_limit_reached|\w+_(?:spend|usage)_limit_exceeded|insufficient_(?:funds|credits|scope)|QUOTA_EXHAUSTED)\b'
     code: $1
-  - match: '(?i)\b(exceeded your (current |monthly |daily )?quota|(daily|monthly) (\w+ ){0,2}(quota|limit|cap)\b|quota\b.{0,80}\bper ?day\b|(spend|spending|usage) (limit|cap) (has been |was |is )?(reached|exceeded))'
+  - match: '(?i)\b(exceeded your (current |monthly |daily )?quota|(daily|monthly) (\w+ ){0,2}(quota|limit|cap)\b|(quota|limit)\b.{0,80}\bper[ -]?(day|month)\b|(spend|spending|usage) (limit|cap) (has been |was |is )?(reached|exceeded))'
     code: quota_exceeded
   - match: '(?i)\b(credit balance is too low|(insufficient|not enough|out of) (\w+ )?(credits?|funds|balance)|payment (is )?required|(subscription|trial|plan) (has |is )?(expired|ended)|billing (is )?(not enabled|disabled)|upgrade your plan)\b'
     code: payment_required
@@ -28,8 +28,9 @@ patterns:
   # A code in an SDK's fixed sentence: boto3, gRPC for Go and Node, Slack, and a
   # label before brackets.
   - match: '^(?:[\w .-]{1,60}: )?An error occurred \(([\w.]+)\) when calling'
-    # These words show that what follows, or precedes, is the caller's input.
-    unless: &echo '(?i)^([\w .-]{1,60}: ){0,2}(\w+ ){0,3}(unknown ([^e]|e[^rx])|invalid|unsupported|unrecogni[sz]ed|duplicate|no \w|not found|already|(could not|cannot|failed to) (find|parse|match))[\w .-]*: |^[^{\n]*( is not (a |an )?(valid|known)| must (be|not)| in (the |a |one )?batch)'
+    # These words show that what follows, or precedes, is the caller's input, or
+    # that part of the work was done.
+    unless: &echo '(?i)^([\w .-]{1,60}: ){0,2}(\w+ ){0,3}(unknown ([^e]|e[^rx])|invalid|unsupported|unrecogni[sz]ed|duplicate|no \w|not found|already|(could not|cannot|failed to) (find|parse|match))[\w .-]*: |^[^:\n]*(\. |\d+ of \d+| taken| exists)[^:\n]*: |^[^{\n]*( is not (a |an )?(valid|known)| must (be|not)| in (the |a |one )?batch)'
     code: $1
   - match: '^(?:[\w .-]{1,60}: ){0,3}rpc error: code = (\w+) desc'
     unless: *echo

@@ -33,5 +33,7 @@ unflagged:
   - {has: [error.code, error.message], only: [error, request_id]}
   - {has: [error.type, error.message], only: [error, request_id]}
 
+  - {has: [error, message], only: [error, message]}
+
   # The AWS API server
   - has: [response.error, response.error_code]
