@@ -68,7 +68,8 @@ func (g *gate) join(c caller) (*waiter, pass, error) {
 	defer g.mu.Unlock()
 	now := time.Now()
 	g.pace.newest = later(g.pace.newest, c.start)
-	if g.retired || len(g.queue) == 0 && g.pace.take(now, c, 0) {
+	// A new gate can be found just before it hears of the refusal that made it.
+	if g.retired || g.pace.resume.IsZero() || len(g.queue) == 0 && g.pace.take(now, c, 0) {
 		return nil, g.newPass(), nil
 	}
 	if !g.pace.next.Before(c.deadline) {

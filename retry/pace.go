@@ -152,7 +152,9 @@ func (p *pace) unit() time.Duration { return min(max(p.cost, time.Millisecond), 
 
 func (p *pace) scale() scale {
 	unit := p.unit().Seconds()
-	return scale{unit: unit, delay: max(p.delay.Seconds(), unit/1000)}
+	// Only refusals measure the delay, so one slow refusal must not slow the
+	// search for good.
+	return scale{unit: unit, delay: min(max(p.delay.Seconds(), unit/1000), unit)}
 }
 
 // minRate is one attempt for each of the server's waits, and at least one a minute.

@@ -274,3 +274,35 @@ func TestFlowingCallsWaitLess(t *testing.T) {
 		wg.Wait()
 	})
 }
+
+func TestOneSlowRefusalDoesNotHoldALaneDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		slow := Loop{Pacer: &p}
+		slow.Next(t.Context())
+		time.Sleep(30 * time.Second)
+		slow.Record(t.Context(), throttled(time.Second))
+
+		var wg sync.WaitGroup
+		for range 50 * 90 {
+			time.Sleep(20 * ms)
+			wg.Go(func() {
+				l, start := Loop{Pacer: &p}, time.Now()
+				play(t.Context(), &l, succeeded)
+				wantBetween(t, "time in the queue", time.Since(start), 0, 20*time.Second)
+			})
+		}
+		wg.Wait()
+	})
+}
+
+func TestNewGateHoldsNobodyBeforeItsRefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		g := p.findOrAdd(laneScope, "")
+		play(t.Context(), &Loop{Pacer: &p}, Answer{Kind: Failed})
+		if g.pace.search.started() {
+			t.Error("the search for a rate began with nothing known of the server")
+		}
+	})
+}
