@@ -19,7 +19,10 @@ type attemptContext struct {
 	params mcp.Params         // nil for a dial
 	sdk    *mcp.ClientSession // the session that gets the send, if known
 	over   atomic.Bool
-	seen   atomic.Pointer[exchange]
+	// What became of the calls that an inner engine made under this attempt as
+	// calls of its own. One may be this very call, renamed by a decorator.
+	innerDoubt, innerGaveUp atomic.Bool
+	seen                    atomic.Pointer[exchange]
 }
 
 type attemptKey struct{}
@@ -51,6 +54,27 @@ func isNested(ctx context.Context, params mcp.Params, session *mcp.ClientSession
 	_, own, _ := scopeOf(ctx)
 	_, outer, _ := scopeOf(a)
 	return own == outer
+}
+
+// noteInner tells an outer attempt, if ctx is under one, of a failed call.
+func noteInner(ctx context.Context, o *Outcome) {
+	if a := attemptOf(ctx); a != nil {
+		if o.needsChecking() {
+			a.innerDoubt.Store(true)
+		}
+		if o.GaveUp != nil {
+			a.innerGaveUp.Store(true)
+		}
+	}
+}
+
+// heedInner keeps a failed attempt from hiding an inner call's doubt, or from
+// starting its retries over under a new key.
+func (a *attemptContext) heedInner(r reading) reading {
+	doubt := a.innerDoubt.Load()
+	r.MayHaveRun = r.MayHaveRun || doubt
+	r.final = r.final || doubt || a.innerGaveUp.Load()
+	return r
 }
 
 func (a *attemptContext) exchange() exchange {

@@ -146,7 +146,7 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 			verdict = classifyOther(result)
 		}
 		if verdict.Class != classify.Success {
-			return c.decide(ctx, reading{Verdict: verdict})
+			return c.decide(ctx, attempt.heedInner(reading{Verdict: verdict}))
 		}
 		c.outcome.Verdict, c.outcome.Unknown = classify.Verdict{Class: classify.Success}, false
 		return retry.Answer{Kind: retry.Succeeded}
@@ -158,7 +158,7 @@ func (c *call) attempt(ctx context.Context) retry.Answer {
 	seen := attempt.exchange()
 	conn.noteFailure(err, seen)
 	c.outcome.cause = &cause{err: err}
-	return c.decide(ctx, readFailure(c.engine.opts.Rules, c.name, err, seen))
+	return c.decide(ctx, attempt.heedInner(readFailure(c.engine.opts.Rules, c.name, err, seen)))
 }
 
 // classifyOther classifies a resource, a prompt or a listing, none of which has

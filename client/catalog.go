@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -92,8 +93,12 @@ func (c *catalog) replace(l *toolList, tools map[string]toolFacts, lifetime time
 	if c.expiry != nil {
 		c.expiry.Stop()
 	}
-	version := l.version
-	c.expiry = time.AfterFunc(lifetime, func() { c.expire(version) })
+	version, self := l.version, weak.Make(c) // the timer must not keep a dropped client alive
+	c.expiry = time.AfterFunc(lifetime, func() {
+		if c := self.Value(); c != nil {
+			c.expire(version)
+		}
+	})
 }
 
 // expire makes the next call list again, unless that has happened since version.

@@ -137,8 +137,8 @@ func TestFailedListing(t *testing.T) {
 	})
 	bubble(t, "holds back a call in a run", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(3, errUnavailable))
-		wantEnding(t, c.Do(client.WithRun(t.Context(), "run"), call("pay", "")), ending{classify.RetrySameCall, "service_unavailable", 0, false})
+		countMethods(server.MCP(), failListings(1, errors.New("boom")))
+		wantEnding(t, c.Do(client.WithRun(t.Context(), "run"), call("pay", "")), ending{classify.Stop, "", 0, false})
 	})
 	bubble(t, "heeds a throttle", func(t *testing.T) {
 		server, c := wrap(t, nil)

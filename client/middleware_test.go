@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 func withMiddleware(layers int) *mcp.Client {
@@ -199,4 +201,44 @@ func TestADecoratorsOwnCallIsNotNested(t *testing.T) {
 		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
 		wantEqual(t, "executions", logServer.Executions("pay"), 1)
 	})
+}
+
+// renaming is a decorator that offers an inner client's tools under a prefix.
+type renaming struct{ client.Session }
+
+func (r renaming) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	renamed := *params
+	renamed.Name = strings.TrimPrefix(params.Name, "shop_")
+	return r.Session.CallTool(ctx, &renamed)
+}
+
+func TestRenamingDecoratorHidesNoDoubtAndMultipliesNothing(t *testing.T) {
+	lost, busy := times(1, clienttest.LoseReply()), times(30, clienttest.Fail("rate_limited"))
+	for name, test := range map[string]struct {
+		steps    []clienttest.Step
+		want     ending
+		requests int
+	}{
+		"busy":            {busy, ending{classify.RetrySameCall, "rate_limited", 1, false}, 5},
+		"lost, then busy": {append(lost, busy...), ending{classify.Stop, "rate_limited", 1, true}, 5},
+		"lost, then fix":  {append(lost, clienttest.Fail("not_found")), ending{classify.Stop, "not_found", 1, true}, 2},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, inner := wrap(t, nil)
+			server.Script("pay", test.steps...)
+			wantEnding(t, client.Wrap(renaming{inner}, nil).Do(t.Context(), call("shop_pay", "")), test.want)
+			wantEqual(t, "requests", len(server.Requests("pay")), test.requests)
+			wantEqual(t, "keys", len(server.Keys("pay")), 1)
+		})
+	}
+}
+
+func TestDroppedClientIsCollected(t *testing.T) {
+	pacer := func() weak.Pointer[retry.Pacer] {
+		opts := &client.Options{Pacer: new(retry.Pacer)}
+		client.Wrap(&noOpSession{}, opts).Do(t.Context(), call("send", ""))
+		return weak.Make(opts.Pacer)
+	}()
+	runtime.GC()
+	wantEqual(t, "what the client held is collected", pacer.Value() == nil, true)
 }

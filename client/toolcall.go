@@ -104,8 +104,7 @@ func (c *call) requireFacts(inRun, inOperation bool) *Error {
 	}
 	// An operation would be bound as unkeyed for good, a run's repeat would come
 	// with a key that the first send lacked, and a throttle has asked for a wait.
-	listing := &t.list.failure.Outcome
-	if inOperation || listing.Class == classify.RetrySameCall && (inRun || listing.Throttle) {
+	if inOperation || inRun || t.list.failure.Outcome.Throttle {
 		return t.list.failure
 	}
 	return nil
@@ -181,6 +180,7 @@ func (c *call) finishTool(ctx context.Context) {
 	}
 	if o.Class != classify.Success {
 		o.tool, o.list = c.name, t.list
+		noteInner(ctx, o)
 	}
 	if t.list != nil && (o.Class != classify.Success || t.list.failure != nil) {
 		c.engine.catalog.noteOutcome(t.list, c.name, o)
