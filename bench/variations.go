@@ -31,6 +31,7 @@ func measureVariations(r *report) {
 	r.atMost("variations: time / limit", worst.overLimit, 1.25)
 
 	tabulate(r, "Known weak cases", []variation{
+		{"latency 3 s", func(h *herd) { h.latency = 3 * time.Second }},
 		{"burst 1", func(h *herd) { h.burst = 1 }},
 		{"fixed windows of 1 s", func(h *herd) { h.windowed = true }},
 		{"20 independent clients, burst 5", func(h *herd) { h.clients, h.burst = 20, 5 }},
