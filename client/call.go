@@ -100,6 +100,7 @@ func (c *call) attempts(ctx context.Context) {
 		if !again && loop.Err() != nil {
 			c.giveUp(waiting, loop.Err(), loop.Wait())
 		}
+		// Checking here spares an unobserved success two calls.
 		if opts := c.engine.opts; opts.Logger != nil || opts.OnAttempt != nil {
 			c.report(ctx, wait, again)
 		}

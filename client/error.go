@@ -5,8 +5,8 @@ import "errors"
 // An Error is a call that did not succeed. Its text is safe to log.
 //
 // [errors.Is] finds [Outcome.GaveUp] in it. Both Is and [errors.As] also see
-// [Outcome.Cause], unless the call may have taken effect: some frameworks send a
-// call again when they find io.EOF or one of go-sdk's connection errors.
+// [Outcome.Cause], except for a connection error when [Outcome.Unknown] is set:
+// some frameworks send a call again when they find io.EOF or one of go-sdk's.
 type Error struct {
 	Outcome Outcome
 }

@@ -36,7 +36,8 @@ type Options struct {
 	IgnoreAnnotations bool
 
 	// ForModel makes CallTool and Middleware report a failure as
-	// [Outcome.ForModel] does. Only cancellation and Close remain Go errors.
+	// [Outcome.ForModel] does. Cancellation and Close remain Go errors, as does a
+	// header mismatch, which go-sdk answers itself.
 	ForModel bool
 	// HideKey removes the key's argument from the schemas that ListTools
 	// returns, so that a model never invents one.
