@@ -1,10 +1,12 @@
 package retry
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 // retriesInOutage returns how many retries b allows a thousand concurrent calls.
@@ -49,6 +51,42 @@ func TestBudgetPaysOnlyForRetriesThatHappen(t *testing.T) {
 		play(t.Context(), &Loop{Budget: &b, Policy: Policy{MaxElapsed: ms}}, fault)
 		if got := retriesInOutage(t, &b); got != 100 {
 			t.Errorf("%d retries were left, want 100", got)
+		}
+	})
+}
+
+func TestBudgetSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for size, want := range map[int]int64{-1: 100, 0: 100, 1: 1, 250: 250, math.MaxInt: 4000} {
+			if got := retriesInOutage(t, &Budget{Size: size}); got != want {
+				t.Errorf("Size %d allowed %d retries, want %d", size, got, want)
+			}
+		}
+	})
+}
+
+func TestBudgetIsRefilledByQuietTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		retriesInOutage(t, &b)
+		for quiet, want := range map[time.Duration]int64{10 * time.Second: 0, 40 * time.Second: 1, 30 * time.Minute: 50, 1000 * time.Hour: 100} {
+			time.Sleep(quiet)
+			if got := retriesInOutage(t, &b); got != want {
+				t.Errorf("%d retries after %v, want %d", got, quiet, want)
+			}
+		}
+	})
+}
+
+func TestLongOutageEarnsNoRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var b Budget
+		retriesInOutage(t, &b)
+		for range 1000 {
+			time.Sleep(10 * time.Second)
+			l := Loop{Budget: &b}
+			play(t.Context(), &l, fault)
+			wantEnd(t, &l, 1, ErrBudget)
 		}
 	})
 }

@@ -171,7 +171,7 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 func (l *Loop) report(answer Answer) (flowing bool) {
 	switch answer.Kind {
 	case Succeeded:
-		l.Budget.refill()
+		l.Budget.succeeded()
 		l.passes.succeeded()
 	case Throttled, Overloaded:
 		first := l.Policy.initialWait()
