@@ -14,6 +14,10 @@ import (
 type Response struct {
 	// Tool is the name of the tool called. It selects per-tool rules.
 	Tool string
+	// Arguments are the call's arguments: a map, a struct, a [json.RawMessage]
+	// or nil. Wording that only repeats them is no evidence. They are read only
+	// for a failure, and only in part if they are large.
+	Arguments any
 	// Result is the tool's result.
 	Result *mcp.CallToolResult
 	// Error is a JSON-RPC error.

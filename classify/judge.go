@@ -31,7 +31,7 @@ func (t *table) judge(f *failure) Verdict {
 		Status:     f.status,
 		Wait:       f.wait,
 		MayHaveRun: r.MayHaveRun || f.ran || isFaultStatus(f.status) && (f.endpoint || !r.custom),
-		detail: &detail{place: f.place, reason: r.reason, words: &words{
+		detail: &detail{place: f.place, rule: r.name, reason: r.reason, words: &words{
 			message:    keep(cmp.Or(f.message, f.text)),
 			field:      keep(f.field),
 			suggestion: keep(f.suggestion),
@@ -82,7 +82,7 @@ func (t *table) byAdCP(f *failure) ruling {
 	switch {
 	case r.custom, r.source == sourceAdCP:
 	case strings.HasPrefix(strings.ToUpper(f.code), "AUTH_"):
-		r.Rule, r.reason = stop, "AdCP's AUTH_ codes need a person"
+		r.Rule, r.name, r.reason = stop, "AUTH_*", "AdCP's AUTH_ codes need a person"
 	case f.hint == 0:
 		r.Class, r.reason = Stop, "AdCP's default for an unknown code"
 	case !known || r.family:
@@ -193,7 +193,7 @@ func (t *table) byNumber(f *failure) ruling {
 
 func hinted(code string, hint Class) ruling {
 	rule := Rule{Class: hint, MayHaveRun: hint == RetrySameCall}
-	return ruling{entry: entry{Rule: rule}, code: code, reason: "the server's hint", guessed: true}
+	return ruling{entry: entry{Rule: rule, name: "server_hint"}, code: code, reason: "the server's hint", guessed: true}
 }
 
 // heedCauses lets a specific code further in stop what a broad one would allow.

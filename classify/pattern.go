@@ -38,7 +38,7 @@ func (t *table) matchPattern(message string) (ruling, bool) {
 			rule = e.Rule
 		}
 		rule.Wait = max(rule.Wait, statedWait(text))
-		return ruling{entry: entry{Rule: rule}, code: code, reason: "pattern (" + p.source + ")", guessed: p.rule.Class == 0}, true
+		return ruling{entry: entry{Rule: rule, name: p.source}, code: code, reason: "pattern (" + p.source + ")", guessed: p.rule.Class == 0}, true
 	}
 	return ruling{}, false
 }

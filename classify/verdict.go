@@ -32,12 +32,17 @@ type Verdict struct {
 	// Throttle means that the server is short of capacity, so other calls to it
 	// should slow down too.
 	Throttle bool
+	// Inferred means that the deciding code was read out of the failure's
+	// wording. Wording does not show how far the tool got, so it is no ground to
+	// resend a call that is not safe to repeat, even if MayHaveRun is false.
+	Inferred bool
 
 	detail *detail
 }
 
 type detail struct {
 	place  string // where the code was found
+	rule   string // the name of the rule that decided
 	reason string // what decided the class
 	// Given a verb that does not suit it, fmt follows one pointer to show the
 	// mistake. It never follows a second.
@@ -71,6 +76,18 @@ func (v Verdict) Suggestion() string { return v.words().suggestion }
 // AdCP returns the adcp_error that the verdict came from, or nil if it did not
 // come from a valid one. Copies of a verdict share it.
 func (v Verdict) AdCP() *AdCPError { return v.words().adcp }
+
+// Rule returns the name of the rule that decided the class: a code as the
+// table spells it, a family such as "*_not_found", the file and line of a
+// pattern, or "server_hint". It is empty for a success, and for a failure that
+// nothing explains and that so has the default class of its kind. It holds
+// nothing from the payload.
+func (v Verdict) Rule() string {
+	if v.detail == nil {
+		return ""
+	}
+	return v.detail.rule
+}
 
 // Explain says where the code was found and which rule decided. It holds
 // nothing from the payload. It is meant for people, and its wording may change.

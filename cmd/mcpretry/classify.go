@@ -135,6 +135,8 @@ func printVerdictJSON(w io.Writer, line int, v classify.Verdict) error {
 		MayHaveRun bool           `json:"may_have_run,omitempty"`
 		InFlight   bool           `json:"in_flight,omitempty"`
 		Throttle   bool           `json:"throttle,omitempty"`
+		Inferred   bool           `json:"inferred,omitempty"`
+		Rule       string         `json:"rule"`
 		Line       int            `json:"line"`
-	}{v.Class, v.Code, v.Wait.Seconds(), v.RPCCode, v.Status, v.MayHaveRun, v.InFlight, v.Throttle, line})
+	}{v.Class, v.Code, v.Wait.Seconds(), v.RPCCode, v.Status, v.MayHaveRun, v.InFlight, v.Throttle, v.Inferred, v.Rule(), line})
 }

@@ -38,8 +38,8 @@ func saveFile(t *testing.T, name, content string) string {
 
 func TestClassifyOutput(t *testing.T) {
 	for want, args := range map[string][]string{
-		"line 1: retry-same-call wait_busy, wait 1s: found in structuredContent; built-in rule for wait_busy (Sume)\n": {"classify"},
-		`{"class":"retry-same-call","code":"wait_busy","retry_after_s":1,"throttle":true,"line":1}` + "\n":             {"classify", "-", "--json"},
+		"line 1: retry-same-call wait_busy, wait 1s: found in structuredContent; built-in rule for wait_busy (Sume)\n":        {"classify"},
+		`{"class":"retry-same-call","code":"wait_busy","retry_after_s":1,"throttle":true,"rule":"wait_busy","line":1}` + "\n": {"classify", "-", "--json"},
 	} {
 		if stdout, stderr, exit := runOnInput(t, savedBusy, args...); stdout != want || stderr != "" || exit != exitOK {
 			t.Errorf("%v: exit %d, %q, %q", args, exit, stdout, stderr)
