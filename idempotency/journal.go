@@ -2,25 +2,20 @@ package idempotency
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 )
 
-const (
-	defaultReplayWindow = 24 * time.Hour
-	maxNameBytes        = 512
-)
+const defaultReplayWindow = 24 * time.Hour
 
 // The reasons why [Journal.Begin] forbids a send.
 var (
 	// ErrDone means that the operation has succeeded and cannot be replayed.
 	ErrDone = errors.New("the operation has already finished")
 	// ErrInDoubt means that the operation may have run and that a resend is not
-	// safe: it has no key, or its key is past the replay window.
+	// safe: it has no key, or its key is past the replay window or belongs to
+	// another server.
 	ErrInDoubt = errors.New("the operation may have run and has no live key")
 	// ErrConflict means that the ID belongs to a different call, which ran or
 	// may have run.
@@ -36,7 +31,8 @@ type Journal struct {
 	// Store holds the entries. Nil means a [MemoryStore] of the journal's own.
 	Store Store
 	// ReplayWindow is how long the server remembers a key. An operation older
-	// than this is never resent. Zero means 24 hours.
+	// than this is never resent. Zero means [Operation.ReplayWindow], or else 24
+	// hours.
 	ReplayWindow time.Duration
 
 	memory MemoryStore
@@ -52,6 +48,16 @@ type Operation struct {
 	Key string `json:"-"`
 	// KeyIsFixed forbids a send under any other key.
 	KeyIsFixed bool
+	// Server names the server that the operation goes to, in any bytes. A key that
+	// was stored for one server is never handed out for another. Empty matches
+	// every server.
+	Server string
+	// ReplayWindow, if positive, is how long this server says that it remembers a
+	// key. If [Journal.ReplayWindow] is set too, the shorter one holds.
+	ReplayWindow time.Duration
+	// Lease marks the entry as running from the moment that it is stored, for 30
+	// seconds or until [Journal.Record]. [Journal.Hold] extends that.
+	Lease bool
 }
 
 // Format prints the operation without its key, for every verb.
@@ -68,11 +74,16 @@ type Claim struct {
 	Prior State
 	// Expires is when the server may forget the key.
 	Expires time.Time
+
+	lease *lease // nil unless the operation asked for one
 }
 
 // Begin durably records that op is about to be sent. If it returns an error,
 // whether the store's or one of this package's, op must not be sent. Otherwise
-// send it, and pass what happened to [Journal.Finish].
+// send it, and pass what happened to [Journal.Record] or [Journal.Finish].
+//
+// Another worker's lease never delays Begin, because the key is what makes a
+// second send safe.
 func (j *Journal) Begin(ctx context.Context, op Operation) (Claim, error) {
 	if !isStorable(op.Tool) {
 		return Claim{}, ErrInvalidName
@@ -83,79 +94,76 @@ func (j *Journal) Begin(ctx context.Context, op Operation) (Claim, error) {
 			return Claim{}, err
 		}
 		claim, err := j.claim(op, stored)
-		if err != nil || claim.Prior == Done {
-			return claim, err
-		}
-		// A claim that joins a pending operation writes too. The new revision
-		// keeps the earlier claimant from recording a refusal for both.
-		if won, err := j.swap(ctx, stored, &claim.Entry); err != nil {
+		if err != nil {
 			return Claim{}, err
-		} else if won {
+		}
+		// A replay has nothing to store, unless it is the first to name a server.
+		if claim.Prior == Done && serverTag(claim.Entry) == serverTag(stored) {
+			return claim, nil
+		}
+		won, err := j.swap(ctx, stored, &claim.Entry)
+		if err != nil {
+			return Claim{}, err
+		}
+		if won {
 			return claim, nil
 		}
 	}
 }
 
-// claim decides whether op may be sent, given what is stored under its ID.
+// claim decides whether op may be sent, given what is stored under its ID, and
+// returns the entry to store if so.
 func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	now := time.Now().Truncate(time.Microsecond)
-	sameCall := stored.Digest == op.Digest && (!op.KeyIsFixed || stored.Key == op.Key)
-	replayable := stored.Key != "" && op.Key != "" && now.Before(stored.Started.Add(j.window()))
+	window := j.window(op)
+	mayHaveRun := stored.Revision != "" && stored.State != Refused
+	otherKey := op.KeyIsFixed && stored.Key != op.Key
+	sameCall := stored.Digest == op.Digest && !otherKey
+	keyIsLive := stored.Key != "" && now.Before(stored.Started.Add(window))
+	replayable := keyIsLive && op.Key != "" && stored.BelongsTo(op.Server)
 
 	claim := Claim{Entry: stored}
-	if stored.State != Refused {
-		claim.Prior = stored.State
-	}
 	switch {
-	case stored.Revision == "" || stored.State == Refused && (!sameCall || !replayable):
+	case !mayHaveRun && sameCall && replayable:
+		// The key is kept, but what was reported of the refused try is over.
+		claim.Entry.JobID, claim.Entry.Code = "", ""
+	case !mayHaveRun:
 		claim.Entry = Entry{ID: op.ID, Tool: op.Tool, Digest: op.Digest, Key: op.Key, Started: now}
 	case !sameCall:
 		return Claim{}, ErrConflict
-	case !replayable && stored.State == Done:
+	case replayable:
+		claim.Prior = stored.State
+	case stored.State == Done:
 		return Claim{}, ErrDone
-	case !replayable:
+	default:
 		return Claim{}, ErrInDoubt
 	}
-	if claim.Prior != Done {
-		claim.Entry.State = Pending
+	claim.Expires = claim.Entry.Started.Add(window)
+	if op.Server != "" {
+		claim.Entry.Server = storable(op.Server)
 	}
-	claim.Expires = claim.Entry.Started.Add(j.window())
+	if op.Lease {
+		claim.lease = newLease()
+	}
+	if claim.Prior == Done {
+		return claim, nil
+	}
+
+	// A claim that joins a pending operation leaves its mark too, which keeps the
+	// earlier claimant from recording a refusal for both.
+	claim.Entry.State = Pending
+	claim.Entry.Revision = withClaimMark(claim.Entry.Revision, newMark())
+	if op.Lease {
+		claim.lease.end = now.Add(leaseTerm)
+		claim.Entry = withLease(claim.Entry, claim.lease.worker, claim.lease.end)
+	}
 	return claim, nil
 }
 
-// Finish records how the sends under claim ended. Done always holds. Refused
-// holds only if no other claim can have run the operation. Pending, for a send
-// in doubt, changes nothing.
-func (j *Journal) Finish(ctx context.Context, claim Claim, state State) error {
-	next := claim.Entry
-	next.State = state
-	if state == Refused && claim.Prior == "" {
-		_, err := j.swap(ctx, claim.Entry, &next)
-		return err
-	}
-	if state != Done {
-		return nil
-	}
-	for stored := claim.Entry; stored.State != Done; {
-		won, err := j.swap(ctx, stored, &next)
-		if won || err != nil {
-			return err
-		}
-		if stored, err = j.Get(ctx, next.ID); err != nil {
-			return err
-		}
-		if stored.State == Pending && stored.Digest != next.Digest {
-			return ErrConflict // an operator freed the ID meanwhile
-		}
-	}
-	return nil
-}
-
-// swap replaces stored with next, which it gives a new revision. Revisions are
-// random so that an entry pruned and made again never matches an old one.
+// swap replaces stored with next, which it gives a new revision.
 func (j *Journal) swap(ctx context.Context, stored Entry, next *Entry) (bool, error) {
 	if next != nil {
-		next.Revision = rand.Text()
+		next.Revision = nextRevision(*next)
 	}
 	won, err := j.store().Swap(ctx, stored.ID, stored.Revision, next)
 	if err != nil {
@@ -167,6 +175,29 @@ func (j *Journal) swap(ctx context.Context, stored Entry, next *Entry) (bool, er
 	return true, nil
 }
 
+// update stores what change makes of the entry for id, and returns the entry as
+// it then stands. It starts again whenever another writer comes first, and
+// writes nothing if nothing changes.
+func (j *Journal) update(ctx context.Context, id string, change func(stored Entry) (Entry, error)) (Entry, error) {
+	for {
+		stored, err := j.Get(ctx, id)
+		if err != nil {
+			return Entry{}, err
+		}
+		next, err := change(stored)
+		if err != nil || next == stored {
+			return stored, err
+		}
+		won, err := j.swap(ctx, stored, &next)
+		if err != nil {
+			return Entry{}, err
+		}
+		if won {
+			return next, nil
+		}
+	}
+}
+
 func (j *Journal) store() Store {
 	if j.Store == nil {
 		return &j.memory
@@ -174,13 +205,16 @@ func (j *Journal) store() Store {
 	return j.Store
 }
 
-func (j *Journal) window() time.Duration {
-	if j.ReplayWindow <= 0 {
+// window returns how long op's server can be trusted to remember a key.
+func (j *Journal) window(op Operation) time.Duration {
+	switch {
+	case j.ReplayWindow > 0 && op.ReplayWindow > 0:
+		return min(j.ReplayWindow, op.ReplayWindow)
+	case j.ReplayWindow > 0:
+		return j.ReplayWindow
+	case op.ReplayWindow > 0:
+		return op.ReplayWindow
+	default:
 		return defaultReplayWindow
 	}
-	return j.ReplayWindow
-}
-
-func isStorable(name string) bool {
-	return name != "" && len(name) <= maxNameBytes && utf8.ValidString(name) && !strings.ContainsRune(name, 0)
 }

@@ -10,6 +10,9 @@ import (
 
 const listPageSize = 1000
 
+// ErrRunning means that [Journal.Resolve] found a worker at work on the operation.
+var ErrRunning = errors.New("a worker is still at work on the operation")
+
 // Get returns the entry for id. Its State is empty if the journal has none.
 func (j *Journal) Get(ctx context.Context, id string) (Entry, error) {
 	if !isStorable(id) {
@@ -47,8 +50,9 @@ func (j *Journal) List(ctx context.Context) iter.Seq2[Entry, error] {
 }
 
 // Resolve records what a person found out about a pending operation: Done if
-// it ran, or Refused if it did not, which lets it be sent again. Make sure first
-// that no worker is still sending it.
+// it ran, or Refused if it did not, which lets it be sent again. It returns
+// [ErrRunning] while a worker holds a lease. Make sure yourself that no worker
+// without one is still sending the operation.
 func (j *Journal) Resolve(ctx context.Context, id string, state State) error {
 	if state != Done && state != Refused {
 		return fmt.Errorf("an operation resolves to %q or %q, not %q", Done, Refused, state)
@@ -61,6 +65,8 @@ func (j *Journal) Resolve(ctx context.Context, id string, state State) error {
 		return errors.New("the journal has no such operation")
 	case stored.State != Pending:
 		return fmt.Errorf("the operation is %s, and only a pending one can be resolved", stored.State)
+	case stored.Running():
+		return fmt.Errorf("%w: if it has crashed, its lease ends at %s", ErrRunning, stored.LeaseEnd.UTC().Format(time.RFC3339))
 	}
 	next := stored
 	next.State = state
@@ -73,14 +79,15 @@ func (j *Journal) Resolve(ctx context.Context, id string, state State) error {
 
 // Prune deletes the done and refused entries that started before the given
 // time, and returns how many. A pruned ID runs again if it is used again.
-// Pending entries stay until they are resolved.
+// Pending entries stay until they are resolved, and running ones until their
+// workers stop.
 func (j *Journal) Prune(ctx context.Context, before time.Time) (int, error) {
 	pruned := 0
 	for entry, err := range j.List(ctx) {
 		if err != nil {
 			return pruned, err
 		}
-		if entry.State == Pending || !entry.Started.Before(before) {
+		if entry.State == Pending || entry.Running() || !entry.Started.Before(before) {
 			continue
 		}
 		deleted, err := j.swap(ctx, entry, nil)

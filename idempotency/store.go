@@ -18,7 +18,8 @@ const (
 )
 
 // An Entry is a journal's record of one operation. It holds no arguments and no
-// result. Printing, logging or encoding it as JSON leaves out the key.
+// result. Printing, logging or encoding it as JSON leaves out the key and the
+// job ID.
 type Entry struct {
 	ID       string    // the caller's name for the operation
 	Tool     string    // the tool that it calls
@@ -27,9 +28,32 @@ type Entry struct {
 	State    State     // what is known of it
 	Started  time.Time // when Key was first stored; stores keep microseconds
 	Revision string    // changes with every write, and is never empty
+
+	// A [Store] may leave out the fields from here on.
+
+	// Server names the server that Key belongs to, if that is known. A name that
+	// a database could not hold is shortened and ends in its hash, so compare
+	// names with [Entry.BelongsTo].
+	Server string `json:",omitzero"`
+	// JobID is the handle of the job that the operation started. It may hold any
+	// bytes, and it may be all that is needed to read the job's result.
+	JobID string `json:"-"`
+	// Code is the last code that a worker reported.
+	Code string `json:",omitzero"`
+	// LeaseEnd is the time until which a worker counts as at work on the
+	// operation. It is zero if every worker has said that it stopped.
+	LeaseEnd time.Time `json:",omitzero"`
+	// Leases is the journal's own note of each worker's part in LeaseEnd.
+	Leases string `json:"-"`
 }
 
-// Format prints the entry on one line, without its key, for every verb.
+// Running reports whether a worker is at work on the operation now. A pending
+// entry that is not running was left by a crash, or by a call that ended in doubt.
+func (e Entry) Running() bool {
+	return time.Now().Before(e.LeaseEnd)
+}
+
+// Format prints the entry on one line, without its secrets, for every verb.
 func (e Entry) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "%q %q %s since %s", e.ID, e.Tool, e.State, e.Started.UTC().Format(time.RFC3339))
 }
@@ -41,6 +65,9 @@ func (e Entry) LogValue() slog.Value {
 
 // A Store keeps a journal's entries. It must be safe for concurrent use, by
 // every process that shares it. Package storetest checks an implementation.
+//
+// A store must keep an [Entry]'s fields from ID to Revision. One that keeps no
+// others is just as safe, but it has no job IDs, codes or leases to show.
 type Store interface {
 	// Get returns the entry for id, or the zero Entry if there is none.
 	Get(ctx context.Context, id string) (Entry, error)

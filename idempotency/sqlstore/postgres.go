@@ -27,6 +27,7 @@ func OpenPostgres(ctx context.Context, connString string) (*Store, error) {
 	store, err := dialect{
 		lock:      `SELECT pg_advisory_xact_lock(hashtext('mcpretry_schema')); `,
 		byteOrder: `"C"`,
+		bytes:     "BYTEA",
 	}.open(ctx, db)
 	if err != nil {
 		return nil, fmt.Errorf("opening the PostgreSQL journal: %w", err)

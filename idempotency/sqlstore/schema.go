@@ -14,6 +14,8 @@ type dialect struct {
 	lock string
 	// byteOrder is the collation that sorts text by its bytes.
 	byteOrder string
+	// bytes is the type of a column that holds any bytes.
+	bytes string
 }
 
 // migrations lists the statement that leads from each schema version to the
@@ -29,6 +31,15 @@ func (d dialect) migrations() []string {
 			started_us      BIGINT NOT NULL,
 			revision        TEXT NOT NULL
 		)`,
+		// Workers at version 1 may still have the database open. The defaults keep
+		// their statements working.
+		`
+		ALTER TABLE mcpretry_operations ADD COLUMN server             TEXT NOT NULL DEFAULT '';
+		ALTER TABLE mcpretry_operations ADD COLUMN job_id             ` + d.bytes + `;
+		ALTER TABLE mcpretry_operations ADD COLUMN code               TEXT NOT NULL DEFAULT '';
+		ALTER TABLE mcpretry_operations ADD COLUMN lease_end_us       BIGINT NOT NULL DEFAULT 0;
+		ALTER TABLE mcpretry_operations ADD COLUMN leases             TEXT NOT NULL DEFAULT '';
+		ALTER TABLE mcpretry_operations ADD COLUMN details_started_us BIGINT NOT NULL DEFAULT 0`,
 	}
 }
 

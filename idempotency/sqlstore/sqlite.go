@@ -53,7 +53,7 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and queueing here beats polling its lock
-	return dialect{byteOrder: "BINARY"}.open(ctx, db)
+	return dialect{byteOrder: "BINARY", bytes: "BLOB"}.open(ctx, db)
 }
 
 // createPrivate creates the file if it is missing; SQLite gives its -wal and

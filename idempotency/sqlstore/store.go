@@ -14,7 +14,8 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 )
 
-const selectEntries = `SELECT id, tool, digest, idempotency_key, state, started_us, revision FROM mcpretry_operations `
+const selectEntries = `SELECT id, tool, digest, idempotency_key, state, started_us, revision,
+	server, job_id, code, lease_end_us, leases, details_started_us FROM mcpretry_operations `
 
 // A Store is an [idempotency.Store] in a database. It is safe for concurrent
 // use. Get one from [OpenSQLite] or [OpenPostgres].
@@ -42,16 +43,25 @@ func (s *Store) Swap(ctx context.Context, id, revision string, next *idempotency
 	if next == nil {
 		return s.changeOne(ctx, `DELETE FROM mcpretry_operations WHERE id = $1 AND revision = $2`, id, revision)
 	}
-	values := []any{id, next.Tool, next.Digest, next.Key, string(next.State), next.Started.UnixMicro(), next.Revision}
+	var leaseEnd int64
+	if !next.LeaseEnd.IsZero() {
+		leaseEnd = next.LeaseEnd.UnixMicro()
+	}
+	values := []any{
+		id, next.Tool, next.Digest, next.Key, string(next.State), next.Started.UnixMicro(), next.Revision,
+		next.Server, []byte(next.JobID), next.Code, leaseEnd, next.Leases,
+	}
 	if revision == "" {
 		return s.changeOne(ctx, `
-			INSERT INTO mcpretry_operations (id, tool, digest, idempotency_key, state, started_us, revision)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO NOTHING`, values...)
+			INSERT INTO mcpretry_operations (id, tool, digest, idempotency_key, state, started_us, revision,
+				server, job_id, code, lease_end_us, leases, details_started_us)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $6) ON CONFLICT (id) DO NOTHING`, values...)
 	}
 	return s.changeOne(ctx, `
 		UPDATE mcpretry_operations
-		SET tool = $2, digest = $3, idempotency_key = $4, state = $5, started_us = $6, revision = $7
-		WHERE id = $1 AND revision = $8`, append(values, revision)...)
+		SET tool = $2, digest = $3, idempotency_key = $4, state = $5, started_us = $6, revision = $7,
+			server = $8, job_id = $9, code = $10, lease_end_us = $11, leases = $12, details_started_us = $6
+		WHERE id = $1 AND revision = $13`, append(values, revision)...)
 }
 
 // Close closes the store's connections.
@@ -88,11 +98,19 @@ func scanEntries(rows *sql.Rows) ([]idempotency.Entry, error) {
 	var entries []idempotency.Entry
 	for rows.Next() {
 		var e idempotency.Entry
-		var started int64
-		if err := rows.Scan(&e.ID, &e.Tool, &e.Digest, &e.Key, &e.State, &started, &e.Revision); err != nil {
+		var started, leaseEnd, detailsStarted int64
+		var jobID []byte
+		if err := rows.Scan(&e.ID, &e.Tool, &e.Digest, &e.Key, &e.State, &started, &e.Revision, &e.Server, &jobID, &e.Code, &leaseEnd, &e.Leases, &detailsStarted); err != nil {
 			return nil, err
 		}
 		e.Started = time.UnixMicro(started)
+		e.JobID = string(jobID)
+		if leaseEnd != 0 {
+			e.LeaseEnd = time.UnixMicro(leaseEnd)
+		}
+		if detailsStarted != started {
+			e.Server, e.JobID, e.Code, e.LeaseEnd, e.Leases = "", "", "", time.Time{}, ""
+		}
 		entries = append(entries, e)
 	}
 	return entries, rows.Err()

@@ -1,0 +1,147 @@
+package idempotency
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+)
+
+// A Report says how the sends under a claim ended. Printing, logging or encoding
+// it as JSON leaves out the job ID.
+type Report struct {
+	// State is Done, Refused, or Pending for a send in doubt.
+	State State
+	// Code is the code of the last answer. If it is empty, the stored code stays
+	// unless the state changes.
+	Code string
+	// JobID is the handle of the job that the operation started. If it is empty,
+	// the stored one stays.
+	JobID string `json:"-"`
+	// DropKey, with Refused, gives the next try a new key. Set it when the server
+	// has definitely refused the call, because servers store failures under the
+	// key and replay them.
+	DropKey bool
+}
+
+// Format prints the report without its job ID, for every verb.
+func (r Report) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "%s %q", r.State, r.Code)
+}
+
+// Finish records how the sends under claim ended. Done always holds. Refused
+// holds only if no other claim can have run the operation. Pending, for a send
+// in doubt, leaves the operation pending. [Journal.Record] can say more.
+func (j *Journal) Finish(ctx context.Context, claim Claim, state State) error {
+	succeeded := state == Done && claim.Prior != Done
+	refused := state == Refused && claim.Prior == ""
+	if !succeeded && !refused && claim.lease == nil {
+		return nil
+	}
+	_, err := j.Record(ctx, claim, Report{State: state})
+	return err
+}
+
+// Record stores a report on the sends under claim, and ends the claim's lease.
+// It may be called again for the same claim, as when a job ends.
+//
+// Done always holds, and is final. Refused holds only if no other claim can have
+// run the operation. Record returns the entry as it stands afterwards, so a
+// worker that was refused sees Pending or Done there if another has joined or
+// finished the operation.
+func (j *Journal) Record(ctx context.Context, claim Claim, report Report) (Entry, error) {
+	if report.State != Done && report.State != Refused && report.State != Pending {
+		return Entry{}, fmt.Errorf("a report's state is %q, %q or %q, not %q", Done, Refused, Pending, report.State)
+	}
+	claim.lease.giveUp()
+
+	// Usually nobody has written since the claim, and guessing so saves a read.
+	if next, err := report.apply(claim, claim.Entry); err == nil && next != claim.Entry {
+		won, err := j.swap(ctx, claim.Entry, &next)
+		if err != nil {
+			return Entry{}, err
+		}
+		if won {
+			return next, nil
+		}
+	}
+	entry, err := j.update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
+		return report.apply(claim, stored)
+	})
+	if !claim.covers(entry) {
+		entry.Key, entry.JobID = "", "" // they may be another server's
+	}
+	return entry, err
+}
+
+// apply returns what the report makes of the stored entry.
+func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
+	if !claim.covers(stored) {
+		return r.applyToReusedID(claim, stored)
+	}
+	next := stored
+	if claim.lease != nil {
+		next = withoutLease(next, claim.lease.worker)
+	}
+	ownMark := claimMark(claim.Entry.Revision)
+	isLatest := claimMark(stored.Revision) == ownMark
+
+	switch {
+	case stored.State == Done:
+		// The failure of a send that lost the race says nothing of the operation.
+		lostRace := r.State != Done && claim.Prior != Done && !isLatest
+		if lostRace {
+			return next, nil
+		}
+	case r.State == Done:
+		next.State, next.Key = Done, claim.Entry.Key
+		next.Revision = withClaimMark(next.Revision, ownMark)
+		// A crashed worker's lease must not outlast the operation. One that is
+		// alive takes its lease again at its next renewal.
+		next.Leases, next.LeaseEnd = "", time.Time{}
+	case r.State == Pending:
+		// The doubt outranks a refusal that was resolved while this send was on
+		// its way, and any that a later claim may yet report.
+		next.State, next.Key = Pending, claim.Entry.Key
+		if !isLatest {
+			next.Revision = withClaimMark(next.Revision, newMark())
+		}
+	case isLatest && claim.Prior == "":
+		next.State = Refused
+		if r.DropKey {
+			next.Key = ""
+		}
+	}
+
+	next.JobID = cmp.Or(r.JobID, stored.JobID)
+	if r.Code != "" || next.State != stored.State {
+		next.Code = storable(r.Code)
+	}
+	return next, nil
+}
+
+// applyToReusedID is apply for when the claim's entry has been pruned, or has
+// been resolved and replaced by a new try. Only a fresh success matters then.
+func (r Report) applyToReusedID(claim Claim, stored Entry) (Entry, error) {
+	isNewSuccess := r.State == Done && claim.Prior != Done
+	switch {
+	case !isNewSuccess || stored.State == Done:
+		return stored, nil
+	case stored.State == Pending && stored.Digest != claim.Entry.Digest:
+		return stored, ErrConflict
+	default:
+		next := claim.Entry
+		next.State, next.Code, next.JobID = Done, storable(r.Code), cmp.Or(r.JobID, next.JobID)
+		next.Leases, next.LeaseEnd = "", time.Time{}
+		return next, nil
+	}
+}
+
+// covers reports whether stored is still the call that was claimed: the same
+// arguments, to the same server, under the same key.
+func (c Claim) covers(stored Entry) bool {
+	keyWasDropped := stored.State == Refused && stored.Key == ""
+	sameKey := stored.Key == c.Entry.Key || keyWasDropped
+	sameServer := tagsMatch(serverTag(stored), serverTag(c.Entry))
+	return stored.State != "" && stored.Digest == c.Entry.Digest && sameKey && sameServer
+}
