@@ -4,13 +4,16 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"os"
 	"sync"
+	"syscall"
 )
 
 // A pipeNetwork joins a real HTTP server and client by in-memory connections.
 type pipeNetwork struct {
 	transport *http.Transport
 	server    *http.Server
+	isDown    func() bool
 	incoming  chan net.Conn
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -18,8 +21,8 @@ type pipeNetwork struct {
 	serving   sync.WaitGroup
 }
 
-func newPipeNetwork(handler http.Handler) *pipeNetwork {
-	n := &pipeNetwork{incoming: make(chan net.Conn), closed: make(chan struct{})}
+func newPipeNetwork(handler http.Handler, isDown func() bool) *pipeNetwork {
+	n := &pipeNetwork{isDown: isDown, incoming: make(chan net.Conn), closed: make(chan struct{})}
 	n.transport = &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 64}
 	n.server = &http.Server{Handler: handler, ConnState: func(conn net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
@@ -31,6 +34,10 @@ func newPipeNetwork(handler http.Handler) *pipeNetwork {
 }
 
 func (n *pipeNetwork) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	if n.isDown() {
+		// This is how package net reports a closed port.
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	}
 	clientEnd, serverEnd := net.Pipe()
 	select {
 	case n.incoming <- serverEnd:

@@ -6,12 +6,15 @@
 package clienttest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -31,6 +34,8 @@ type Options struct {
 	// Client is the client that Dial connects, for one with handlers or
 	// middleware. Nil means a plain one.
 	Client *mcp.Client
+	// Name is the name that the server gives itself. Empty means "clienttest".
+	Name string
 }
 
 // A Server is a scripted MCP server. It is safe for concurrent use. Get one from
@@ -41,31 +46,46 @@ type Server struct {
 	handler http.Handler
 	pipes   *pipeNetwork
 	closing chan struct{}
+	workers sync.WaitGroup // started only with mu held, and never once closed
 
-	mu       sync.Mutex
-	closed   bool
-	tools    map[string]*toolState
-	tickets  map[string]Step // steps on their way from HTTP to a tool
-	sessions []*mcp.ClientSession
+	mu      sync.Mutex
+	closed  bool
+	tools   map[string]*toolState
+	tickets map[string]Step             // steps on their way from HTTP to a tool
+	dialled map[*mcp.ClientSession]bool // the open sessions that Dial made
+
+	upAt       time.Time      // when the latest outage ends
+	crashed    chan struct{}  // closed and replaced by each restart or outage
+	generation int            // starts each session ID; those of earlier generations are forgotten
+	forgotten  Step           // the answer on a forgotten session
+	posts      map[string]int // the POSTs being served, by session ID
 }
 
 // NewServer starts a server with no tools. Opts may be nil.
 func NewServer(opts *Options) *Server {
-	s := &Server{closing: make(chan struct{}), tools: map[string]*toolState{}, tickets: map[string]Step{}}
+	s := &Server{
+		closing: make(chan struct{}),
+		tools:   map[string]*toolState{},
+		tickets: map[string]Step{},
+		dialled: map[*mcp.ClientSession]bool{},
+		crashed: make(chan struct{}),
+		posts:   map[string]int{},
+	}
 	if opts != nil {
 		s.opts = *opts
 	}
 	if s.opts.Client == nil {
 		s.opts.Client = mcp.NewClient(&mcp.Implementation{Name: "clienttest", Version: "1"}, nil)
 	}
-	s.mcp = mcp.NewServer(&mcp.Implementation{Name: "clienttest", Version: "1"}, &mcp.ServerOptions{
+	s.mcp = mcp.NewServer(&mcp.Implementation{Name: cmp.Or(s.opts.Name, "clienttest"), Version: "1"}, &mcp.ServerOptions{
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}},
+		GetSessionID: s.newSessionID,
 	})
 	s.handler = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.mcp }, &mcp.StreamableHTTPOptions{
 		Stateless:    s.opts.ProtocolVersion == "" || s.opts.ProtocolVersion >= firstStatelessVersion,
 		JSONResponse: s.opts.JSONResponse,
 	})
-	s.pipes = newPipeNetwork(s)
+	s.pipes = newPipeNetwork(s, s.isDown)
 	return s
 }
 
@@ -87,14 +107,28 @@ func (s *Server) Dial(ctx context.Context) (*mcp.ClientSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	closed := s.closed
-	s.sessions = append(s.sessions, session)
-	s.mu.Unlock()
-	if closed {
+	if !s.track(session) {
 		return nil, errors.Join(errors.New("clienttest: the server is closed"), session.Close())
 	}
 	return session, nil
+}
+
+// track keeps a session for Close to find, until it ends. It reports false if the
+// server is already closed.
+func (s *Server) track(session *mcp.ClientSession) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	s.dialled[session] = true
+	s.workers.Go(func() {
+		_ = session.Wait() // how it ended is for its user to hear
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.dialled, session)
+	})
+	return true
 }
 
 // Script adds to the steps that the next calls to a tool meet, one each. When
@@ -103,8 +137,8 @@ func (s *Server) Script(tool string, steps ...Step) {
 	s.with(tool, func(t *toolState) { t.script = append(t.script, steps...) })
 }
 
-// Executions returns how many times a tool has done its work. A refusal and a
-// replay under a known key do not count.
+// Executions returns how many times a tool has run, even if it then failed. A
+// refusal and a replay under a known key do not count.
 func (s *Server) Executions(tool string) (n int) {
 	s.with(tool, func(t *toolState) { n = t.executions })
 	return n
@@ -130,19 +164,21 @@ func (s *Server) Keys(tool string) []string {
 	return keys
 }
 
-// Restart drops every session and every connection that Dial made. Keys, counts
-// and scripts survive, as they would in a database.
-func (s *Server) Restart() {
-	s.pipes.dropConnections()
-	for session := range s.mcp.Sessions() {
-		_ = session.Close() // it is being dropped
+// ClearHistory drops the requests and keys that the server has kept, which are all
+// that grows with use. Counts and scripts stay. A long test calls it between
+// calls, since a key that is sent again afterwards runs again.
+func (s *Server) ClearHistory() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tools {
+		t.requests, t.byKey = nil, map[string]*execution{}
 	}
 }
 
 // Close stops the server and closes the sessions that Dial made.
 func (s *Server) Close() {
 	s.mu.Lock()
-	alreadyClosed, sessions := s.closed, s.sessions
+	alreadyClosed, dialled := s.closed, slices.Collect(maps.Keys(s.dialled))
 	s.closed = true
 	s.mu.Unlock()
 	if alreadyClosed {
@@ -151,9 +187,10 @@ func (s *Server) Close() {
 	close(s.closing)
 	s.pipes.close()
 	s.Restart()
-	for _, session := range sessions {
+	for _, session := range dialled {
 		_ = session.Close() // its server is gone
 	}
+	s.workers.Wait()
 }
 
 func (s *Server) with(tool string, use func(*toolState)) {

@@ -17,6 +17,31 @@ type Step struct {
 	err      *jsonrpc.Error
 	hang     bool
 	http     http.Handler
+
+	// A step that has a next one only reports progress.
+	next               *Step
+	interval, duration time.Duration
+
+	// handOver, if set, gives the answering back to ServeHTTP.
+	handOver func()
+}
+
+// answers reports whether the step answers in the tool's place.
+func (s Step) answers() bool {
+	return s.result != nil || s.err != nil || s.actsOnHTTP()
+}
+
+// actsOnHTTP reports whether the step is best played on the HTTP request itself.
+func (s Step) actsOnHTTP() bool {
+	return s.http != nil || s.hang
+}
+
+// last returns the step that follows all progress.
+func (s Step) last() Step {
+	for s.next != nil {
+		s = *s.next
+	}
+	return s
 }
 
 // Fail answers with a tool error that has the given code.
@@ -66,6 +91,17 @@ func LoseReply() Step {
 func AfterRunning(step Step) Step {
 	step.runFirst = true
 	return step
+}
+
+// Progress takes the given time, then lets step answer, or the tool if step is
+// zero. Meanwhile it reports progress at each interval, if the interval is
+// positive and the call has a progress token. A call that is cancelled, or that a
+// restart or an outage cuts off, goes no further.
+//
+// The first report sends the HTTP status, so a [Status] after it only ends the
+// reply. With [Options.JSONResponse] a reply has no room for reports.
+func Progress(interval, duration time.Duration, step Step) Step {
+	return Step{next: &step, interval: interval, duration: duration}
 }
 
 func failure(code string) *mcp.CallToolResult {

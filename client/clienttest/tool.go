@@ -3,7 +3,6 @@ package clienttest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 
@@ -25,6 +24,14 @@ type Tool struct {
 	// Run does the tool's work and returns its structured content. Nil returns
 	// a job_id that counts the executions.
 	Run func(arguments json.RawMessage) map[string]any
+	// Try takes the place of Run for a tool that can fail, before or after it has
+	// done some work. An error becomes a tool error with that text. Content that
+	// comes with it, such as {"error": {"code": "internal_error"}}, is its
+	// structured content.
+	Try func(arguments json.RawMessage) (map[string]any, error)
+	// StoresFailures makes a keyed tool keep a failure of Try under its key, and
+	// replay it like a success. Otherwise the key is free to run again.
+	StoresFailures bool
 }
 
 type toolState struct {
@@ -36,7 +43,9 @@ type toolState struct {
 
 type execution struct {
 	digest  string
-	content map[string]any // nil while it runs
+	done    bool
+	content map[string]any
+	err     error
 }
 
 // AddTool adds a tool, or replaces the one of the same name.
@@ -54,32 +63,7 @@ func (s *Server) AddTool(tool Tool) {
 	})
 }
 
-func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-	step, overHTTP := s.redeem(req.Extra)
-	if !overHTTP {
-		step = s.arrive(tool.Name, req.Params.Arguments)
-	}
-	scripted := step.result != nil || step.err != nil || step.hang || step.http != nil
-	if !scripted || step.runFirst {
-		if result := s.execute(tool, req.Params.Arguments); !scripted {
-			return result, nil
-		}
-	}
-	switch {
-	case step.result != nil:
-		return new(*step.result), nil // go-sdk writes to the result
-	case step.err != nil:
-		return nil, step.err
-	case step.http != nil:
-		return nil, errors.New("clienttest: this step needs HTTP")
-	}
-	select {
-	case <-ctx.Done():
-	case <-s.closing:
-	}
-	return nil, errors.New("clienttest: the call hung")
-}
-
+// execute runs a tool, unless it knows the call's key.
 func (s *Server) execute(tool Tool, arguments json.RawMessage) *mcp.CallToolResult {
 	args, _ := idempotency.Freeze(arguments) // what is no object has no key
 	key := args.Key(idempotency.KeyArgument)
@@ -98,29 +82,61 @@ func (s *Server) execute(tool Tool, arguments json.RawMessage) *mcp.CallToolResu
 		t.executions++
 		number = t.executions
 	})
-	switch {
-	case earlier == nil:
-	case earlier.digest != current.digest:
-		return failure("IDEMPOTENCY_CONFLICT")
-	case earlier.content == nil:
-		return failure("IDEMPOTENCY_IN_FLIGHT")
-	default:
-		content := maps.Clone(earlier.content)
-		content["replayed"] = true
-		return success(content)
+	if earlier != nil {
+		return earlier.replay(current.digest)
 	}
 
-	content := map[string]any{}
-	if tool.Run == nil {
-		content["job_id"] = fmt.Sprint("job_", number)
-	} else {
-		maps.Copy(content, tool.Run(arguments))
+	content, err := tool.run(arguments, number)
+	s.with(tool.Name, func(t *toolState) {
+		current.done, current.content, current.err = true, maps.Clone(content), err
+		if err != nil && !tool.StoresFailures {
+			delete(t.byKey, key)
+		}
+	})
+	return answer(maps.Clone(content), err)
+}
+
+func (t Tool) run(arguments json.RawMessage, number int) (map[string]any, error) {
+	switch {
+	case t.Try != nil:
+		return t.Try(arguments)
+	case t.Run != nil:
+		return t.Run(arguments), nil
+	default:
+		return map[string]any{"job_id": fmt.Sprint("job_", number)}, nil
 	}
-	s.with(tool.Name, func(*toolState) { current.content = content })
-	return success(content)
+}
+
+// replay answers a later call with the same key, whose arguments have the digest.
+func (e *execution) replay(digest string) *mcp.CallToolResult {
+	switch {
+	case e.digest != digest:
+		return failure("IDEMPOTENCY_CONFLICT")
+	case !e.done:
+		return failure("IDEMPOTENCY_IN_FLIGHT")
+	}
+	content := map[string]any{}
+	maps.Copy(content, e.content)
+	content["replayed"] = true
+	return answer(content, e.err)
+}
+
+// answer turns what a tool returned into what the client is sent.
+func answer(content map[string]any, err error) *mcp.CallToolResult {
+	if err == nil {
+		return success(content)
+	}
+	result := &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}
+	if content != nil {
+		result.StructuredContent = content
+	}
+	return result
 }
 
 func success(content map[string]any) *mcp.CallToolResult {
+	if content == nil {
+		content = map[string]any{}
+	}
 	text, _ := json.Marshal(content) // go-sdk reports content that does not encode
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: content}
 }

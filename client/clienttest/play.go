@@ -1,0 +1,92 @@
+package clienttest
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+var errCutOff = errors.New("clienttest: the call was cut off")
+
+// play takes a call that has reached its tool through the step that it meets.
+func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	step, overHTTP := s.redeem(req.Extra)
+	if !overHTTP {
+		step = s.arrive(tool.Name, req.Params.Arguments)
+	}
+	handOver := step.handOver
+	progress := reporter{req: req, crashed: s.nextCrash()}
+
+	var result *mcp.CallToolResult
+	runOnce := func() {
+		if result == nil {
+			result = s.execute(tool, req.Params.Arguments)
+		}
+	}
+	for ; ; step = *step.next {
+		if step.runFirst {
+			runOnce()
+		}
+		if step.next == nil {
+			break
+		}
+		if err := progress.spend(ctx, step.interval, step.duration); err != nil {
+			return nil, err
+		}
+	}
+
+	switch {
+	case !step.answers():
+		runOnce()
+		return result, nil
+	case step.result != nil:
+		return new(*step.result), nil // go-sdk writes to the result
+	case step.err != nil:
+		return nil, step.err
+	case handOver != nil:
+		handOver()
+		return nil, errCutOff
+	case step.http != nil:
+		return nil, errors.New("clienttest: this step needs HTTP")
+	}
+	select {
+	case <-ctx.Done():
+	case <-progress.crashed:
+	}
+	return nil, errors.New("clienttest: the call hung")
+}
+
+// A reporter sends the progress of one call.
+type reporter struct {
+	req     *mcp.CallToolRequest
+	crashed <-chan struct{}
+	reports int
+}
+
+// spend lets the duration pass, with a report at the end of each whole interval.
+func (r *reporter) spend(ctx context.Context, interval, duration time.Duration) error {
+	token := r.req.Params.GetProgressToken()
+	wantsReports := token != nil && interval > 0
+	for ; wantsReports && duration >= interval; duration -= interval {
+		if err := r.sleep(ctx, interval); err != nil {
+			return err
+		}
+		r.reports++
+		// A real server works on although its client has left.
+		_ = r.req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(r.reports)})
+	}
+	return r.sleep(ctx, duration)
+}
+
+func (r *reporter) sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return errCutOff
+	case <-r.crashed:
+		return errCutOff
+	}
+}
