@@ -22,9 +22,9 @@ var (
 // immutable, so it is safe for concurrent use and every attempt sends the same
 // bytes. The zero value is the empty object.
 type Arguments struct {
-	// members is the text between the braces. It is a pointer so that printing
+	// object is valid JSON, from brace to brace. It is a pointer so that printing
 	// an Arguments shows no payload.
-	members *[]byte
+	object *[]byte
 }
 
 // Freeze takes a snapshot of v, which may be nil, a map, a struct, a
@@ -42,14 +42,13 @@ func Freeze(v any) (Arguments, error) {
 	if text[0] != '{' {
 		return Arguments{}, fmt.Errorf("%w, not %s", ErrNotObject, jsonKind(text[0]))
 	}
-	members := bytes.TrimSpace(text[1 : len(text)-1])
-	return Arguments{&members}, nil
+	return Arguments{&text}, nil
 }
 
 // Key returns the key that the arguments already hold under name, or "" if it
 // is absent, null or empty. A key that is not a string is returned as its JSON.
 func (a Arguments) Key(name string) string {
-	raw := a.fieldsIfAny(name)[name]
+	_, raw := a.find(name)
 	var key string
 	if raw != nil && json.Unmarshal(raw, &key) != nil {
 		return string(raw)
@@ -59,40 +58,67 @@ func (a Arguments) Key(name string) string {
 
 // JSON returns the arguments as they are.
 func (a Arguments) JSON() json.RawMessage {
-	return slices.Concat([]byte("{"), a.text(), []byte("}"))
+	return slices.Concat([]byte("{"), a.members(), []byte("}"))
 }
 
 // WithKey returns the arguments with key under name, in place of any other
 // value there.
 func (a Arguments) WithKey(name, key string) json.RawMessage {
-	// Strings, and JSON that Freeze has accepted, always encode.
-	if fields := a.fieldsIfAny(name); fields[name] != nil {
-		fields[name], _ = marshal(key)
-		text, _ := marshal(fields)
-		return text
+	if doc, old := a.find(name); old != nil {
+		return replaceKey(doc, name, key)
 	}
-	quotedName, _ := json.Marshal(name)
+	quotedName, _ := json.Marshal(name) // a string always encodes
 	quotedKey, _ := json.Marshal(key)
-	comma := []byte(",")[:min(1, len(a.text()))]
-	return slices.Concat([]byte("{"), a.text(), comma, quotedName, []byte(":"), quotedKey, []byte("}"))
+	members := a.members()
+	var comma []byte
+	if len(members) > 0 {
+		comma = []byte(",")
+	}
+	return slices.Concat([]byte("{"), members, comma, quotedName, []byte(":"), quotedKey, []byte("}"))
+}
+
+// replaceKey writes doc as encoding/json writes a map, with key under name.
+func replaceKey(doc *document, name, key string) []byte {
+	quotedKey, _ := marshal(key) // a string always encodes
+	var text bytes.Buffer
+	text.Grow(len(doc.text) + len(quotedKey))
+	separator := "{"
+	doc.sortedMembers(0, func(m member) {
+		text.WriteString(separator)
+		separator = ","
+		text.Write(appendQuoted(text.AvailableBuffer(), m.name))
+		text.WriteString(":")
+		if string(m.name) == name {
+			text.Write(quotedKey)
+		} else {
+			_ = json.Compact(&text, doc.text[m.value:doc.valueEnd(m.value)]) // Freeze has validated it
+		}
+	})
+	text.WriteString("}")
+	return text.Bytes()
 }
 
 func (a Arguments) text() []byte {
-	if a.members == nil {
-		return nil
+	if a.object == nil {
+		return []byte("{}")
 	}
-	return *a.members
+	return *a.object
 }
 
-// fieldsIfAny decodes the top level, unless a byte search shows that name
-// cannot be there, which spares nearly every call a parse.
-func (a Arguments) fieldsIfAny(name string) map[string]json.RawMessage {
+// members returns the text between the braces.
+func (a Arguments) members() []byte {
+	text := a.text()
+	return bytes.TrimSpace(text[1 : len(text)-1])
+}
+
+// find returns the value under name and the document that it is in, or a nil value.
+func (a Arguments) find(name string) (doc *document, value []byte) {
+	// A byte search shows that nearly every call has no such name, in any spelling.
 	if !bytes.Contains(a.text(), []byte(name)) && !bytes.Contains(a.text(), []byte(`\u`)) {
-		return nil
+		return nil, nil
 	}
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(a.JSON(), &fields) // Freeze has validated it
-	return fields
+	doc = newDocument(a.text())
+	return doc, doc.lookUp(name)
 }
 
 func encode(v any) ([]byte, error) {
