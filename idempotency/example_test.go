@@ -2,6 +2,7 @@ package idempotency_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -54,7 +55,7 @@ func ExampleJournal_Resolve() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		if entry.State == idempotency.Pending && tookEffect(entry) {
+		if entry.State == idempotency.Pending && !entry.Running() && tookEffect(entry) {
 			if err := journal.Resolve(ctx, entry.ID, idempotency.Done); err != nil {
 				log.Fatal(err)
 			}
@@ -65,4 +66,45 @@ func ExampleJournal_Resolve() {
 	entry, _ := journal.Get(ctx, "mail/order-1042")
 	fmt.Println(entry.State, pruned, err)
 	// Output: done 0 <nil>
+}
+
+func ExampleJournal_Record() {
+	ctx := context.Background()
+	var journal idempotency.Journal
+	op := idempotency.Operation{ID: "render/clip-7", Tool: "render", Server: "studio"}
+	claim, err := journal.Begin(ctx, op)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if _, err := journal.Record(ctx, claim, idempotency.Report{State: idempotency.Done, JobID: "job-81"}); err != nil {
+		log.Fatal(err)
+	}
+
+	// After a restart, the job is still there to be collected.
+	_, err = journal.Begin(ctx, op)
+	fmt.Println(err)
+	if entry, err := journal.Get(ctx, op.ID); err == nil && entry.BelongsTo(op.Server) {
+		fmt.Println("wait for", entry.JobID)
+	}
+	// Output:
+	// the operation has already finished
+	// wait for job-81
+}
+
+func ExampleJournal_Hold() {
+	ctx := context.Background()
+	var journal idempotency.Journal
+	claim, err := journal.Begin(ctx, idempotency.Operation{ID: "mail/order-1042", Tool: "send_mail", Lease: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	release := journal.Hold(ctx, claim)
+	defer release()
+	fmt.Println(errors.Is(journal.Resolve(ctx, "mail/order-1042", idempotency.Refused), idempotency.ErrRunning))
+
+	entry, err := journal.Record(ctx, claim, idempotency.Report{State: idempotency.Pending, Code: "timeout"})
+	fmt.Println(entry.State, entry.Code, entry.Running(), err)
+	// Output:
+	// true
+	// pending timeout false <nil>
 }
