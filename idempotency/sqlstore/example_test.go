@@ -2,7 +2,10 @@ package sqlstore_test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
@@ -42,4 +45,26 @@ func ExampleOpenPostgres() {
 	for entry, err := range (&idempotency.Journal{Store: store}).List(ctx) {
 		fmt.Println(entry, err)
 	}
+}
+
+// This example needs a database, so it is compiled but not run.
+func ExampleOpenPostgresDB() {
+	ctx := context.Background()
+	db, err := sql.Open("pgx", os.Getenv("DATABASE_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer db.Close()
+	store, err := sqlstore.OpenPostgresDB(ctx, db)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	fmt.Println(store.SchemaVersion())
+}
+
+func ExampleOpenExistingSQLite() {
+	_, err := sqlstore.OpenExistingSQLite(context.Background(), "misspelt.db")
+	fmt.Println(errors.Is(err, fs.ErrNotExist))
+	// Output: true
 }

@@ -12,15 +12,33 @@ type dialect struct {
 	// lock is a statement that makes other openers wait for this transaction.
 	// It is empty if beginning the transaction does that.
 	lock string
+	// isolation is a level at which a transaction sees what was committed while
+	// it waited for that lock.
+	isolation sql.IsolationLevel
+	// hasSchema is a query that says whether mcpretry_schema exists.
+	hasSchema string
 	// byteOrder is the collation that sorts text by its bytes.
 	byteOrder string
 	// bytes is the type of a column that holds any bytes.
 	bytes string
+	// driverOptions come before the arguments of every statement.
+	driverOptions []any
+	// isBusy reports whether a statement failed, with no effect, only because of
+	// another process.
+	isBusy func(error) bool
 }
+
+// A mode says what opening a database may do to it.
+type mode int
+
+const (
+	createOrMigrate mode = iota
+	useExisting
+)
 
 // migrations lists the statement that leads from each schema version to the
 // next. A released statement never changes; a new version appends one.
-func (d dialect) migrations() []string {
+func (d *dialect) migrations() []string {
 	return []string{`
 		CREATE TABLE mcpretry_operations (
 			id              TEXT COLLATE ` + d.byteOrder + ` NOT NULL PRIMARY KEY,
@@ -43,41 +61,62 @@ func (d dialect) migrations() []string {
 	}
 }
 
-// open brings db to the current schema. It closes db if it fails.
-func (d dialect) open(ctx context.Context, db *sql.DB) (*Store, error) {
-	// Looking first lets a role that may not create tables use existing ones.
-	if version, err := schemaVersion(ctx, db); err == nil && version == len(d.migrations()) {
-		return &Store{db}, nil
+// open makes the store ready for use. It closes the store if it fails.
+func (s *Store) open(ctx context.Context, mode mode) (*Store, error) {
+	s.patience = defaultPatience
+	var version int
+	err := s.whileBusy(ctx, func(ctx context.Context) (err error) {
+		version, err = s.prepareSchema(ctx, mode)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
-	if err := whileLocked(ctx, func() error { return d.migrate(ctx, db) }); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return &Store{db}, nil
+	s.useSchema(version)
+	return s, nil
 }
 
-func (d dialect) migrate(ctx context.Context, db *sql.DB) error {
-	tx, err := db.BeginTx(ctx, nil)
+// prepareSchema migrates the tables if it may, and returns their version.
+func (s *Store) prepareSchema(ctx context.Context, mode mode) (int, error) {
+	// Looking first lets a role that may not create tables use existing ones.
+	version, err := s.storedVersion(ctx, s.db)
+	latest := len(s.dialect.migrations())
+	switch {
+	case err != nil:
+		return 0, err
+	case mode == useExisting && version == 0:
+		return 0, errors.New("the database holds no mcpretry journal")
+	case mode == useExisting || version == latest:
+		return version, nil
+	}
+	err = s.migrate(ctx)
+	if version > 0 && isForbidden(err) {
+		// An upgrade of mcpretry must not lock out a role that could use the tables.
+		return version, nil
+	}
+	return latest, err
+}
+
+func (s *Store) migrate(ctx context.Context) error {
+	tx, err := s.db.BeginTx(ctx, &sql.TxOptions{Isolation: s.dialect.isolation})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after Commit
 
-	if _, err := tx.ExecContext(ctx, d.lock+`CREATE TABLE IF NOT EXISTS mcpretry_schema (version INTEGER NOT NULL PRIMARY KEY)`); err != nil {
+	if _, err := tx.ExecContext(ctx, s.dialect.lock+`CREATE TABLE IF NOT EXISTS mcpretry_schema (version INTEGER NOT NULL PRIMARY KEY)`); err != nil {
 		return err
 	}
-	version, err := schemaVersion(ctx, tx)
+	version, err := s.storedVersion(ctx, tx)
 	if err != nil {
 		return err
 	}
-	migrations := d.migrations()
-	if version < 0 || version > len(migrations) {
-		return fmt.Errorf("it has schema version %d and this mcpretry knows up to %d: upgrade mcpretry", version, len(migrations))
-	}
-	for ; version < len(migrations); version++ {
-		if _, err := tx.ExecContext(ctx, migrations[version]); err != nil {
+	for _, migration := range s.dialect.migrations()[version:] {
+		if _, err := tx.ExecContext(ctx, migration); err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO mcpretry_schema (version) VALUES ($1)`, version+1); err != nil {
+		version++
+		if _, err := tx.ExecContext(ctx, `INSERT INTO mcpretry_schema (version) VALUES ($1)`, s.arguments(version)...); err != nil {
 			return err
 		}
 	}
@@ -88,7 +127,19 @@ type rowQuerier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-func schemaVersion(ctx context.Context, db rowQuerier) (version int, err error) {
-	err = db.QueryRowContext(ctx, `SELECT COALESCE(MAX(version), 0) FROM mcpretry_schema`).Scan(&version)
-	return version, err
+// storedVersion returns the version of the tables, or zero if there are none. A
+// version that this package does not know is an error.
+func (s *Store) storedVersion(ctx context.Context, db rowQuerier) (int, error) {
+	var exists bool
+	if err := db.QueryRowContext(ctx, s.dialect.hasSchema, s.arguments()...).Scan(&exists); err != nil || !exists {
+		return 0, err
+	}
+	var version int
+	if err := db.QueryRowContext(ctx, `SELECT COALESCE(MAX(version), 0) FROM mcpretry_schema`, s.arguments()...).Scan(&version); err != nil {
+		return 0, err
+	}
+	if latest := len(s.dialect.migrations()); version < 0 || version > latest {
+		return 0, fmt.Errorf("it has schema version %d and this mcpretry knows up to %d: upgrade mcpretry", version, latest)
+	}
+	return version, nil
 }

@@ -10,28 +10,38 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// lockPatience is how long another process may hold the file's write lock.
-const lockPatience = 30 * time.Second
+// sqliteSettings sync each commit, because a key must outlive a power cut. On
+// macOS only fullfsync gets it past the drive's cache; elsewhere that does nothing.
+const sqliteSettings = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"
 
 // OpenSQLite opens the journal in the file at path. It creates a missing file
 // with mode 0600, as the keys in it are secrets. The file must be on a local
 // disk.
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
-	store, err := openSQLite(ctx, path)
+	store, err := openSQLite(ctx, path, createOrMigrate)
 	if err != nil {
 		return nil, fmt.Errorf("opening the journal %q: %w", path, err)
 	}
 	return store, nil
 }
 
-func openSQLite(ctx context.Context, path string) (*Store, error) {
+// OpenExistingSQLite is like [OpenSQLite], but creates and migrates nothing. It
+// fails if the file holds no journal, and uses an older one at its own version,
+// so that older programs can still open it.
+func OpenExistingSQLite(ctx context.Context, path string) (*Store, error) {
+	store, err := openSQLite(ctx, path, useExisting)
+	if err != nil {
+		return nil, fmt.Errorf("opening the journal %q: %w", path, err)
+	}
+	return store, nil
+}
+
+func openSQLite(ctx context.Context, path string, mode mode) (*Store, error) {
 	if path == "" || path == ":memory:" {
 		return nil, errors.New("it needs the name of a file")
 	}
@@ -39,21 +49,42 @@ func openSQLite(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := createPrivate(path); err != nil {
-		return nil, err
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	if mode == useExisting {
+		// Setting the journal mode would change a file that may not be ours.
+		source.RawQuery = sqliteSettings + "&mode=rw"
+		err = checkIsFile(path)
+	} else {
+		source.RawQuery = sqliteSettings + "&_pragma=journal_mode(WAL)"
+		err = createPrivate(path)
 	}
-	source := url.URL{
-		Scheme: "file",
-		Path:   "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		// FULL syncs each commit: a key must outlive a power cut.
-		RawQuery: "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)",
+	if err != nil {
+		return nil, err
 	}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and queueing here beats polling its lock
-	return dialect{byteOrder: "BINARY", bytes: "BLOB"}.open(ctx, db)
+	store := &Store{db: db, dialect: &dialect{
+		hasSchema: `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'mcpretry_schema')`,
+		byteOrder: "BINARY",
+		bytes:     "BLOB",
+		isBusy:    isSQLiteBusy,
+	}}
+	return store.open(ctx, mode)
+}
+
+// checkIsFile names the causes that SQLite reports only as "unable to open".
+func checkIsFile(path string) error {
+	info, err := os.Stat(path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err // the caller names the path
+	}
+	if err == nil && !info.Mode().IsRegular() {
+		return errors.New("it is not a regular file")
+	}
+	return err
 }
 
 // createPrivate creates the file if it is missing; SQLite gives its -wal and
@@ -70,19 +101,8 @@ func createPrivate(path string) error {
 	return file.Close()
 }
 
-// whileLocked repeats f for as long as SQLite reports that the file is locked.
-// SQLite's own busy handler does not heed ctx, and some locks bypass it.
-func whileLocked(ctx context.Context, f func() error) error {
-	schedule := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(time.Millisecond),
-		backoff.WithMaxInterval(50*time.Millisecond),
-		backoff.WithMaxElapsedTime(lockPatience),
-	)
-	return backoff.Retry(func() error {
-		err := f()
-		if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY {
-			return err
-		}
-		return backoff.Permanent(err)
-	}, backoff.WithContext(schedule, ctx))
+func isSQLiteBusy(err error) bool {
+	const primaryCode = 0xff
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&primaryCode == sqlite3.SQLITE_BUSY
 }

@@ -1,32 +1,65 @@
 // Package sqlstore keeps an [idempotency.Journal] in a database: SQLite for one
 // machine, PostgreSQL for a fleet. Any number of processes may share either.
 //
-// Opening a store creates two tables, mcpretry_operations and mcpretry_schema,
-// if they are missing.
+// A journal is two tables, mcpretry_operations and mcpretry_schema. [OpenSQLite],
+// [OpenPostgres] and [OpenPostgresDB] create them, or migrate them to the current
+// schema. [OpenExistingSQLite] and [OpenExistingPostgres] do neither.
+//
+// Every use of the database ends with its context, or else after 30 seconds.
 package sqlstore
 
 import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
 )
 
-const selectEntries = `SELECT id, tool, digest, idempotency_key, state, started_us, revision,
-	server, job_id, code, lease_end_us, leases, details_started_us FROM mcpretry_operations `
-
 // A Store is an [idempotency.Store] in a database. It is safe for concurrent
 // use. Get one from [OpenSQLite] or [OpenPostgres].
 type Store struct {
-	db *sql.DB
+	db       *sql.DB
+	borrowed bool // db is the caller's to close
+	dialect  *dialect
+	patience time.Duration // bounds each use of db
+
+	version                    int // of the schema
+	selectAll, insert, replace string
+}
+
+// useSchema writes the statements for the given version of the schema.
+func (s *Store) useSchema(version int) {
+	var names, places []string
+	for i, c := range new(row).columns(version) {
+		names = append(names, c.name)
+		places = append(places, fmt.Sprint("$", i+1))
+	}
+	columns, values := strings.Join(names, ", "), strings.Join(places, ", ")
+	// The first column is the ID, which an update leaves alone.
+	otherColumns, otherValues := strings.Join(names[1:], ", "), strings.Join(places[1:], ", ")
+
+	s.version = version
+	s.selectAll = fmt.Sprintf(`SELECT %s FROM mcpretry_operations `, columns)
+	s.insert = fmt.Sprintf(`INSERT INTO mcpretry_operations (%s) VALUES (%s) ON CONFLICT (id) DO NOTHING`, columns, values)
+	s.replace = fmt.Sprintf(`UPDATE mcpretry_operations SET (%s) = (%s) WHERE id = $1 AND revision = $%d`, otherColumns, otherValues, len(names)+1)
+}
+
+// SchemaVersion returns the version of the schema that the store uses, which is
+// the one that the tables had once it was opened. At version 1 it keeps no server
+// names, job IDs, codes or leases.
+func (s *Store) SchemaVersion() int {
+	return s.version
 }
 
 // Get implements [idempotency.Store].
 func (s *Store) Get(ctx context.Context, id string) (idempotency.Entry, error) {
-	entries, err := s.query(ctx, selectEntries+`WHERE id = $1`, id)
-	if len(entries) == 0 {
+	entries, err := s.query(ctx, s.selectAll+`WHERE id = $1`, id)
+	if err != nil || len(entries) == 0 {
 		return idempotency.Entry{}, err
 	}
 	return entries[0], nil
@@ -34,7 +67,7 @@ func (s *Store) Get(ctx context.Context, id string) (idempotency.Entry, error) {
 
 // List implements [idempotency.Store].
 func (s *Store) List(ctx context.Context, after string, limit int) ([]idempotency.Entry, error) {
-	return s.query(ctx, selectEntries+`WHERE id > $1 ORDER BY id LIMIT $2`, after, max(0, limit))
+	return s.query(ctx, s.selectAll+`WHERE id > $1 ORDER BY id LIMIT $2`, after, max(0, limit))
 }
 
 // Swap implements [idempotency.Store]. Each case is one statement, so it is
@@ -43,35 +76,25 @@ func (s *Store) Swap(ctx context.Context, id, revision string, next *idempotency
 	if next == nil {
 		return s.changeOne(ctx, `DELETE FROM mcpretry_operations WHERE id = $1 AND revision = $2`, id, revision)
 	}
-	var leaseEnd int64
-	if !next.LeaseEnd.IsZero() {
-		leaseEnd = next.LeaseEnd.UnixMicro()
-	}
-	values := []any{
-		id, next.Tool, next.Digest, next.Key, string(next.State), next.Started.UnixMicro(), next.Revision,
-		next.Server, []byte(next.JobID), next.Code, leaseEnd, next.Leases,
-	}
+	values := newRow(id, *next).fields(s.version)
 	if revision == "" {
-		return s.changeOne(ctx, `
-			INSERT INTO mcpretry_operations (id, tool, digest, idempotency_key, state, started_us, revision,
-				server, job_id, code, lease_end_us, leases, details_started_us)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $6) ON CONFLICT (id) DO NOTHING`, values...)
+		return s.changeOne(ctx, s.insert, values...)
 	}
-	return s.changeOne(ctx, `
-		UPDATE mcpretry_operations
-		SET tool = $2, digest = $3, idempotency_key = $4, state = $5, started_us = $6, revision = $7,
-			server = $8, job_id = $9, code = $10, lease_end_us = $11, leases = $12, details_started_us = $6
-		WHERE id = $1 AND revision = $13`, append(values, revision)...)
+	return s.changeOne(ctx, s.replace, append(values, revision)...)
 }
 
-// Close closes the store's connections.
+// Close closes the store's connections. It leaves a database that was given to
+// [OpenPostgresDB] open.
 func (s *Store) Close() error {
+	if s.borrowed {
+		return nil
+	}
 	return s.db.Close()
 }
 
 func (s *Store) changeOne(ctx context.Context, statement string, args ...any) (changed bool, err error) {
-	err = whileLocked(ctx, func() error {
-		result, err := s.db.ExecContext(ctx, statement, args...)
+	err = s.whileBusy(ctx, func(ctx context.Context) error {
+		result, err := s.db.ExecContext(ctx, statement, s.arguments(args...)...)
 		if err != nil {
 			return err
 		}
@@ -83,35 +106,18 @@ func (s *Store) changeOne(ctx context.Context, statement string, args ...any) (c
 }
 
 func (s *Store) query(ctx context.Context, statement string, args ...any) (entries []idempotency.Entry, err error) {
-	err = whileLocked(ctx, func() error {
-		rows, err := s.db.QueryContext(ctx, statement, args...)
+	err = s.whileBusy(ctx, func(ctx context.Context) error {
+		rows, err := s.db.QueryContext(ctx, statement, s.arguments(args...)...)
 		if err != nil {
 			return err
 		}
-		entries, err = scanEntries(rows)
+		entries, err = scanEntries(rows, s.version)
 		return errors.Join(err, rows.Close())
 	})
 	return entries, err
 }
 
-func scanEntries(rows *sql.Rows) ([]idempotency.Entry, error) {
-	var entries []idempotency.Entry
-	for rows.Next() {
-		var e idempotency.Entry
-		var started, leaseEnd, detailsStarted int64
-		var jobID []byte
-		if err := rows.Scan(&e.ID, &e.Tool, &e.Digest, &e.Key, &e.State, &started, &e.Revision, &e.Server, &jobID, &e.Code, &leaseEnd, &e.Leases, &detailsStarted); err != nil {
-			return nil, err
-		}
-		e.Started = time.UnixMicro(started)
-		e.JobID = string(jobID)
-		if leaseEnd != 0 {
-			e.LeaseEnd = time.UnixMicro(leaseEnd)
-		}
-		if detailsStarted != started {
-			e.Server, e.JobID, e.Code, e.LeaseEnd, e.Leases = "", "", "", time.Time{}, ""
-		}
-		entries = append(entries, e)
-	}
-	return entries, rows.Err()
+// arguments returns what the driver is to be given with a statement.
+func (s *Store) arguments(args ...any) []any {
+	return slices.Concat(s.dialect.driverOptions, args)
 }

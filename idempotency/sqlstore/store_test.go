@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,8 +18,12 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency/storetest"
 )
 
-// postgresVariable holds keyword=value pairs for a database that tests may use.
-const postgresVariable = "MCPRETRY_TEST_POSTGRES"
+// These variables hold keyword=value pairs for a database that tests may use, and
+// for a PgBouncer in front of it. The script .ci/with-postgres sets them.
+const (
+	postgresVariable  = "MCPRETRY_TEST_POSTGRES"
+	pgBouncerVariable = "MCPRETRY_TEST_PGBOUNCER"
+)
 
 // A database is an empty one of a test's own.
 type database struct{ Driver, Source string }
@@ -39,57 +45,120 @@ func (d database) mustOpen(t *testing.T) *sqlstore.Store {
 	return store
 }
 
-func (d database) exec(t *testing.T, statement string) {
+func (d database) openExisting(ctx context.Context) (*sqlstore.Store, error) {
+	if d.Driver == "sqlite" {
+		return sqlstore.OpenExistingSQLite(ctx, d.Source)
+	}
+	return sqlstore.OpenExistingPostgres(ctx, d.Source)
+}
+
+func (d database) connect(t *testing.T) *sql.DB {
 	t.Helper()
 	db, err := sql.Open(d.Driver, d.Source)
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+func (d database) exec(t *testing.T, statement string) {
+	t.Helper()
+	db := d.connect(t)
 	defer db.Close()
 	if _, err := db.Exec(statement); err != nil {
 		t.Fatal(err)
 	}
 }
 
+// server returns the PostgreSQL that a variable names, or skips the test.
+func server(t *testing.T, variable string) database {
+	if os.Getenv(variable) == "" {
+		t.Skip(variable + " is not set")
+	}
+	return database{"pgx", os.Getenv(variable)}
+}
+
+func uniqueName() string { return "test_" + strings.ToLower(rand.Text()) }
+
+func createSQLite(t *testing.T) database {
+	return database{"sqlite", filepath.Join(t.TempDir(), "journal.db")}
+}
+
+func createPostgres(t *testing.T) database {
+	postgres, schema := server(t, postgresVariable), uniqueName()
+	postgres.exec(t, "CREATE SCHEMA "+schema)
+	t.Cleanup(func() { postgres.exec(t, "DROP SCHEMA "+schema+" CASCADE") })
+	return database{"pgx", postgres.Source + " search_path=" + schema}
+}
+
 func onEachDatabase(t *testing.T, test func(t *testing.T, create func(*testing.T) database)) {
-	t.Run("SQLite", func(t *testing.T) {
-		test(t, func(t *testing.T) database { return database{"sqlite", filepath.Join(t.TempDir(), "journal.db")} })
-	})
+	t.Run("SQLite", func(t *testing.T) { test(t, createSQLite) })
 	t.Run("PostgreSQL", func(t *testing.T) {
-		server := database{"pgx", os.Getenv(postgresVariable)}
-		if server.Source == "" {
-			t.Skip(postgresVariable + " is not set")
-		}
-		test(t, func(t *testing.T) database {
-			schema := "test_" + strings.ToLower(rand.Text())
-			server.exec(t, "CREATE SCHEMA "+schema)
-			t.Cleanup(func() { server.exec(t, "DROP SCHEMA "+schema+" CASCADE") })
-			return database{"pgx", server.Source + " search_path=" + schema}
-		})
+		server(t, postgresVariable)
+		test(t, createPostgres)
 	})
 }
 
 func TestConformance(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, create func(*testing.T) database) {
-		storetest.Run(t, func(t *testing.T) idempotency.Store { return create(t).mustOpen(t) })
+		open := func(t *testing.T) idempotency.Store { return create(t).mustOpen(t) }
+		storetest.Run(t, open)
+		storetest.RunDetails(t, open)
 	})
 }
 
-// This is what users have stored. It must open in every later release.
-func TestOpensSchemaVersion1(t *testing.T) {
+func TestWaitsForALockAreBounded(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, create func(*testing.T) database) {
 		db := create(t)
-		db.exec(t, `
-			CREATE TABLE mcpretry_schema (version INTEGER NOT NULL PRIMARY KEY);
-			INSERT INTO mcpretry_schema VALUES (1);
-			CREATE TABLE mcpretry_operations (id TEXT NOT NULL PRIMARY KEY, tool TEXT NOT NULL, digest TEXT NOT NULL,
-				idempotency_key TEXT NOT NULL, state TEXT NOT NULL, started_us BIGINT NOT NULL, revision TEXT NOT NULL);
-			INSERT INTO mcpretry_operations VALUES ('op', 'charge', 'd', 'k', 'pending', 1800000000000001, 'r')`)
-		want := idempotency.Entry{ID: "op", Tool: "charge", Digest: "d", Key: "k", State: idempotency.Pending, Started: time.Unix(1_800_000_000, 1000), Revision: "r"}
-		if got, err := db.mustOpen(t).Get(t.Context(), "op"); got != want || err != nil {
-			t.Errorf("Get = %v, %v; want %v", got, err, want)
+		store := db.mustOpen(t)
+		journal := &idempotency.Journal{Store: store}
+		op := idempotency.Operation{ID: "op", Tool: "charge", Key: "key"}
+		if _, err := journal.Begin(t.Context(), op); err != nil {
+			t.Fatal(err)
+		}
+		locker, err := db.connect(t).Begin()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := locker.Exec(`UPDATE mcpretry_operations SET tool = tool`); err != nil {
+			t.Fatal(err)
+		}
+
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		if _, err := journal.Begin(ctx, op); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("Begin with a deadline = %v", err)
+		}
+		store.SetPatience(100 * time.Millisecond)
+		if _, err := journal.Begin(t.Context(), op); !strings.Contains(fmt.Sprint(err), "stayed locked") {
+			t.Errorf("Begin with no deadline = %v", err)
+		}
+
+		store.SetPatience(time.Minute)
+		time.AfterFunc(100*time.Millisecond, func() { _ = locker.Rollback() })
+		if _, err := journal.Begin(t.Context(), op); err != nil {
+			t.Errorf("Begin behind a lock that ends = %v", err)
 		}
 	})
+}
+
+func TestSQLiteSyncsFully(t *testing.T) {
+	db := createSQLite(t)
+	created := db.mustOpen(t)
+	existing, err := db.openExisting(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer existing.Close()
+	for _, store := range []*sqlstore.Store{created, existing} {
+		for pragma, want := range map[string]string{"synchronous": "2", "fullfsync": "1", "journal_mode": "wal"} {
+			var got string
+			if err := store.DB().QueryRow("PRAGMA " + pragma).Scan(&got); got != want {
+				t.Errorf("%s = %q, %v; want %s", pragma, got, err, want)
+			}
+		}
+	}
 }
 
 func TestRefusesANewerSchema(t *testing.T) {

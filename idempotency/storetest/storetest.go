@@ -15,7 +15,7 @@ import (
 )
 
 // Run runs the conformance suite as subtests of t. Each subtest calls open for
-// an empty store.
+// an empty store. A store that passes is safe to use; [RunDetails] checks the rest.
 func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
 	for _, test := range []struct {
 		name string
@@ -29,6 +29,12 @@ func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}
+}
+
+// RunDetails checks that a store also keeps the fields that [Run] lets it leave
+// out: an entry's Server, JobID, Code, LeaseEnd and Leases.
+func RunDetails(t *testing.T, open func(*testing.T) idempotency.Store) {
+	t.Run("KeepsDetails", func(t *testing.T) { suite{t, open(t)}.keepsDetails() })
 }
 
 type suite struct {
@@ -54,6 +60,7 @@ func (s suite) wantEntry(id string, want idempotency.Entry) {
 	s.Helper()
 	got, err := s.store.Get(s.Context(), id)
 	got.Started, want.Started = got.Started.UTC(), want.Started.UTC()
+	got.LeaseEnd, want.LeaseEnd = got.LeaseEnd.UTC(), want.LeaseEnd.UTC()
 	if got != want || err != nil {
 		type everyField idempotency.Entry
 		s.Fatalf("Get(%q) = %+v, %v; want %+v", id, everyField(got), err, everyField(want))
@@ -74,6 +81,28 @@ func (s suite) keepsEveryField() {
 			s.wantEntry(id, *next)
 			revision = next.Revision
 		}
+	}
+}
+
+func (s suite) keepsDetails() {
+	revision := ""
+	// A server chooses the job ID, so it need not be text. The empty one stands for
+	// an entry with no details, which must replace those that were there.
+	for i, jobID := range []string{"job-1", "", `\x41 ' \`, "\x00\xff", strings.Repeat("j", 4096)} {
+		next := newEntry("op", fmt.Sprint(i))
+		if jobID != "" {
+			next.JobID, next.Server, next.Code = jobID, fmt.Sprint("сервер ", i), strings.Repeat("c", 512-i)
+			next.LeaseEnd, next.Leases = next.Started.Add(time.Minute), strings.Repeat("worker:1 ", 100+i)
+		}
+		s.wantSwap("op", revision, next, true)
+		s.wantEntry("op", *next)
+		revision = next.Revision
+
+		page, err := s.store.List(s.Context(), "", 1)
+		if len(page) != 1 || err != nil {
+			s.Fatalf("List = %v, %v; want one entry", page, err)
+		}
+		s.wantEntry("op", page[0])
 	}
 }
 

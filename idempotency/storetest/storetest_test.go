@@ -8,5 +8,7 @@ import (
 )
 
 func TestMemoryStore(t *testing.T) {
-	storetest.Run(t, func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) })
+	open := func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) }
+	storetest.Run(t, open)
+	storetest.RunDetails(t, open)
 }
