@@ -38,6 +38,7 @@ func subcommands() []subcommand {
 	return []subcommand{
 		{"call", "call a tool on a real server, with safe retries", runCall},
 		{"classify", "sort saved responses into the four classes", runClassify},
+		{"journal", "list, resolve and prune durable operations", runJournal},
 		{"rules", "print the rule table in force", runRules},
 	}
 }
