@@ -12,7 +12,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -117,9 +116,11 @@ func (s *server) transport(ctx context.Context) mcp.Transport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.log = nil
+	// The child is in a process group of its own, which a Ctrl-C does not reach. It
+	// ends because an interrupt closes the client, or cancels ctx during a dial.
 	child := exec.CommandContext(ctx, s.command[0], s.command[1:]...)
-	child.Stderr, child.WaitDelay = s, time.Second // a grandchild may hold the pipe open
-	return &mcp.CommandTransport{Command: child}
+	child.Stderr = s
+	return client.StdioTransport(child)
 }
 
 // RoundTrip adds the headers, but only for the endpoint's own origin.
