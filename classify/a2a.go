@@ -87,7 +87,7 @@ func (r *Rules) classifyTask(tool string, task *a2aTask) Verdict {
 	t := r.forTool(tool)
 	data, texts := task.contents()
 	t.readDataParts(tool, data, &f)
-	t.readTexts("a text part", texts, &f)
+	t.readTexts("a text part", firstItems(texts), &f)
 	return t.judge(&f)
 }
 
@@ -97,12 +97,7 @@ func (r *Rules) classifyTask(tool string, task *a2aTask) Verdict {
 func (t *table) readDataParts(tool string, parts []json.RawMessage, f *failure) {
 	const place = "a data part"
 	var others []evidence
-	budget := maxJSONBytes
-	for _, raw := range parts {
-		if len(raw) > budget {
-			continue
-		}
-		budget -= len(raw)
+	for _, raw := range firstItems(parts) {
 		t.runReaders(Response{Tool: tool, Result: &mcp.CallToolResult{IsError: true, StructuredContent: raw}}, f)
 		if e := t.readValue(raw); e.adcp != nil {
 			f.add(place, e)

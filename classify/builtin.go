@@ -15,6 +15,12 @@ var (
 	fix       = Rule{Class: FixAndRetry}
 	stop      = Rule{Class: Stop}
 	crash     = Rule{Class: Stop, MayHaveRun: true}
+
+	// midway is for codes that say that capacity ran out, but that are also sent
+	// after work has begun: by gRPC for a reply that is too large, by a model's
+	// vendor in the middle of a stream. Only a status or a wait beside one shows
+	// that it is a refusal.
+	midway = Rule{Class: RetrySameCall, Throttle: true, MayHaveRun: true}
 )
 
 // A group gives one rule to codes separated by white space.
@@ -37,7 +43,12 @@ var commonCodes = []group{
 		backoff_required backpressure concurrency_limit_exceeded too_many_concurrent_requests
 		upstream_rate_limited`},
 	{"common", busy, `resource_busy`},
-	{"common", inFlight, `idempotency_in_progress idempotency_key_in_flight`},
+	{"common", inFlight, `
+		idempotency_in_progress idempotency_key_in_flight idempotency_key_in_progress idempotency_key_locked
+		idempotency_key_processing idempotency_key_pending idempotency_request_in_progress idempotency_request_in_flight
+		idempotency_in_use idempotency_locked idempotent_request_in_progress idempotent_request_in_flight
+		concurrent_idempotent_requests request_in_progress request_in_flight request_already_in_progress
+		duplicate_request_in_progress`},
 	{"common", fault, `
 		transient transient_error retryable_transient_error temporary_error temporary_failure
 		temporarily_unavailable server_unavailable upstream_unavailable backend_unavailable
@@ -60,7 +71,7 @@ var commonCodes = []group{
 		account_disabled account_locked tool_disabled feature_disabled policy_blocked policy_denied governance
 		missing_dependency not_implemented method_not_found misconfigured config_error
 		idempotency_key_reused idempotency_key_conflict idempotency_key_mismatch`},
-	{"common", crash, `internal_error unexpected_error unhandled_exception panic canceled invalid_output`},
+	{"common", crash, `internal_error unexpected_error unhandled_exception panic canceled ` + codeInvalidOutput},
 
 	{"JSON-RPC", fix, `-32602`},
 	{"JSON-RPC", stop, `-32700 -32600 -32601`},
@@ -68,6 +79,7 @@ var commonCodes = []group{
 	{"MCP", fix, `-32002`},
 	{"MCP", stop, `-32020 -32021 -32022 -32042`},
 	{"AdCP transport", throttled, `-32029`},
+	{"AdCP transport", fault, `-32027`},
 	{"AdCP transport", stop, `-32028`},
 
 	{"HTTP", throttled, `http_429`},
@@ -75,16 +87,16 @@ var commonCodes = []group{
 	{"HTTP", fix, `http_400 http_404 http_409 http_413 http_422`},
 	{"HTTP", stop, `http_401 http_402 http_403 http_405 http_407 http_451 http_501 http_505`},
 
-	{"gRPC", throttled, `RESOURCE_EXHAUSTED`},
+	{"gRPC", midway, `RESOURCE_EXHAUSTED`},
 	{"gRPC", fault, `UNAVAILABLE DEADLINE_EXCEEDED`},
 	{"gRPC", fix, `INVALID_ARGUMENT OUT_OF_RANGE NOT_FOUND FAILED_PRECONDITION ABORTED`},
 	{"gRPC", stop, `UNAUTHENTICATED UNIMPLEMENTED`},
-	{"gRPC", crash, `INTERNAL DATA_LOSS CANCELLED`},
+	{"gRPC", crash, `INTERNAL DATA_LOSS CANCELLED ` + codeGRPCUnknown},
 
 	// A tool makes many system calls, so one that failed says nothing of the rest.
 	{"errno", fault, `
 		EAGAIN EBUSY EMFILE ETIMEDOUT ECONNRESET ECONNREFUSED ECONNABORTED EPIPE
-		EHOSTUNREACH ENETUNREACH ENETDOWN EAI_AGAIN`},
+		EHOSTUNREACH ENETUNREACH ENETDOWN ENETRESET EHOSTDOWN ESOCKETTIMEDOUT EAI_AGAIN`},
 	{"errno", fix, `ENOENT EEXIST EISDIR ENOTDIR ENOTEMPTY EINVAL ENAMETOOLONG ELOOP EFBIG EXDEV`},
 	{"errno", stop, `EACCES EPERM EROFS ENOSPC EDQUOT`},
 
@@ -122,6 +134,7 @@ var codeFamilies = []group{
 var builtin = sync.OnceValue(func() map[string]entry {
 	rules := map[string]entry{}
 	for _, e := range entriesOf(commonCodes, adcpCodes, vendorCodes) {
+		e.midway = e.Rule == midway
 		rules[tableKey(e.name)] = e
 	}
 	for code := range strings.FieldsSeq(generalCodes) {

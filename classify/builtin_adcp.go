@@ -40,8 +40,10 @@ var adcpCodes = []group{
 
 	// Correctable to AdCP, but not by a model.
 	{sourceAdCP, stop, `
-		AUTHORIZATION_REQUIRED AUTH_MISSING AUTH_REQUIRED IDEMPOTENCY_CONFLICT IDEMPOTENCY_EXPIRED PERMISSION_DENIED
+		AUTHORIZATION_REQUIRED AUTH_MISSING AUTH_REQUIRED IDEMPOTENCY_CONFLICT PERMISSION_DENIED
 		READ_ONLY_SCOPE SCOPE_INSUFFICIENT`},
+	// Only successes are stored under a key, so one that has expired had its effect.
+	{sourceAdCP, crash, `IDEMPOTENCY_EXPIRED`},
 
 	// Terminal.
 	{sourceAdCP, stop, `

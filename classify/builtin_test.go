@@ -3,6 +3,8 @@ package classify
 import (
 	"strings"
 	"testing"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 func TestBuiltinTableIsSound(t *testing.T) {
@@ -38,14 +40,10 @@ func TestNoFamilyOfNamesResends(t *testing.T) {
 	}
 }
 
-func TestEveryPresetPatternLeadsToARule(t *testing.T) {
-	rules, err := New(Preset("prose"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, p := range rules.all.patterns {
-		if !strings.Contains(p.code, "$") && !rules.all.knows(p.code) {
-			t.Errorf("%s: %s has no rule", p.source, p.code)
+func TestEveryPhraseLeadsToARule(t *testing.T) {
+	for _, code := range wording.Codes() {
+		if _, ok := builtin()[tableKey(code)]; !ok {
+			t.Errorf("%s has no rule", code)
 		}
 	}
 }

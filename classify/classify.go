@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // A Response is a server's answer to one call: a tool result, or else a
@@ -36,11 +39,19 @@ type Response struct {
 // Unless the rules have matchers for unflagged errors, a success is not read
 // and allocates nothing.
 func (r *Rules) Classify(response Response) Verdict {
-	if result := response.Result; result != nil && response.Error == nil && !response.failedHTTP() &&
-		!result.IsError && !needsInput(result) && !r.forTool(response.Tool).isUnflagged(result) {
+	t := r.forTool(response.Tool)
+	if t.isSuccess(&response) {
 		return Verdict{Class: Success}
 	}
-	return r.forTool(response.Tool).classifyFailure(response)
+	return t.classifyFailure(response)
+}
+
+func (t *table) isSuccess(response *Response) bool {
+	result := response.Result
+	if result == nil || response.Error != nil || response.failedHTTP() {
+		return false
+	}
+	return !result.IsError && !needsInput(result) && !t.isUnflagged(result)
 }
 
 func (r *Response) failedHTTP() bool { return r.Status != 0 && r.Status/100 != 2 }
@@ -50,7 +61,7 @@ func needsInput(result *mcp.CallToolResult) bool {
 }
 
 func (t *table) classifyFailure(response Response) Verdict {
-	f := failure{fallback: Stop}
+	f := failure{fallback: Stop, echo: echoOf(response.Arguments)}
 	t.runReaders(response, &f)
 	switch {
 	case response.failedHTTP():
@@ -65,6 +76,7 @@ func (t *table) classifyFailure(response Response) Verdict {
 	default:
 		f.fallback = FixAndRetry
 		t.readResult(response.Result, &f)
+		f.protocol = f.relayed
 	}
 	return t.judge(&f)
 }
@@ -72,10 +84,12 @@ func (t *table) classifyFailure(response Response) Verdict {
 // A failure is the evidence from all readers, with its circumstances.
 type failure struct {
 	evidence
-	text     string // the failure as the server wrote it
-	fallback Class  // the class if nothing else decides
+	text     string        // the failure as the server wrote it
+	fallback Class         // the class if nothing else decides
+	echo     *wording.Echo // recognises the call's arguments
+	bodyWait time.Duration // a wait in a body that the text passes on
 
-	protocol   bool // a JSON-RPC error, with no HTTP failure
+	protocol   bool // a JSON-RPC error, direct or relayed, with no HTTP failure
 	endpoint   bool // status is the MCP endpoint's own
 	retryAfter bool // the endpoint sent Retry-After
 }
@@ -92,6 +106,8 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 	f.rpc = err.Code // the real number outranks any that the error quotes
 	f.add("error.data", t.readValue(err.Data))
 	t.readTexts("error.message", []string{err.Message}, f)
+	// Some SDKs put the text of an exception in data, beside a fixed message.
+	f.fill(evidence{accounts: nonEmpty(asString(err.Data))})
 	f.fill(number)
 	if f.place == "" && err.Code != 0 {
 		f.place = "error.code"
@@ -99,15 +115,11 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 }
 
 func (t *table) readTexts(place string, texts []string, f *failure) {
-	budget := maxJSONBytes
 	for _, text := range texts {
-		if len(text) <= budget {
-			budget -= len(text)
-			f.add("JSON in "+place, t.readJSONText(text))
-		}
+		f.add("JSON in "+place, t.readJSONText(text, f.echo))
 	}
 	for _, text := range texts {
-		f.add("the start of "+place, t.readPrefix(text))
+		f.add("the start of "+place, t.readPrefix(text, f.echo))
 	}
 	var all strings.Builder
 	for _, text := range texts {
@@ -115,6 +127,13 @@ func (t *table) readTexts(place string, texts []string, f *failure) {
 		all.WriteByte('\n')
 	}
 	f.text = cmp.Or(f.text, strings.TrimSpace(all.String()))
+}
+
+func nonEmpty(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return []string{text}
 }
 
 // readInputRequest reads a result that asks for input. One that asks for

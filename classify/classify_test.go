@@ -40,11 +40,11 @@ func TestEnvelopeMeansTheSameInEveryPlace(t *testing.T) {
 		`{"code":"rate_limit_exceeded","type":"insufficient_quota"}`:                           "stop insufficient_quota",
 		`{"code":"rate_limited","category":"billing"}`:                                         "stop billing",
 		`{"code":"insufficient_quota","status":429}`:                                           "stop insufficient_quota",
-		`{"status":"RESOURCE_EXHAUSTED","details":[{"reason":"QUOTA_EXHAUSTED"}]}`:             "stop QUOTA_EXHAUSTED",
+		`{"code":429,"status":"RESOURCE_EXHAUSTED","details":[{"reason":"QUOTA_EXHAUSTED"}]}`:  "stop QUOTA_EXHAUSTED",
 		`{"type":"card_error","code":"incorrect_zip"}`:                                         "stop incorrect_zip",
 		`{"type":"invalid_request_error","status":401}`:                                        "stop invalid_request_error",
 		`{"code":"not_found","status":"timeout"}`:                                              "fix not_found",
-		`{"code":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}`: "stop RESOURCE_EXHAUSTED",
+		`{"code":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"CallsPerDay"}]}]}`: "stop RESOURCE_EXHAUSTED may-have-run",
 
 		// Hints add caution to a known code, and decide an unknown one.
 		`{"code":"conflict","retryable":true}`:                   "fix conflict",
@@ -100,8 +100,8 @@ func TestEnvelopeMeansTheSameInEveryPlace(t *testing.T) {
 	}
 }
 
-func TestNothingButARequestCausesAResend(t *testing.T) {
-	checkTexts(t, nil, map[string]string{
+func TestNothingButARequestIsStatedGroundForAResend(t *testing.T) {
+	checkTexts(t, newRules(t, classify.Preset("codes-only")), map[string]string{
 		`{"code":"bad_input","details":{"code":"rate_limited"}}`:           "fix bad_input",
 		`{"code":"kiln_cracked","data":{"retryable":true}}`:                "fix kiln_cracked",
 		`{"code":"kiln_cracked","recoverable":true}`:                       "fix kiln_cracked",
@@ -151,8 +151,8 @@ func TestCodeAtTheStartOfText(t *testing.T) {
 		"RATE_LIMITED: later":                              "retry RATE_LIMITED throttle",
 		"ThrottlingException: later":                       "retry ThrottlingException throttle",
 		"[queue_full] later":                               "retry queue_full throttle",
-		"[kiln_cracked] sorry":                             "fix kiln_cracked",
-		"KILN_CRACKED: sorry":                              "fix KILN_CRACKED",
+		"[kiln_cracked] sorry":                             "fix",
+		"KILN_CRACKED: sorry":                              "fix",
 		"kiln_id: is required":                             "fix",
 		"Forbidden: not yours":                             "stop Forbidden",
 		"Error: EACCES: cannot open":                       "stop EACCES",
@@ -160,7 +160,7 @@ func TestCodeAtTheStartOfText(t *testing.T) {
 		"MCP error -32602: no such argument":               "fix -32602",
 		"MCP error -32603: it broke":                       "stop -32603 may-have-run",
 		"MCP error -32603: RATE_LIMITED: later":            "retry RATE_LIMITED -32603 throttle",
-		"MCP error -32001: something":                      "fix -32001",
+		"MCP error -32001: something":                      "stop -32001 may-have-run",
 		"HTTP error 502: Bad Gateway":                      "retry http_502 may-have-run",
 		"HTTP error 404: Not Found":                        "fix http_404",
 		"HTTP error 429: - {'code': 'insufficient_quota'}": "stop insufficient_quota",
@@ -191,6 +191,9 @@ func TestProtocolErrors(t *testing.T) {
 		{-32600, "", "stop -32600"},
 		{-32603, "", "stop -32603 may-have-run"},
 		{-32000, "", "stop -32000 may-have-run"},
+		{-32000, `{"retry_after":3}`, "retry -32000 3s may-have-run throttle"},
+		{-32602, `{"retry_after":3}`, "fix -32602 3s"},
+		{-32027, "", "retry -32027 may-have-run"},
 		{-32029, "", "retry -32029 throttle"},
 		{429, "", "retry http_429 429 throttle"},
 		{7, "not JSON", "stop 7 may-have-run"},
@@ -201,7 +204,7 @@ func TestProtocolErrors(t *testing.T) {
 		{-32603, `{"code":"kiln_cracked"}`, "stop kiln_cracked -32603 may-have-run"},
 	} {
 		t.Run(fmt.Sprint(test.code, test.data), func(t *testing.T) {
-			check(t, nil, rpcError(test.code, "Too many requests", test.data), test.want)
+			check(t, nil, rpcError(test.code, "It failed.", test.data), test.want)
 		})
 	}
 }

@@ -15,7 +15,13 @@ const (
 	codeInputRequired = "input_required"
 	codeLoadShedding  = "load_shedding"
 	codeEmptyResponse = "empty_response"
+	codeInvalidOutput = "invalid_output"
+	codeRateLimited   = "rate_limited"
+	codeGRPCUnknown   = "grpc_unknown"
 )
+
+// numberInternalError is JSON-RPC's, as the table spells it.
+const numberInternalError = "-32603"
 
 var codeSyntax = regexp.MustCompile(`^-?[A-Za-z0-9]+(?:(?:[_.:/-]|__|::)[A-Za-z0-9]+)*$`)
 

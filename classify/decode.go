@@ -12,10 +12,14 @@ import (
 // level: objects and lists within the value stay raw until [plain] is asked for
 // them, so a large payload beside an error costs little.
 func decode(data []byte) any {
-	if len(data) > maxJSONBytes {
-		return nil
-	}
 	data = bytes.TrimSpace(data)
+	if len(data) > maxJSONBytes {
+		data = abridgeBytes(data)
+	}
+	return decodeLevel(data)
+}
+
+func decodeLevel(data []byte) any {
 	switch {
 	case !isContainer(data):
 		return decodeAll(data)
@@ -28,13 +32,15 @@ func decode(data []byte) any {
 // decodeObject returns the object that text consists of, or nil.
 func decodeObject(text string) map[string]any {
 	text = strings.TrimSpace(text)
-	if len(text) > maxJSONBytes || !strings.HasPrefix(text, "{") {
+	if !strings.HasPrefix(text, "{") || !strings.HasSuffix(text, "}") {
 		return nil
 	}
-	return asMap(decode([]byte(text)))
+	return asMap(decodeLevel(abridgeText(text)))
 }
 
-func isContainer(data []byte) bool { return len(data) > 0 && (data[0] == '{' || data[0] == '[') }
+func isContainer(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("["))
+}
 
 // decodeAll decodes every level of data.
 func decodeAll(data []byte) any {

@@ -33,6 +33,9 @@ func (r *Rules) Describe() string {
 }
 
 func (t *table) describe(b *strings.Builder, scope string) {
+	if t.wording != unsetWording {
+		section(b, "Wording"+scope, []wordingMode{t.wording}, wordingMode.row)
+	}
 	codes := slices.SortedFunc(maps.Values(t.codes), func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 	section(b, "Your codes"+scope, codes, entry.row)
 	section(b, "Patterns"+scope+" (the first match wins)", t.patterns, pattern.row)
@@ -52,6 +55,13 @@ func section[T any](b *strings.Builder, title string, items []T, row func(T) str
 		fmt.Fprintln(columns, "  "+row(item))
 	}
 	_ = columns.Flush() // a Builder cannot fail
+}
+
+func (m wordingMode) row() string {
+	if m == trustWording {
+		return "preset prose\ttrusted like a stated code"
+	}
+	return "preset codes-only\tnot read"
 }
 
 func (e entry) row() string { return e.name + "\t" + e.summary() + "\t" + e.source }
@@ -81,6 +91,9 @@ func (m matcher) row() string {
 	}
 	if m.match != nil {
 		conditions = append(conditions, "text matches "+m.match.String())
+	}
+	if m.knownCode {
+		conditions = append(conditions, "text names a known code")
 	}
 	return m.source + "\t" + strings.Join(conditions, "; ")
 }

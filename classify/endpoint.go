@@ -1,12 +1,18 @@
 package classify
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 )
 
-// statusOverloaded is Anthropic's, and has spread.
-const statusOverloaded = 529
+const (
+	// statusColdStart is how a hosted runtime says that the server behind it failed
+	// to start, or to answer.
+	statusColdStart = http.StatusFailedDependency
+	// statusOverloaded is Anthropic's, and has spread.
+	statusOverloaded = 529
+)
 
 // readEndpoint reads an HTTP failure of the MCP endpoint itself.
 func (t *table) readEndpoint(response Response, f *failure) {
@@ -18,17 +24,26 @@ func (t *table) readEndpoint(response Response, f *failure) {
 	if response.Error != nil {
 		t.readRPCError(response.Error, f)
 	}
-	body := string(response.Body[:min(len(response.Body), maxJSONBytes)])
+	body := bodyText(response.Body)
 	if err := rpcErrorIn(body); err != nil && response.Error == nil {
 		t.readRPCError(err, f)
 	}
 	t.readTexts("the HTTP body", []string{body}, f)
 
-	wait, sent := retryAfter(response.Header)
-	f.wait, f.retryAfter = max(f.wait, wait), sent
+	headers := readLimitHeaders(headerObject(response.Header))
+	f.fill(headers.evidence(f.status))
+	f.retryAfter = headers.retryAfter
 	if !f.named() {
 		f.place = "the HTTP status"
 	}
+}
+
+// bodyText returns as much of an HTTP body as is read.
+func bodyText(body []byte) string {
+	if trimmed := bytes.TrimSpace(body); isContainer(trimmed) {
+		return string(abridgeBytes(trimmed))
+	}
+	return string(body[:min(len(body), maxJSONBytes)])
 }
 
 // endpointRuling returns what the endpoint's status means by itself. That
@@ -36,6 +51,7 @@ func (t *table) readEndpoint(response Response, f *failure) {
 // argument and not about the URL.
 func (t *table) endpointRuling(f *failure) ruling {
 	r, _ := t.ruleFor(statusCode(f.status))
+	r.basis = onNumber
 	if r.custom {
 		return r
 	}
@@ -44,10 +60,17 @@ func (t *table) endpointRuling(f *failure) ruling {
 		if f.retryAfter {
 			r.Rule, r.reason = throttled, r.reason+" with Retry-After"
 		}
+	case statusColdStart:
+		r.Rule, r.name, r.reason = fault, statusCode(f.status), "the endpoint's status, which says that its runtime failed"
+	case http.StatusForbidden:
+		if f.isThrottled403() {
+			return t.throttled403()
+		}
 	case http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		// These can be about the arguments, as they are when a tool passes them on.
 	default:
 		if r.Class != RetrySameCall {
-			r.Rule, r.reason = stop, "the endpoint's status, which a model cannot fix"
+			r.Rule, r.name, r.reason = stop, statusCode(f.status), "the endpoint's status, which a model cannot fix"
 		}
 	}
 	return r
@@ -60,13 +83,23 @@ func (t *table) weighEndpoint(body ruling, f *failure) ruling {
 	switch {
 	case body.custom:
 		return body
-	case body.Class == 0, status.custom, isAuthStatus(f.status):
+	case !body.decided(), status.custom:
+		return status
+	case f.status == http.StatusForbidden && body.Throttle && body.basis == onName:
+		// Google sends its rate limits so.
+		return body
+	case f.isThrottled403() && body.Class == Stop && body.basis == onName && !isBareDenial(body.code):
+		// The last request of a window can be refused for another reason.
+		return body
+	case isAuthStatus(f.status):
 		return status
 	case status.Class == RetrySameCall && addsNothing(body, status):
 		return status
-	case f.status == http.StatusRequestEntityTooLarge && body.numeric && !body.MayHaveRun:
-		return status // it says more than the -32600 that mcp-go sends with it
-	case status.Class == Stop && (body.general || body.family) && body.Class != Stop:
+	case f.status == http.StatusRequestEntityTooLarge && body.basis == onNumber && !body.MayHaveRun:
+		// The status says more than the -32600 that mcp-go sends with it.
+		return status
+	case status.Class == Stop && body.broad() && body.Class != Stop:
+		// A not_found with a 404 is about the URL, not about an argument.
 		return status
 	}
 	return body
@@ -75,13 +108,18 @@ func (t *table) weighEndpoint(body ruling, f *failure) ruling {
 // addsNothing reports whether a body only restates a status that asks for a
 // retry, or fills the place of an error that the gateway had to give.
 func addsNothing(body, status ruling) bool {
-	switch body.Class {
-	case RetrySameCall:
-		return status.Throttle && (body.guessed || strings.HasSuffix(fold(body.code), "unavailable"))
-	case FixAndRetry:
-		return status.Throttle && (body.general || body.numeric)
+	switch {
+	case body.Class == Stop && body.general && body.MayHaveRun:
+		// It says "internal error", as any 5xx does.
+		return true
+	case !status.Throttle:
+		return false
+	case body.Class == RetrySameCall:
+		return body.basis == onHint || strings.HasSuffix(fold(body.code), "unavailable")
+	case body.Class == FixAndRetry && body.general:
+		return true
 	}
-	return body.MayHaveRun && body.general || status.Throttle && body.numeric
+	return body.basis == onNumber
 }
 
 func isAuthStatus(status int) bool {

@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpretry/mcpretry/classify"
 )
 
 func TestEndpointAnswers(t *testing.T) {
+	const date = "Date: Mon, 01 Jan 2001 00:00:00 GMT"
 	rpcBody := func(code int) string {
 		return fmt.Sprintf(`{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"No."}}`, code)
 	}
@@ -54,7 +56,29 @@ func TestEndpointAnswers(t *testing.T) {
 		{401, `WWW-Authenticate: Bearer realm="a", error="invalid_token"`, "", "stop invalid_token"},
 		{402, "", `{"code":"kiln_fee","retryable":true}`, "stop kiln_fee"},
 		{403, "WWW-Authenticate: Bearer error=insufficient_scope", rpcBody(-32602), "stop insufficient_scope -32602"},
-		{403, "", `{"code":"rate_limited"}`, "stop rate_limited"},
+		{403, "", `{"code":"userRateLimitExceeded"}`, "retry userRateLimitExceeded throttle"},
+		{403, "Retry-After: 9", "", "retry http_403 9s throttle"},
+		{403, "X-RateLimit-Remaining: 0\nX-RateLimit-Reset: 978307260\n" + date, "", "retry http_403 1m0s throttle"},
+		{403, "X-RateLimit-Remaining: 0", `{"code":"forbidden"}`, "retry forbidden throttle"},
+		{403, "X-RateLimit-Remaining: 0", `{"code":"missing_scope"}`, "stop missing_scope"},
+		{403, "X-RateLimit-Remaining: 7\nX-RateLimit-Reset: 60", "", "stop http_403"},
+		{403, "", `{"message":"API rate limit exceeded for this installation"}`, "retry rate_limited throttle inferred"},
+		{401, "Retry-After: 9", "Too many requests", "stop http_401 9s"},
+
+		{429, "Retry-After-Ms: 250\nRetry-After: 1", "", "retry http_429 250ms throttle"},
+		{429, "X-RateLimit-Reset: 12", "", "retry http_429 12s throttle"},
+		{429, "X-RateLimit-Reset: 978307205000\n" + date, "", "retry http_429 5s throttle"},
+		{429, "X-RateLimit-Reset: 2001-01-01T00:00:08Z\n" + date, "", "retry http_429 8s throttle"},
+		{429, "X-RateLimit-Reset: 600\nRetry-After: 2", "", "retry http_429 2s throttle"},
+		{429, "RateLimit: limit=9, remaining=0, reset=5", "", "retry http_429 5s throttle"},
+		{429, "RateLimit: \"day\";r=70;t=600\nRateLimit: \"burst\";r=0;t=4", "", "retry http_429 4s throttle"},
+		{429, "", "You exceeded your current quota.", "stop quota_exceeded inferred"},
+		{503, "X-RateLimit-Remaining: 7\nX-RateLimit-Reset: 60", "", "retry http_503 may-have-run"},
+
+		{424, "", "", "retry http_424 may-have-run"},
+		{424, "", rpcBody(-32010), "retry http_424 -32010 may-have-run"},
+		{424, "", `{"code":"busy"}`, "retry busy may-have-run throttle"},
+		{529, "", `{"error":{"type":"overloaded_error"}}`, "retry overloaded_error throttle"},
 
 		{302, "", "", "stop http_302"},
 		{404, "", "404 page not found", "stop http_404"},
@@ -96,4 +120,20 @@ func TestEndpointStatusBesideAProtocolError(t *testing.T) {
 func TestWordsCannotClearAnEndpointFault(t *testing.T) {
 	response := classify.Response{Status: http.StatusServiceUnavailable, Body: []byte("Too many requests")}
 	check(t, newRules(t, classify.Preset("prose")), response, "retry http_503 may-have-run")
+}
+
+func TestOneRuleSaysThatA503ProvesNothing(t *testing.T) {
+	rules := newRules(t, ruleFile(`codes:
+  http_503: {class: retry-same-call, may_have_run: true}
+  kiln_full: retry-same-call`))
+	for _, body := range []string{"", `{"code":"busy"}`, `{"code":"kiln_full"}`, `{"code":"idempotency_key_in_use"}`, "Too many requests"} {
+		response := classify.Response{Status: 503, Header: http.Header{"Retry-After": {"2"}}, Body: []byte(body)}
+		if v := new(classify.Rules).Classify(response); v.MayHaveRun {
+			t.Errorf("%q without the rule: got %s", body, brief(v))
+		}
+		if v := rules.Classify(response); v.Class != classify.RetrySameCall || !v.MayHaveRun || v.Wait != 2*time.Second {
+			t.Errorf("%q: got %s", body, brief(v))
+		}
+	}
+	check(t, rules, failedText(`{"status":503,"code":"busy"}`), "retry busy may-have-run throttle")
 }

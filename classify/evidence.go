@@ -2,6 +2,7 @@ package classify
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -10,23 +11,36 @@ import (
 type evidence struct {
 	place string // where the code, or else the first clue, was found
 
-	code   string   // the server's own name for the failure
-	kinds  []string // broader names beside it: a type, a category
-	causes []string // names further in, which may be echoed input and so can only stop a call
+	code     string   // the server's own name for the failure
+	unvetted bool     // code is only a text's first word, and has no rule
+	kinds    []string // broader names beside it: a type, a category
+	causes   []string // names further in, which may be echoed input and so can only stop a call
+	accounts []string // texts that tell of the failure, from which a code may be inferred
 
-	status int   // HTTP status
-	rpc    int64 // JSON-RPC number
-	number int64 // a numeric code that is neither
+	status     int    // HTTP status
+	limited    bool   // the headers beside it speak of a rate limit that is hit
+	rpc        int64  // JSON-RPC number
+	relayed    bool   // that number is of an error that a gateway passed on
+	number     int64  // a numeric code that is neither
+	numberName string // the code in the table that stands for that number
 
 	hint     Class // the class that the server suggests
 	noResend bool  // the server says "not retryable", which may mean fix or stop
-	ran      bool  // the server says that the tool ran, and then its own reply was bad
+	ran      bool  // the server says that the work was done, and the failure came after
 	wait     time.Duration
 
 	words
 }
 
 func (e *evidence) named() bool { return e.code != "" || len(e.kinds) > 0 }
+
+// names returns the code, if there is one, and then the kinds.
+func (e *evidence) names() []string {
+	if e.code == "" {
+		return slices.Clone(e.kinds)
+	}
+	return append([]string{e.code}, e.kinds...)
+}
 
 func (e *evidence) numbered() bool { return e.status != 0 || e.rpc != 0 || e.number != 0 }
 
@@ -38,7 +52,10 @@ func (e *evidence) add(place string, later evidence) {
 		e.status, e.rpc = cmp.Or(e.status, later.status), cmp.Or(e.rpc, later.rpc)
 		return
 	}
-	if !e.named() && (later.named() || later.numbered() && !e.numbered()) {
+	firstNumber := later.numbered() && !e.numbered()
+	saysMore := later.named() || firstNumber
+	if saysMore && !e.named() {
+		e.unvetted = later.unvetted
 		e.place, e.code, e.kinds, e.adcp = place, later.code, later.kinds, later.adcp
 		e.message = cmp.Or(later.message, e.message)
 	}
@@ -51,7 +68,15 @@ func (e *evidence) add(place string, later evidence) {
 // fill takes from other all but its names.
 func (e *evidence) fill(other evidence) {
 	e.causes = append(e.causes, other.causes...)
+	for _, account := range other.accounts {
+		if len(e.accounts) < maxWordings && !slices.Contains(e.accounts, account) {
+			e.accounts = append(e.accounts, account)
+		}
+	}
 	e.status = cmp.Or(e.status, other.status)
+	e.limited = e.limited || other.limited
+	e.relayed = e.relayed || other.relayed
+	e.numberName = cmp.Or(e.numberName, other.numberName)
 	e.rpc = cmp.Or(e.rpc, other.rpc)
 	e.number = cmp.Or(e.number, other.number)
 	e.hint = max(e.hint, other.hint)

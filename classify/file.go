@@ -2,7 +2,7 @@ package classify
 
 import (
 	"bytes"
-	"embed"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-//go:embed presets/*.yaml
-var presets embed.FS
+//go:embed presets/unflagged.yaml
+var unflaggedPreset []byte
 
 // File returns a [Layer] of the rules in a YAML or JSON file, which [New]
 // reads. An error names the file and the line. The format is described in
@@ -50,17 +50,25 @@ func Text(name string, data []byte) Layer {
 	})
 }
 
-// Preset returns a [Layer] of rules that guess, and so are not built in:
+// Preset returns a [Layer] that changes how far a server is taken at its word:
 //
-//   - "prose" gives a code to well-known sentences, such as "Rate limit exceeded".
-//   - "unflagged" recognises error envelopes from servers that never set isError.
+//   - "prose" trusts wording like a stated code, so that "Rate limit exceeded"
+//     is ground to resend even a call that is not safe to repeat.
+//   - "codes-only" infers nothing from wording.
+//   - "unflagged" recognises errors from servers that never set isError.
+//
+// Of "prose" and "codes-only", the later layer wins.
 func Preset(name string) Layer {
 	return layerFunc(func(r *Rules, onto *table) error {
-		data, err := presets.ReadFile("presets/" + fold(name) + ".yaml")
-		if err != nil {
-			return fmt.Errorf("classify: %w", unknownWord("preset", name, "prose", "unflagged"))
+		switch fold(name) {
+		case "prose":
+			return (&table{wording: trustWording}).layOnto(r, onto)
+		case "codesonly":
+			return (&table{wording: ignoreWording}).layOnto(r, onto)
+		case "unflagged":
+			return Text("preset unflagged", unflaggedPreset).layOnto(r, onto)
 		}
-		return Text("preset "+fold(name), data).layOnto(r, onto)
+		return fmt.Errorf("classify: %w", unknownWord("preset", name, "prose", "codes-only", "unflagged"))
 	})
 }
 
@@ -72,8 +80,9 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	data = tidy(data)
-	p := &parser{name: name, budget: maxRuleValues}
+	data = withoutJSONComments(data)
+	p := &parser{name: name, budget: maxRuleValues, typed: readTypedValues(data)}
+	data = withPlainSpaces(data)
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	var root *yaml.Node
 	for {
@@ -96,9 +105,9 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 // UTF-16 shows itself by a zero byte even without a byte order mark.
 func encodingOf(data []byte) encoding.Encoding {
 	switch {
-	case len(data) >= 2 && (data[0] == 0xFE && data[1] == 0xFF || data[0] == 0):
+	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), len(data) >= 2 && data[0] == 0:
 		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case len(data) >= 2 && (data[0] == 0xFF && data[1] == 0xFE || data[1] == 0):
+	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), len(data) >= 2 && data[1] == 0:
 		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	case utf8.Valid(data):
 		return unicode.UTF8BOM
@@ -107,14 +116,13 @@ func encodingOf(data []byte) encoding.Encoding {
 }
 
 var (
-	jsonStart   = regexp.MustCompile(`^\s*(?:\{|//)`)
-	jsonComment = regexp.MustCompile(`(?m)^[ \t]*//.*`)
+	jsonStart   = regexp.MustCompile(`^[\s\x{a0}]*(?:\{|//)`)
+	jsonComment = regexp.MustCompile(`(?m)^[ \t\x{a0}]*//.*`)
 )
 
-// tidy undoes what editors and web pages add: no-break spaces, and comment
-// lines in JSON. Line numbers stay as they are.
-func tidy(data []byte) []byte {
-	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
+// withoutJSONComments drops the comment lines that editors allow in JSON. Line
+// numbers stay as they are.
+func withoutJSONComments(data []byte) []byte {
 	if jsonStart.Match(data) {
 		return jsonComment.ReplaceAll(data, nil)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // A parser reads the YAML nodes of one rule file. It works on nodes rather
@@ -17,6 +19,7 @@ import (
 type parser struct {
 	name   string
 	budget int // values left to read
+	typed  typedValues
 }
 
 func (p *parser) at(n *yaml.Node) string { return p.name + ":" + strconv.Itoa(n.Line) }
@@ -51,7 +54,8 @@ func unknownWord(what, word string, choices ...string) error {
 	var guess string
 	for _, choice := range choices {
 		typed, meant := fold(word), fold(choice)
-		if guess == "" && len(typed) > 2 && (levenshtein.ComputeDistance(typed, meant) <= 2 || strings.HasPrefix(meant, typed)) {
+		near := levenshtein.ComputeDistance(typed, meant) <= 2 || strings.HasPrefix(meant, typed)
+		if guess == "" && len(typed) > 2 && near {
 			guess = fmt.Sprintf(" (did you mean %q?)", choice)
 		}
 	}
@@ -66,7 +70,10 @@ func resolve(n *yaml.Node) *yaml.Node {
 }
 
 func isNull(n *yaml.Node) bool {
-	return n == nil || n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
+	if n == nil {
+		return true
+	}
+	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
 }
 
 // children returns the nodes within a mapping or a list. An absent one is empty.
@@ -186,8 +193,8 @@ func (p *parser) duration(n *yaml.Node) (time.Duration, error) {
 	if seconds, ok := asNumber(n.Value); ok && 0 <= seconds && seconds <= maxWait.Seconds() {
 		return scaleWait(seconds, time.Second), nil
 	}
-	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(n.Value), "")))
-	if err != nil || d != clampWait(d) {
+	d, ok := wording.ParseDuration(strings.Join(strings.Fields(n.Value), ""))
+	if !ok || d != clampWait(d) {
 		return 0, p.mismatch(n, "a number of seconds or a duration such as 500ms, 30s or 2m, from 0 to a year")
 	}
 	return d, nil
@@ -202,6 +209,6 @@ func (p *parser) regexp(n *yaml.Node) (*regexp.Regexp, error) {
 	if p.budget -= len(source); p.budget < 0 {
 		return nil, p.errorf(n, "a rule file may expand to at most %d values", maxRuleValues)
 	}
-	compiled, err := regexp.Compile(source)
+	compiled, err := regexp.Compile(p.typed.of(n))
 	return compiled, p.locate(n, err)
 }

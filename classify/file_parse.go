@@ -20,7 +20,7 @@ var (
 	fileFields    = slices.Concat(scopeFields, []string{"tools", "version", "$schema"})
 	ruleFields    = []string{"class", "wait", "may_have_run", "in_flight", "throttle"}
 	patternFields = slices.Concat([]string{"match", "unless", "code"}, ruleFields)
-	matcherFields = []string{"when", "has", "only", "match"}
+	matcherFields = []string{"when", "has", "only", "match", "known_code"}
 )
 
 // groupReference matches a reference to a group, as Regexp.Expand reads one.
@@ -119,7 +119,8 @@ func (p *parser) pattern(n *yaml.Node) (pattern, error) {
 	if err != nil {
 		return pattern{}, err
 	}
-	if fields["match"] == nil || fields["code"] == nil && fields["class"] == nil {
+	hasOutcome := fields["code"] != nil || fields["class"] != nil
+	if fields["match"] == nil || !hasOutcome {
 		return pattern{}, p.errorf(n, `a pattern needs "match", and "code" or "class"`)
 	}
 	pat := pattern{source: p.at(n)}
@@ -168,13 +169,14 @@ func (p *parser) matcher(n *yaml.Node) (matcher, error) {
 		return matcher{}, err
 	}
 	m := matcher{source: p.at(n)}
-	var errs [4]error
+	var errs [5]error
 	m.when, errs[0] = p.conditions(fields["when"])
 	m.has, errs[1] = p.names(fields["has"])
 	m.only, errs[2] = p.names(fields["only"])
 	if fields["match"] != nil {
 		m.match, errs[3] = p.regexp(fields["match"])
 	}
+	m.knownCode, errs[4] = p.flag(fields["known_code"])
 	if err := cmp.Or(errs[:]...); err != nil {
 		return matcher{}, err
 	}

@@ -150,7 +150,6 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	}
 	files := map[string]bool{
 		read("testdata/v1.yaml"):       true,
-		read("presets/prose.yaml"):     true,
 		read("presets/unflagged.yaml"): true,
 		"codes: {a: stoq}":             false,
 		"codes: {a: {wait: 1}}":        false,

@@ -54,7 +54,8 @@ func FuzzClassify(f *testing.F) {
 		if (status == 500 || status == 502 || status == 504) && !v.MayHaveRun {
 			t.Fatalf("a body cleared the doubt of a %d", status)
 		}
-		if 401 <= status && status <= 403 && v.Class != classify.Stop {
+		rateLimit := status == 403 && v.Throttle
+		if 401 <= status && status <= 403 && v.Class != classify.Stop && !rateLimit {
 			t.Fatalf("a body turned a %d into %v", status, v.Class)
 		}
 
@@ -90,4 +91,42 @@ func FuzzRuleFile(f *testing.F) {
 			checkFailure(t, rules.Classify(response))
 		}
 	})
+}
+
+// Whatever the text, inference adds caution and nothing else.
+func FuzzInference(f *testing.F) {
+	for _, seed := range []string{
+		`list: API error: 429 Too Many Requests - {"error":{"code":"insufficient_quota","message":"retry after 2s"}}`,
+		`('Connection aborted.', RemoteDisconnected('Remote end closed connection'))`,
+		"Traceback (most recent call last):\n  File \"a.py\"\nhttpx.ReadTimeout: timed out\nexit code 1",
+		`Error code: 503 - {'error': {'message': b'overloaded', 'status': 429}} (SQLSTATE 40P01)`,
+		`{"code":"kiln_cracked","message":"Sent 1 of 2. rpc error: code = Unavailable desc = «x»"}`,
+	} {
+		f.Add(seed, "429", -32603)
+	}
+	stated := newRules(f, classify.Preset("codes-only"))
+	table := strings.ToLower(stated.Describe())
+	f.Fuzz(func(t *testing.T, text, argument string, number int) {
+		endpoint := classify.Response{Status: 400 + int(uint(number)%200), Body: []byte(text)}
+		for _, response := range []classify.Response{failedText(text), rpcError(int64(number), text, ""), endpoint} {
+			response.Arguments = map[string]any{"query": argument}
+			before, v := stated.Classify(response), new(classify.Rules).Classify(response)
+			checkFailure(t, v)
+			ownCode := v.Code == before.Code || strings.HasPrefix(v.Code, "http_") || strings.Contains(table, strings.ToLower(v.Code))
+			switch {
+			case before.Inferred:
+				t.Fatalf("codes-only inferred %s", brief(before))
+			case before.MayHaveRun && !v.MayHaveRun:
+				t.Fatalf("%s cleared the doubt of %s", brief(v), brief(before))
+			case resendsAnyWrite(v) && !resendsAnyWrite(before):
+				t.Fatalf("%s resends what %s does not", brief(v), brief(before))
+			case v.Inferred && !ownCode:
+				t.Fatalf("the inferred code %q is not the table's", v.Code)
+			}
+		}
+	})
+}
+
+func resendsAnyWrite(v classify.Verdict) bool {
+	return v.Class == classify.RetrySameCall && !v.MayHaveRun && !v.Inferred
 }

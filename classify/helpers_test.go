@@ -27,6 +27,7 @@ func brief(v classify.Verdict) string {
 	add("may-have-run", v.MayHaveRun)
 	add("in-flight", v.InFlight)
 	add("throttle", v.Throttle)
+	add("inferred", v.Inferred)
 	return strings.Join(words, " ")
 }
 

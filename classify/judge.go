@@ -9,196 +9,107 @@ import (
 // A ruling is a rule as applied to one failure. The zero Class means undecided.
 type ruling struct {
 	entry
-	code    string // to report
-	reason  string // for Verdict.Explain
-	numeric bool   // the rule is for a number
-	guessed bool   // from a hint or from words, rather than from a code
+	basis  basis
+	code   string // to report
+	reason string // for Verdict.Explain
 }
+
+// A basis is the sort of evidence that a ruling rests on.
+type basis int
+
+const (
+	onName    basis = iota // a stated code
+	onNumber               // a stated status or number
+	onHint                 // the server's hint
+	onPattern              // one of the user's patterns
+	onWording              // a code inferred from the text
+)
+
+func (r ruling) decided() bool { return r.Class != 0 }
+
+// broad reports whether the rule covers many failures, and so yields to
+// evidence that is more exact.
+func (r ruling) broad() bool { return r.general || r.family }
+
+// refusal reports whether the rule says that the call did not run and that
+// sending it again will not help.
+func (r ruling) refusal() bool { return r.Class > RetrySameCall && !r.MayHaveRun }
 
 // judge turns evidence into a verdict.
 func (t *table) judge(f *failure) Verdict {
 	r := t.decide(f)
-	if r.code == "" && f.number != 0 && f.number != f.rpc {
-		r.code = strconv.FormatInt(f.number, 10)
-	}
-	if r.code == "" && f.status != 0 {
-		r.code = statusCode(f.status)
-	}
 	v := Verdict{
 		Class:      r.Class,
-		Code:       strings.Clone(r.code),
+		Code:       strings.Clone(cmp.Or(r.code, f.numberAsCode())),
 		RPCCode:    f.rpc,
 		Status:     f.status,
 		Wait:       f.wait,
-		MayHaveRun: r.MayHaveRun || f.ran || isFaultStatus(f.status) && (f.endpoint || !r.custom),
-		detail: &detail{place: f.place, rule: r.name, reason: r.reason, words: &words{
-			message:    keep(cmp.Or(f.message, f.text)),
-			field:      keep(f.field),
-			suggestion: keep(f.suggestion),
-			adcp:       f.adcp,
-		}},
+		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f),
+		Inferred:   r.basis == onWording && t.wordingMode() != trustWording,
+		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, words: f.keptWords()},
+	}
+	if r.basis == onWording || r.basis == onPattern {
+		v.detail.place = "the wording"
 	}
 	if v.Class == RetrySameCall {
-		v.Wait = max(v.Wait, r.Wait)
+		v.Wait = max(cmp.Or(v.Wait, t.waitInWording(f)), r.Wait)
 		v.InFlight = r.InFlight && !v.MayHaveRun
 		v.Throttle = r.Throttle
 	}
 	return v
 }
 
-// keep copies the start of text, so that a verdict does not pin a large response.
-func keep(text string) string { return strings.Clone(clip(text, maxMessageBytes)) }
-
 // decide applies the order of precedence.
 func (t *table) decide(f *failure) ruling {
-	var r ruling
-	if f.adcp != nil {
-		r = t.byAdCP(f)
-	} else {
-		r = t.byPattern(t.byName(f), f)
-		if r.Class == 0 {
-			r = t.byHintOrNumber(r.code, f)
-		}
-	}
+	// What the server states comes first, and then what its endpoint answered.
+	r := t.byStatement(f)
 	if f.endpoint {
 		r = t.weighEndpoint(r, f)
 	}
-	if r.Class == 0 {
-		r.Class, r.reason = f.fallback, "no rule applies, so the default for this kind of failure"
-		r.MayHaveRun = f.protocol // a proxy relays a timeout as -32001, for one
+	if !r.decided() {
+		r = byDefault(r.code, f)
 	}
 	r = t.heedCauses(r, f)
+
+	// Wording fills in where that leaves room.
+	r = t.weighWording(r, f)
+
+	// Last, the server's hints can add caution.
 	if r.custom {
+		// The user knows the server better than its hints do.
 		return r
 	}
 	return heedServer(r, f)
 }
 
-// byAdCP follows AdCP's own order, in which a code that AdCP does not list
-// means nothing without a recovery.
-func (t *table) byAdCP(f *failure) ruling {
-	r, known := t.ruleFor(f.code)
-	r.code = f.code
-	switch {
-	case r.custom, r.source == sourceAdCP:
-	case strings.HasPrefix(strings.ToUpper(f.code), "AUTH_"):
-		r.Rule, r.name, r.reason = stop, "AUTH_*", "AdCP's AUTH_ codes need a person"
-	case f.hint == 0:
-		r.Class, r.reason = Stop, "AdCP's default for an unknown code"
-	case !known || r.family:
-		return hinted(f.code, f.hint)
+// byStatement decides by the code, or else a pattern, a hint or a number.
+func (t *table) byStatement(f *failure) ruling {
+	if f.adcp != nil {
+		return t.byAdCP(f)
 	}
-	return r
-}
-
-// byName looks up the code and the kinds beside it. The first specific rule
-// wins, or else the first general one. The server's own code is reported even
-// if only its kind has a rule.
-func (t *table) byName(f *failure) ruling {
-	names := f.kinds
-	if f.code != "" {
-		names = append([]string{f.code}, names...)
-	}
-	var best ruling
-	for _, name := range names {
-		if r, ok := t.ruleFor(name); ok && (best.Class == 0 || r.outranks(best)) {
-			best = r
-			best.code = name
-		}
-	}
-	if f.code != "" && !t.knows(f.code) {
-		best.code = f.code
-	} else if best.Class == 0 && len(names) > 0 {
-		best.code = names[0]
-	}
-	if !best.custom && (best.family || best.general) && best.Class == FixAndRetry && isAuthStatus(f.status) {
-		return ruling{code: best.code} // invalid_request_error with a 401 is about the key
-	}
-	return best
-}
-
-// outranks reports whether r is to be preferred to a rule for an earlier name.
-// Of two built-in rules, the later wins only if it is at least as cautious.
-func (r ruling) outranks(earlier ruling) bool {
-	switch {
-	case earlier.custom:
-		return earlier.general && !r.general && r.Class == Stop
-	case r.general:
-		return earlier.general && earlier.Class == RetrySameCall && r.Class == Stop && !r.MayHaveRun
-	case r.custom:
-		return earlier.general || r.Class >= earlier.Class
-	case earlier.general:
-		return r.Class >= earlier.Class && (!r.family || r.Class == Stop)
-	}
-	return earlier.Class == RetrySameCall && r.Class == Stop
-}
-
-// byPattern tries the opt-in patterns on the message. They decide only where
-// no code did; a general code or an endpoint's answer they can only stop.
-func (t *table) byPattern(named ruling, f *failure) ruling {
-	if len(t.patterns) == 0 || named.custom || named.Class != 0 && !named.general {
-		return named
-	}
-	r, ok := t.matchPattern(cmp.Or(f.message, f.text))
-	if !ok || r.Class != Stop && (named.Class != 0 || f.endpoint) || r.guessed && t.numberOverrules(r, f) {
-		return named
-	}
-	if named.code == "" {
-		f.place = "the message"
-	}
-	r.code = cmp.Or(named.code, r.code)
-	r.MayHaveRun = r.MayHaveRun || named.MayHaveRun
-	return r
-}
-
-// numberOverrules reports whether a number is better evidence than a guess
-// from words: "-32602: timeout exceeded" is about an argument.
-func (t *table) numberOverrules(guess ruling, f *failure) bool {
-	number := t.byNumber(f)
-	refusal := number.Class > RetrySameCall && !number.MayHaveRun
-	return number.custom || refusal && guess.Class == RetrySameCall || isAuthStatus(f.status) && guess.Class != Stop
-}
-
-// byHintOrNumber decides a failure whose code, if it has one, has no rule.
-func (t *table) byHintOrNumber(code string, f *failure) ruling {
-	r := t.byNumber(f)
-	r.code = code
-	switch {
-	case r.custom, f.hint == 0, f.hint == r.Class:
+	r := t.byPattern(t.byName(f), f)
+	if r.decided() {
 		return r
-	case code == "" && r.Class > f.hint && !r.MayHaveRun:
-		return r // the number is the only code, and a hint cannot loosen its rule
 	}
-	guess := hinted(code, f.hint)
-	guess.MayHaveRun = guess.MayHaveRun || r.MayHaveRun
-	return guess
+	return t.byHintOrNumber(r.code, f)
 }
 
-// byNumber prefers the user's rule for any number. After that an HTTP status
-// says more than the JSON-RPC number that carries it.
-func (t *table) byNumber(f *failure) ruling {
-	numbers := []int64{f.number, int64(f.status), f.rpc}
-	if f.endpoint {
-		numbers[1] = 0 // weighed later
+// byDefault decides a failure that no rule explains.
+func byDefault(code string, f *failure) ruling {
+	r := ruling{code: code, reason: "no rule applies, so the default for this kind of failure"}
+	r.Class = f.fallback
+	if f.protocol {
+		// A proxy relays a timeout as -32001, for one.
+		r.Rule = crash
 	}
-	var best ruling
-	for _, n := range numbers {
-		if r, ok := t.ruleFor(numberCode(n)); n != 0 && ok && (best.Class == 0 || r.custom && !best.custom) {
-			best = r
-			best.numeric = true
-		}
-	}
-	return best
-}
-
-func hinted(code string, hint Class) ruling {
-	rule := Rule{Class: hint, MayHaveRun: hint == RetrySameCall}
-	return ruling{entry: entry{Rule: rule, name: "server_hint"}, code: code, reason: "the server's hint", guessed: true}
+	return r
 }
 
 // heedCauses lets a specific code further in stop what a broad one would allow.
 func (t *table) heedCauses(r ruling, f *failure) ruling {
-	if r.Class == Stop || !r.general && !r.numeric && (r.custom || r.Class != RetrySameCall) {
+	builtinResend := r.Class == RetrySameCall && !r.custom
+	mayYield := r.general || r.basis == onNumber || builtinResend
+	if r.Class == Stop || !mayYield {
 		return r
 	}
 	for _, cause := range firstItems(f.causes) {
@@ -217,13 +128,58 @@ func (t *table) heedCauses(r ruling, f *failure) ruling {
 // heedServer applies the server's hints, which can only add caution.
 func heedServer(r ruling, f *failure) ruling {
 	class := max(r.Class, f.hint)
-	if class == RetrySameCall && f.noResend || f.ran {
+	forbidsResend := class == RetrySameCall && f.noResend
+	if forbidsResend || f.ran {
 		class = Stop
 	}
 	if class != r.Class {
 		// A call that is still running has an open outcome, resend or not.
 		r.MayHaveRun = r.MayHaveRun || r.InFlight
 		r.Class, r.reason = class, r.reason+", overruled by the server's hint"
+		r.name = cmp.Or(r.name, ruleServerHint)
 	}
 	return r
+}
+
+// statusLeavesDoubt reports whether the HTTP status leaves it open that the call
+// ran, whichever rule decided the class.
+func (t *table) statusLeavesDoubt(r ruling, f *failure) bool {
+	if f.status == 0 {
+		return false
+	}
+	own, _ := t.find(statusCode(f.status))
+	switch {
+	case own.custom && own.MayHaveRun:
+		// The user has said that this status proves nothing, whatever comes with it.
+		return true
+	case f.endpoint && f.status == statusColdStart:
+		return !own.custom
+	case f.endpoint:
+		// The answer may be a gateway's, so even the user cannot vouch for it.
+		return isFaultStatus(f.status)
+	}
+	return isFaultStatus(f.status) && !r.custom
+}
+
+// numberAsCode returns what to report for a failure that has no named code.
+func (f *failure) numberAsCode() string {
+	switch {
+	case f.number != 0 && f.number != f.rpc:
+		return strconv.FormatInt(f.number, 10)
+	case f.status != 0:
+		return statusCode(f.status)
+	}
+	return ""
+}
+
+// keptWords copies the start of the server's words, so that a verdict does not
+// pin a large response.
+func (f *failure) keptWords() *words {
+	keep := func(text string) string { return strings.Clone(clip(text, maxMessageBytes)) }
+	message := cmp.Or(f.message, f.text)
+	if f.unvetted {
+		// The first word is not reported as a code, so it must stay in the message.
+		message = f.text
+	}
+	return &words{message: keep(message), field: keep(f.field), suggestion: keep(f.suggestion), adcp: f.adcp}
 }

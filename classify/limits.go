@@ -7,7 +7,7 @@ import (
 
 // The limits that keep a hostile response cheap. The manual states them.
 const (
-	maxJSONBytes      = 16 << 20 // a longer text or raw value is not parsed
+	maxJSONBytes      = 64 << 10 // read of the start of a JSON value, and of its end
 	maxUnflaggedBytes = 64 << 10 // a longer text is no unflagged error envelope
 	maxJSONDepth      = 64       // deeper values read as null
 	maxObjectKeys     = 1024     // a larger object is not an envelope
@@ -15,6 +15,8 @@ const (
 	maxEnvelopeNest   = 4        // envelopes within envelopes
 	maxMessageBytes   = 16 << 10 // kept of a message, field or suggestion
 	maxPatternBytes   = 4 << 10  // of a message that patterns see
+	maxWordings       = 8        // texts of one failure whose wording is read
+	maxArguments      = 256      // values of a call that are looked for in its failure
 	maxCodeBytes      = 64
 	maxAdCPBytes      = 4096
 	maxWait           = 365 * 24 * time.Hour

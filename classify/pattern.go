@@ -1,9 +1,10 @@
 package classify
 
 import (
+	"cmp"
 	"regexp"
-	"strconv"
-	"time"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // A pattern gives a code, a rule or a wait to a message that has none.
@@ -15,14 +16,53 @@ type pattern struct {
 	source string
 }
 
-// matchPattern returns the ruling of the first pattern that matches message
-// and leads to a rule.
-func (t *table) matchPattern(message string) (ruling, bool) {
+// byPattern tries the user's patterns on the message. They decide only where no
+// code did.
+func (t *table) byPattern(named ruling, f *failure) ruling {
+	specific := named.decided() && !named.general
+	if len(t.patterns) == 0 || named.custom || specific {
+		return named
+	}
+	r, p := t.matchPattern(cmp.Or(f.message, f.text))
+	canOnlyStop := named.decided() || f.endpoint
+	switch {
+	case p == nil:
+		return named
+	case canOnlyStop && r.Class != Stop:
+		return named
+	case p.rule.Class == 0 && t.numberOverrules(r, f):
+		return named
+	}
+	r.code = cmp.Or(named.code, r.code)
+	r.MayHaveRun = r.MayHaveRun || named.MayHaveRun
+	return r
+}
+
+// numberOverrules reports whether a number is better evidence than a code that
+// a pattern took from words.
+func (t *table) numberOverrules(guess ruling, f *failure) bool {
+	number := t.byNumber(f)
+	switch {
+	case number.custom:
+		return true
+	case number.refusal() && guess.Class == RetrySameCall:
+		// "-32602: timeout exceeded" is about an argument.
+		return true
+	}
+	return isAuthStatus(f.status) && guess.Class != Stop
+}
+
+// matchPattern returns the first pattern that matches message and leads to a
+// rule, with its ruling. If there is none the pattern is nil.
+func (t *table) matchPattern(message string) (ruling, *pattern) {
 	text, _ := unwrap(message)
 	text = clip(text, maxPatternBytes)
 	for _, p := range t.patterns {
 		groups := p.match.FindStringSubmatchIndex(text)
-		if groups == nil || p.unless != nil && p.unless.MatchString(text) {
+		if groups == nil {
+			continue
+		}
+		if p.unless != nil && p.unless.MatchString(text) {
 			continue
 		}
 		code := string(p.match.ExpandString(nil, p.code, text, groups))
@@ -37,33 +77,8 @@ func (t *table) matchPattern(message string) (ruling, bool) {
 			}
 			rule = e.Rule
 		}
-		rule.Wait = max(rule.Wait, statedWait(text))
-		return ruling{entry: entry{Rule: rule, name: p.source}, code: code, reason: "pattern (" + p.source + ")", guessed: p.rule.Class == 0}, true
+		rule.Wait = max(rule.Wait, clampWait(wording.Wait(text, nil)))
+		return ruling{entry: entry{Rule: rule, name: p.source}, basis: onPattern, code: code, reason: "pattern (" + p.source + ")"}, &p
 	}
-	return ruling{}, false
-}
-
-var waitPhrase = regexp.MustCompile(`(?i)\b(?:(?:retry|try again|resets?)[ _-](?:after|in)|wait(?: for)?):? ` +
-	`(?:((?:[\d.]+(?:ms|[hms]))+)\b|(\d+(?:\.\d+)?) ?(milli|ms|sec|s\b|min|hour|$))`)
-
-// statedWait reads a wait in words. Only a message that a pattern has matched
-// is read so, as the user has then opted in to prose.
-func statedWait(text string) time.Duration {
-	match := waitPhrase.FindStringSubmatch(text)
-	if match == nil {
-		return 0
-	}
-	if d, err := time.ParseDuration(match[1]); err == nil {
-		return clampWait(d)
-	}
-	n, _ := strconv.ParseFloat(match[2], 64) // 0 if absent
-	switch fold(match[3]) {
-	case "milli", "ms":
-		return scaleWait(n, time.Millisecond)
-	case "min":
-		return scaleWait(n, time.Minute)
-	case "hour":
-		return scaleWait(n, time.Hour)
-	}
-	return scaleWait(n, time.Second)
+	return ruling{}, nil
 }

@@ -25,7 +25,7 @@ func TestAdCP(t *testing.T) {
 		{`{"code":"IDEMPOTENCY_IN_FLIGHT"}`, "retry IDEMPOTENCY_IN_FLIGHT in-flight"},
 		{`{"code":"BUDGET_TOO_LOW","recovery":"transient"}`, "fix BUDGET_TOO_LOW"},
 		{`{"code":"CONFLICT","recovery":"transient"}`, "fix CONFLICT"},
-		{`{"code":"IDEMPOTENCY_EXPIRED","recovery":"correctable"}`, "stop IDEMPOTENCY_EXPIRED"},
+		{`{"code":"IDEMPOTENCY_EXPIRED","recovery":"correctable"}`, "stop IDEMPOTENCY_EXPIRED may-have-run"},
 		{`{"code":"AUTH_STEP_UP","recovery":"correctable"}`, "stop AUTH_STEP_UP"},
 		{`{"code":"X_KILN_HOT","recovery":"transient"}`, "retry X_KILN_HOT may-have-run"},
 		{`{"code":"X_KILN_HOT","recovery":"correctable"}`, "fix X_KILN_HOT"},

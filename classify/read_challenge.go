@@ -2,32 +2,27 @@ package classify
 
 import (
 	"cmp"
-	"regexp"
-)
 
-// challengeParam matches every parameter in turn, so that "error=" within
-// another parameter's quotes is passed over.
-var challengeParam = regexp.MustCompile(`([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+)
 
 // readChallenges reads WWW-Authenticate values (RFC 6750). Whatever its code,
 // a challenge is about credentials, which a model cannot change.
-func readChallenges[T any](challenges []T) evidence {
+func readChallenges[T any](values []T) evidence {
 	var e evidence
-	for _, challenge := range firstItems(challenges) {
-		text := clip(asString(challenge), maxPatternBytes)
+	for _, value := range firstItems(values) {
+		text := clip(asString(value), maxPatternBytes)
 		if text == "" {
 			continue
 		}
 		e.hint = Stop
-		for _, param := range challengeParam.FindAllStringSubmatch(text, maxItems) {
-			switch value := cmp.Or(param[2], param[3]); fold(param[1]) {
-			case "error":
-				if isCode(value) {
-					e.code = cmp.Or(e.code, value)
-				}
-			case "errordescription":
-				e.message = cmp.Or(e.message, value)
+		// A malformed challenge names no code, but it still stops the call.
+		challenges, _ := oauthex.ParseWWWAuthenticate([]string{text})
+		for _, challenge := range challenges {
+			if code := challenge.Params["error"]; isCode(code) {
+				e.code = cmp.Or(e.code, code)
 			}
+			e.message = cmp.Or(e.message, challenge.Params["error_description"])
 		}
 	}
 	return e

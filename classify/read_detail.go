@@ -13,7 +13,8 @@ func upstreamCauses(o object, nest int) []string {
 		if key == "body" && inner == nil {
 			inner = asObject(decodeObject(clip(asString(o[key]), maxMessageBytes)))
 		}
-		if inner == nil || nest == 0 || key == "error" && nest == maxEnvelopeNest { // that one is an envelope
+		isEnvelope := key == "error" && nest == maxEnvelopeNest // and so is read as one
+		if inner == nil || nest == 0 || isEnvelope {
 			continue
 		}
 		for _, name := range []string{"errorcode", "code", "type"} {
@@ -38,6 +39,10 @@ func readDetail(o object, e *evidence) {
 	}
 	if scalar(o["retryable"]) == false {
 		e.noResend = true
+	}
+	// Notion answers service_unavailable even when it has saved the write.
+	if o["committedresourceid"] != nil {
+		e.ran = true
 	}
 	// Google sends RESOURCE_EXHAUSTED for a daily quota as for a passing one.
 	for _, violation := range asList(o["violations"]) {

@@ -95,19 +95,17 @@ func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
 func (t *table) readFields(o object) evidence {
 	var e evidence
 	t.readNames(o, &e)
-	for _, key := range []string{"status", "statuscode", "httpstatus", "httpstatuscode", "httpcode"} {
-		if n, ok := asInteger(o[key]); ok && isErrorStatus(n) {
-			e.setNumber(n)
-		}
-	}
-	e.wait = readWait(o)
+	readStatus(o, &e)
+	readNumberName(o, &e)
+	e.accounts = readAccounts(o)
+	e.wait = max(e.wait, readWait(o))
 	e.message = o.text("message", "errormessage", "errordescription", "detail", "description", "msg", "title")
 	if text := o.text("error"); !isCode(text) {
 		e.message = cmp.Or(e.message, text)
 	}
 	e.field = o.text("field", "param", "parameter", "requiredparameter")
 	e.suggestion = o.text("suggestion", "hint", "agentguidance", "actionablenextstep")
-	for _, key := range []string{"details", "data", "retry", "innererror", "metadata", "headers"} {
+	for _, key := range []string{"details", "data", "retry", "innererror", "metadata", "headers", "additionaldata"} {
 		for _, item := range asList(o[key]) {
 			readDetail(asObject(item), &e)
 		}
@@ -117,43 +115,78 @@ func (t *table) readFields(o object) evidence {
 	return e
 }
 
-func (t *table) readNames(o object, e *evidence) {
-	for _, key := range []string{"errorcode", "code", "errcode", "errorkind"} {
-		if n, ok := asInteger(o[key]); ok {
-			e.setNumber(n)
-		} else if code := asString(o[key]); isCode(code) && !isPlaceholder(code) {
-			if e.code == "" {
-				e.code = code
-			} else {
-				e.kinds = append(e.kinds, code)
+// readStatus reads the HTTP status of the answer that o passes on, with its headers.
+func readStatus(o object, e *evidence) {
+	// The SDKs of AWS and axios keep both a level down.
+	holders := []object{o, asObject(o["metadata"]), asObject(o["responsemetadata"]), asObject(o["response"])}
+	for _, holder := range holders {
+		for _, key := range []string{"status", "statuscode", "httpstatus", "httpstatuscode", "httpcode"} {
+			if n, ok := asInteger(holder[key]); ok && isErrorStatus(n) {
+				e.setNumber(n)
 			}
 		}
 	}
-	// These keys hold other things too, so the value must look like a code.
+	for _, holder := range holders {
+		for _, key := range []string{"headers", "httpheaders", "responseheaders"} {
+			if headers := asObject(holder[key]); headers != nil {
+				e.fill(readLimitHeaders(headers).evidence(e.status))
+			}
+		}
+	}
+}
+
+// readNames reads the code of o, and the kinds beside it.
+func (t *table) readNames(o object, e *evidence) {
+	for _, key := range []string{"errorcode", "code", "errcode", "errorkind"} {
+		n, numeric := asInteger(o[key])
+		switch code := asString(o[key]); {
+		case numeric:
+			e.setNumber(n)
+		case !isCode(code) || isPlaceholder(code):
+		case e.code == "":
+			e.code = code
+		default:
+			e.kinds = append(e.kinds, code)
+		}
+	}
 	for _, key := range []string{
 		"error", "reason", "errortype", "type", "status", "operationstatus", "kind", "errorcategory", "category", "class",
 	} {
-		// Problem details give a URL as the type, and AWS a qualified name.
-		name := asString(o[key])
-		if key == "type" {
-			name = name[strings.LastIndexAny(name, "/#")+1:]
-		}
-		if !isCode(name) || isPlaceholder(name) || !t.knows(name) && !looksLikeCode(name) {
-			continue
-		}
-		if key != "error" && !strings.HasSuffix(key, "category") && t.isEverydayWord(name) {
-			continue
-		}
-		if key == "error" && e.code == "" && !isWord(name) {
+		switch name := t.nameUnder(key, o); {
+		case name == "":
+		case key == "error" && e.code == "" && !isWord(name):
 			e.code = name
-		} else {
+		default:
 			e.kinds = append(e.kinds, name)
 		}
 	}
 	// AWS's JavaScript SDK puts the code in "name", beside "$metadata".
-	if name := o.text("name"); isCode(name) && (isExceptionName(name) || o["metadata"] != nil && !isWord(name)) && t.knows(name) {
+	name := o.text("name")
+	fromAWS := o["metadata"] != nil && !isWord(name)
+	namesError := fromAWS || isExceptionName(name)
+	if namesError && isCode(name) && t.knows(name) {
 		e.kinds = append(e.kinds, name)
 	}
+}
+
+// nameUnder returns the value of a key that holds other things too, if it looks
+// like a code.
+func (t *table) nameUnder(key string, o object) string {
+	name := asString(o[key])
+	if key == "type" {
+		// Problem details give a URL as the type, and AWS a qualified name.
+		name = name[strings.LastIndexAny(name, "/#")+1:]
+	}
+	holdsOnlyErrors := key == "error" || strings.HasSuffix(key, "category")
+	switch {
+	case !isCode(name) || isPlaceholder(name):
+		return ""
+	case !t.knows(name) && !looksLikeCode(name):
+		return ""
+	case !holdsOnlyErrors && t.isEverydayWord(name):
+		return ""
+	}
+	return name
 }
 
 // isEverydayWord reports whether name would cause a resend although it is as

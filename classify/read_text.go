@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 const pythonWrapper = `Error executing tool [\w./-]+|(?:Internal error: )?Error calling tool '[^'\s]+'`
@@ -18,6 +20,8 @@ var (
 	statusPrefix  = regexp.MustCompile(`^HTTP(?: error)? ([45]\d\d)(?::|$| [A-Z][A-Za-z ]*(?::|$))`)
 	colonPrefix   = regexp.MustCompile(`^([A-Za-z][\w.-]*)(?:\[(\S{1,256}?)\])?(?::\s|:?$)`)
 	bracketPrefix = regexp.MustCompile(`^\[([A-Za-z][\w.-]*)\](?::?\s|$)`)
+	// grpcPrefix matches a status as gRPC prints it in Go and in Node.
+	grpcPrefix = regexp.MustCompile(`^(?:rpc error: code = (\w+) desc = |\d{1,2} ([A-Z_]{4,}): )`)
 	// quotedName finds codes in a body printed as JSON or as a Python dict.
 	quotedName = regexp.MustCompile(`["'](?:code|error_?[cC]ode|error|type|reason|status)["']:\s*["']([\w.-]+)["']`)
 )
@@ -40,35 +44,69 @@ func unwrap(text string) (rest string, rpc int64) {
 	return rest, rpc
 }
 
-// readJSONText reads a text that is nothing but a JSON object.
-func (t *table) readJSONText(text string) evidence {
+// readJSONText reads a text that is nothing but a JSON object. Any other text is
+// an account of the failure.
+func (t *table) readJSONText(text string, echo *wording.Echo) evidence {
 	rest, _ := unwrap(text)
+	members := decodeObject(rest)
 	// Google's streaming APIs wrap their error in an array.
-	if list, ok := strings.CutPrefix(strings.TrimSpace(rest), "["); ok {
+	if list, ok := strings.CutPrefix(rest, "["); ok {
 		if only := decodeObject(strings.TrimSuffix(list, "]")); len(only) == 1 && asMap(only["error"]) != nil {
-			return t.readValue(only)
+			members = only
 		}
 	}
-	return t.readValue(decodeObject(rest))
+	if members == nil {
+		return evidence{accounts: nonEmpty(rest)}
+	}
+	if echo.Covers(rest, 0, min(len(rest), maxPatternBytes)) {
+		return evidence{}
+	}
+	e := t.readValue(members)
+	e.relayed = members["jsonrpc"] != nil && members["error"] != nil
+	return e
 }
 
 // readPrefix reads a code or a number at the very start of a text.
-func (t *table) readPrefix(text string) evidence {
-	var e evidence
+func (t *table) readPrefix(text string, echo *wording.Echo) evidence {
 	rest, rpc := unwrap(text)
-	e.setNumber(rpc)
-	head := clip(rest, maxPatternBytes)
-	if maskedCrash.MatchString(head) {
-		e.code = codeToolCrashed
-	} else if match := statusPrefix.FindStringSubmatch(head); match != nil {
-		e.status, _ = strconv.Atoi(match[1]) // three digits
-		e.fill(t.readQuotedBody(head))
-	} else if match := bracketPrefix.FindStringSubmatch(head); match != nil && t.isBracketCode(match[1]) {
-		e.code, e.message = match[1], rest[len(match[0]):]
-	} else if match := colonPrefix.FindStringSubmatch(head); match != nil && t.isColonCode(match[1]) {
-		e.code, e.field, e.message = match[1], match[2], rest[len(match[0]):]
+	e, length := t.readStart(rest)
+	if length > 0 && echo.Covers(rest, 0, length) {
+		e = evidence{}
 	}
+	e.setNumber(rpc)
+	e.relayed = rpc != 0
 	return e
+}
+
+// readStart reads the start of an unwrapped text, and returns how much of the
+// text the evidence rests on.
+func (t *table) readStart(text string) (e evidence, length int) {
+	head := clip(text, maxPatternBytes)
+	if maskedCrash.MatchString(head) {
+		return evidence{code: codeToolCrashed}, len(head)
+	}
+	if match := statusPrefix.FindStringSubmatch(head); match != nil {
+		e = t.readQuotedBody(head)
+		e.status, _ = strconv.Atoi(match[1]) // three digits
+		return e, len(strings.TrimSuffix(match[0], ":"))
+	}
+	if match := grpcPrefix.FindStringSubmatch(head); match != nil {
+		if code := match[1] + match[2]; isGRPCName(code) {
+			e.code, e.message = code, text[len(match[0]):]
+			if fold(code) == "unknown" {
+				e.numberName = codeGRPCUnknown
+			}
+			return e, len(match[0])
+		}
+	}
+	if match := bracketPrefix.FindStringSubmatch(head); match != nil && t.isBracketCode(match[1]) {
+		e.code, e.message, length = match[1], text[len(match[0]):], len(match[1])+len("[]")
+	} else if match := colonPrefix.FindStringSubmatch(head); match != nil && t.isColonCode(match[1]) {
+		e.code, e.field, e.message, length = match[1], match[2], text[len(match[0]):], len(match[1])
+	}
+	// "JANE_DOE: not found" has the form of a code too, and must not be logged.
+	e.unvetted = e.code != "" && !t.knows(e.code)
+	return e, length
 }
 
 // readQuotedBody reads what can make for caution in a body quoted after a
@@ -86,7 +124,10 @@ func (t *table) readQuotedBody(text string) evidence {
 }
 
 func (t *table) isBracketCode(name string) bool {
-	return isCode(name) && !isPlaceholder(name) && (t.knows(name) || strings.Contains(name, "_"))
+	if !isCode(name) || isPlaceholder(name) {
+		return false
+	}
+	return t.knows(name) || strings.Contains(name, "_")
 }
 
 // isColonCode tells a code from the other things that come before a colon: a
@@ -98,12 +139,14 @@ func (t *table) isColonCode(name string) bool {
 	rule, known := t.find(name)
 	switch {
 	case name == strings.ToUpper(name):
-		return known || strings.Contains(name, "_") && !strings.Contains(name, ".")
+		constant := strings.Contains(name, "_") && !strings.Contains(name, ".")
+		return known || constant
 	case !known:
 		return false
 	case rule.custom || rule.Class != RetrySameCall:
 		return true
 	}
+	// What would cause a resend must not be a plain word, or the name of a setting.
 	folded := fold(name)
 	return !isWord(name) && !strings.HasSuffix(folded, "timeout") && !strings.HasSuffix(folded, "limit")
 }

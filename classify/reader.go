@@ -31,9 +31,11 @@ func (read Reader) layOnto(r *Rules, onto *table) error {
 	return r.lay(onto, []Layer{&table{readers: []Reader{read}}})
 }
 
+const placeReader = "a custom reader"
+
 func (t *table) runReaders(response Response, f *failure) {
 	for _, read := range t.readers {
-		f.add("a custom reader", read.find(response).evidence())
+		f.add(placeReader, read.find(response).evidence())
 	}
 }
 

@@ -24,14 +24,16 @@ type Rule struct {
 }
 
 func (r Rule) validate() error {
+	shapesResend := r.Wait != 0 || r.Throttle || r.InFlight
+	contradictsFlight := r.MayHaveRun || r.Throttle
 	switch {
 	case !r.Class.isFailure():
 		return errors.New("the class must be retry-same-call, fix-and-retry or stop")
 	case r.Wait < 0 || r.Wait > maxWait:
 		return errors.New("the wait must be between 0 and a year")
-	case r.Class != RetrySameCall && (r.Wait != 0 || r.Throttle || r.InFlight):
+	case r.Class != RetrySameCall && shapesResend:
 		return errors.New("wait, throttle and in_flight apply only to retry-same-call")
-	case r.InFlight && (r.MayHaveRun || r.Throttle):
+	case r.InFlight && contradictsFlight:
 		return errors.New("in_flight cannot go with may_have_run or throttle")
 	}
 	return nil

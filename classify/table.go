@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ type table struct {
 	patterns  []pattern
 	unflagged []matcher
 	readers   []Reader
+	wording   wordingMode
 	under     *table // for one tool, the table for all
 }
 
@@ -24,6 +26,7 @@ type entry struct {
 	custom  bool   // the user's, and so not subject to the server's hints
 	general bool   // yields to a specific code beside it
 	family  bool   // covers many codes
+	midway  bool   // has the built-in rule of that name
 }
 
 // define adds one of the user's rules.
@@ -58,6 +61,7 @@ func (t *table) overlay(upper *table) {
 		t.codes = map[string]entry{}
 	}
 	maps.Copy(t.codes, upper.codes)
+	t.wording = cmp.Or(upper.wording, t.wording)
 	t.patterns = slices.Concat(upper.patterns, t.patterns)
 	t.unflagged = slices.Concat(upper.unflagged, t.unflagged)
 	t.readers = slices.Concat(upper.readers, t.readers)

@@ -7,16 +7,19 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // A matcher recognises a failure from a server that does not set isError.
 // Every condition that is set must hold. A path is keys joined by dots.
 type matcher struct {
-	when   map[string]any // the string, bool or json.Number at each path
-	has    []string       // paths that hold something
-	only   []string       // the top-level keys allowed
-	match  *regexp.Regexp // the text
-	source string
+	when      map[string]any // the string, bool or json.Number at each path
+	has       []string       // paths that hold something
+	only      []string       // the top-level keys allowed
+	match     *regexp.Regexp // the text
+	knownCode bool           // the text names a code or a status that has a rule
+	source    string
 }
 
 func (t *table) isUnflagged(result *mcp.CallToolResult) bool {
@@ -34,12 +37,44 @@ func (t *table) matchUnflagged(result *mcp.CallToolResult) bool {
 	if !isStructured(result) && len(result.Content) == 1 && len(text) <= maxUnflaggedBytes {
 		members = decodeObject(text)
 	}
-	return slices.ContainsFunc(t.unflagged, func(m matcher) bool { return m.matches(members, text) })
+	return slices.ContainsFunc(t.unflagged, func(m matcher) bool {
+		if !m.matches(members, text) {
+			return false
+		}
+		if m.knownCode {
+			return isOnlyText(result, text) && t.namesKnownCode(text)
+		}
+		return true
+	})
+}
+
+// isOnlyText reports whether a result holds nothing but a short text, which
+// Python's SDK repeats as the structured content {"result": text}.
+func isOnlyText(result *mcp.CallToolResult, text string) bool {
+	if len(result.Content) != 1 || len(text) > maxPatternBytes {
+		return false
+	}
+	members := asMap(result.StructuredContent)
+	repeated := len(members) == 1 && asString(members["result"]) == text
+	return repeated || !isStructured(result)
+}
+
+// namesKnownCode reports whether text, read as a failure, has a code or a status
+// with a rule. A mere phrase is too weak a ground to overturn a success.
+func (t *table) namesKnownCode(text string) bool {
+	var f failure
+	t.readTexts("the text", []string{text}, &f)
+	if t.byName(&f).decided() || t.byNumber(&f).decided() {
+		return true
+	}
+	return slices.ContainsFunc(t.gather(&f).guesses, func(g guess) bool { return g.kind >= wording.Name })
 }
 
 func isStructured(result *mcp.CallToolResult) bool {
-	raw, isRaw := result.StructuredContent.(json.RawMessage)
-	return result.StructuredContent != nil && (!isRaw || present(raw))
+	if raw, isRaw := result.StructuredContent.(json.RawMessage); isRaw {
+		return present(raw)
+	}
+	return result.StructuredContent != nil
 }
 
 func (m matcher) matches(members map[string]any, text string) bool {

@@ -2,25 +2,33 @@ package classify
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // readWait returns the longest wait that o states, in any of the usual forms.
 func readWait(o object) time.Duration {
 	var wait time.Duration
+	now := time.Now()
 	for key, value := range o {
 		switch key {
 		case "retryafter", "retryafters", "retryaftersec", "retryaftersecs", "retryafterseconds",
 			"retrydelay", "retrydelayseconds", "retryin", "retryinseconds", "waitseconds", "waittimeseconds",
 			"backoffseconds", "afterseconds":
-			wait = max(wait, relativeWait(value, time.Second))
+			wait = max(wait, relativeWait(value, time.Second, now))
 		case "retryafterms", "retryaftermillis", "retryaftermilliseconds", "retrydelayms", "retryinms",
 			"waitms", "backoffms", "afterms":
-			wait = max(wait, relativeWait(value, time.Millisecond))
+			wait = max(wait, relativeWait(value, time.Millisecond, now))
+		case "retryafterminutes":
+			wait = max(wait, relativeWait(value, time.Minute, now))
+		case "retryafterhours":
+			wait = max(wait, relativeWait(value, time.Hour, now))
+		case "retryafterdays":
+			wait = max(wait, relativeWait(value, 24*time.Hour, now))
 		case "retryat", "retrynotbefore", "resetat", "resetsat":
-			wait = max(wait, absoluteWait(value))
+			wait = max(wait, absoluteWait(value, now))
 		}
 	}
 	return wait
@@ -28,7 +36,7 @@ func readWait(o object) time.Duration {
 
 // relativeWait reads a number of units, a duration such as "1.5s", a protobuf
 // Duration or a date.
-func relativeWait(v any, unit time.Duration) time.Duration {
+func relativeWait(v any, unit time.Duration, now time.Time) time.Duration {
 	if n, ok := asNumber(v); ok {
 		return scaleWait(n, unit)
 	}
@@ -38,31 +46,23 @@ func relativeWait(v any, unit time.Duration) time.Duration {
 		return scaleWait(seconds+nanos/1e9, time.Second)
 	}
 	text := strings.TrimSpace(clip(asString(v), maxCodeBytes))
-	if d, err := time.ParseDuration(asGoDuration(text)); err == nil {
+	if d, ok := wording.ParseDuration(text); ok {
 		return clampWait(d)
 	}
-	return waitUntil(text, time.Now())
-}
-
-var spelledUnit = regexp.MustCompile(`(m)illi(s)[a-z]*|(s)ec[a-z]*|(m)in[a-z]*|(h)(?:ou)?rs?`)
-
-// asGoDuration rewrites "30 seconds" and ISO 8601's "PT30S" as "30s".
-func asGoDuration(text string) string {
-	text = strings.TrimPrefix(strings.ToLower(text), "pt")
-	return strings.ReplaceAll(spelledUnit.ReplaceAllString(text, "$1$2$3$4$5"), " ", "")
+	return waitUntil(text, now)
 }
 
 // absoluteWait reads a date, or seconds or milliseconds since 1970.
-func absoluteWait(v any) time.Duration {
+func absoluteWait(v any, now time.Time) time.Duration {
 	epoch, ok := asNumber(v)
 	if !ok {
-		return waitUntil(clip(asString(v), maxCodeBytes), time.Now())
+		return waitUntil(clip(asString(v), maxCodeBytes), now)
 	}
 	// As seconds this is the year 5138; as milliseconds, 1973.
 	if epoch < 1e11 {
 		epoch *= 1000
 	}
-	return scaleWait(epoch-float64(time.Now().UnixMilli()), time.Millisecond)
+	return scaleWait(epoch-float64(now.UnixMilli()), time.Millisecond)
 }
 
 func waitUntil(date string, now time.Time) time.Duration {
@@ -74,24 +74,6 @@ func waitUntil(date string, now time.Time) time.Duration {
 		return 0
 	}
 	return clampWait(at.Sub(now))
-}
-
-// retryAfter reads the Retry-After header, and reports whether it is well formed.
-func retryAfter(header http.Header) (time.Duration, bool) {
-	value := strings.TrimSpace(header.Get("Retry-After"))
-	if seconds, ok := asNumber(value); ok {
-		return scaleWait(seconds, time.Second), seconds >= 0
-	}
-	at, err := http.ParseTime(value)
-	if err != nil {
-		return 0, false
-	}
-	// The date is on the server's clock, which may differ from ours.
-	now, err := http.ParseTime(header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-	return clampWait(at.Sub(now)), true
 }
 
 func scaleWait(n float64, unit time.Duration) time.Duration {

@@ -37,3 +37,11 @@ unflagged:
 
   # The AWS API server
   - has: [response.error, response.error_code]
+
+  # An error string and nothing else. A number under that key is a measurement.
+  - {has: error, only: error, match: '^\s*\{\s*"error"\s*:\s*"'}
+
+  # What a server returns when it catches an exception: one line that starts
+  # with "Error" and names a known code. Only indented lines may follow.
+  - match: '^Error\b[^:\n]{0,80}: [^\n]*(\n[ \t][^\n]*)*\s*$'
+    known_code: true

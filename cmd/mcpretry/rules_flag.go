@@ -11,8 +11,9 @@ import (
 )
 
 // rulesHelp describes --rules in a subcommand's help.
-const rulesHelp = `  --rules PRESET|FILE  lay a preset (prose, unflagged) or a YAML or JSON rule
-                       file over the built-in table; repeat it, and later ones win
+const rulesHelp = `  --rules PRESET|FILE  lay a preset (prose, codes-only, unflagged) or a YAML or
+                       JSON rule file over the built-in table; repeat it, and
+                       later ones win
 `
 
 // rulesFlag is the value of a repeatable --rules option.

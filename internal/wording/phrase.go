@@ -1,0 +1,191 @@
+package wording
+
+import (
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed phrases.txt
+var phraseFile string
+
+// A role is what a phrase does to the reading. phrases.txt explains each.
+type role string
+
+const (
+	roleCause    role = "cause"
+	roleVague    role = "vague"
+	roleFinal    role = "final"
+	roleBlame    role = "blame"
+	roleOutput   role = "output"
+	roleExit     role = "exit"
+	roleAdvice   role = "advice"
+	roleGuesses  role = "guesses"
+	roleDone     role = "done"
+	roleHarmless role = "harmless"
+)
+
+var roles = []role{
+	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleHarmless,
+}
+
+// A meaning is a heading of phrases.txt.
+type meaning struct {
+	role role
+	code string // may be empty
+}
+
+// A phrase is a line of phrases.txt.
+type phrase struct {
+	meaning
+	startsClause bool
+	parts        []part
+}
+
+// A part is one item of a phrase: its alternative words, or one of the signs below.
+type part struct {
+	words    []string
+	optional bool
+}
+
+const (
+	anyWords    = "*"
+	anyNumber   = "#"
+	clauseEnds  = "$"
+	maxAnyWords = 4
+)
+
+// phrases returns the phrases by their first word.
+var phrases = sync.OnceValue(func() map[string][]*phrase {
+	// The file is compiled in, and a test checks that it has no error.
+	byWord, _ := parsePhrases(phraseFile)
+	return byWord
+})
+
+func parsePhrases(file string) (map[string][]*phrase, error) {
+	byWord := map[string][]*phrase{}
+	lists := map[string]string{}
+	var heading meaning
+	for line := range strings.Lines(file) {
+		fields := strings.Fields(line)
+		switch {
+		case len(fields) == 0, strings.HasPrefix(line, "//"):
+		case len(fields) == 3 && fields[1] == "=":
+			lists[fields[0]] = fields[2]
+		case line[0] == '[':
+			name, code, _ := strings.Cut(strings.Trim(line, "[]\r\n"), " ")
+			heading = meaning{role(name), code}
+			if !slices.Contains(roles, heading.role) {
+				return byWord, fmt.Errorf("unknown role in %q", line)
+			}
+		default:
+			p, err := parsePhrase(heading, fields, lists)
+			if err != nil {
+				return byWord, fmt.Errorf("%q: %w", line, err)
+			}
+			for _, word := range p.parts[0].words {
+				byWord[word] = append(byWord[word], p)
+			}
+		}
+	}
+	return byWord, nil
+}
+
+func parsePhrase(heading meaning, fields []string, lists map[string]string) (*phrase, error) {
+	p := &phrase{meaning: heading}
+	if fields[0] == "^" {
+		p.startsClause, fields = true, fields[1:]
+	}
+	for _, field := range fields {
+		var item part
+		field, item.optional = strings.CutSuffix(field, "?")
+		for word := range strings.SplitSeq(field, "|") {
+			list, isList := lists[word]
+			switch {
+			case isList:
+				item.words = append(item.words, strings.Split(list, "|")...)
+			case strings.HasPrefix(word, "@"), word != strings.ToLower(word):
+				return nil, fmt.Errorf("%s is neither a list nor a word in lower case", word)
+			default:
+				item.words = append(item.words, word)
+			}
+		}
+		p.parts = append(p.parts, item)
+	}
+	if len(p.parts) == 0 || p.parts[0].optional || p.parts[0].words[0] == anyWords {
+		return nil, fmt.Errorf("the first item must be a word or %s", anyNumber)
+	}
+	return p, nil
+}
+
+// Codes returns the codes that phrases stand for, so that a test can check that
+// each has a rule.
+func Codes() []string {
+	var codes []string
+	for _, list := range phrases() {
+		for _, p := range list {
+			if p.code != "" && !slices.Contains(codes, p.code) {
+				codes = append(codes, p.code)
+			}
+		}
+	}
+	return codes
+}
+
+// phraseAt returns the longest phrase that starts at token i, and its end. Of
+// two that are as long, the earlier in the file wins.
+func (ts tokens) phraseAt(i int) (longest *phrase, end int) {
+	first := ts.word(i)
+	if startsWithDigit(first) {
+		first = anyNumber
+	}
+	for _, p := range phrases()[first] {
+		if p.startsClause && !ts.startsClause(i) {
+			continue
+		}
+		if matchEnd := ts.match(p.parts, i); matchEnd > end {
+			longest, end = p, matchEnd
+		}
+	}
+	return longest, min(end, len(ts))
+}
+
+// match returns the end of the tokens from i on that fit parts, or -1.
+func (ts tokens) match(parts []part, i int) int {
+	if len(parts) == 0 {
+		return i
+	}
+	item, rest := parts[0], parts[1:]
+	switch item.words[0] {
+	case clauseEnds:
+		if !ts.isBreak(i) {
+			return -1
+		}
+		return ts.match(rest, i)
+	case anyWords:
+		for skipped := 0; ; skipped++ {
+			end := ts.match(rest, i+skipped)
+			if end >= 0 || skipped == maxAnyWords || ts.isBreak(i+skipped) {
+				return end
+			}
+		}
+	}
+	if item.fits(ts.word(i)) {
+		if end := ts.match(rest, i+1); end >= 0 {
+			return end
+		}
+	}
+	if item.optional {
+		return ts.match(rest, i)
+	}
+	return -1
+}
+
+func (p part) fits(word string) bool {
+	if startsWithDigit(word) && slices.Contains(p.words, anyNumber) {
+		return true
+	}
+	return slices.Contains(p.words, word)
+}

@@ -1,0 +1,184 @@
+// Package wording finds codes in the text of a failure.
+//
+// Most servers have no code field. They pass on a line from an HTTP client or
+// a database driver, behind labels of their own:
+//
+//	Could not list orders: Shop API error: 429 Too Many Requests - {"code": "slow"}
+//
+// [Read] takes such a text apart into a chain of clauses, leaves out what is
+// quoted, and walks the chain from the outermost label to the innermost cause.
+// It notes each HTTP status (status.go), name of an error (name.go), JSON body
+// and stock phrase (phrases.txt). It stops where the rest is someone else's
+// words: the caller's input, or the output of a program.
+//
+// The package only finds codes. What they mean is for a rule table to say.
+package wording
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Kind says how a code was found. A greater Kind is firmer evidence.
+type Kind int
+
+// The kinds of clue.
+const (
+	Vague  Kind = iota + 1 // words that count only if nothing else does: "try again later"
+	Phrase                 // a stock phrase: "connection refused"
+	Name                   // an identifier where a code would stand: ECONNRESET
+	Status                 // an HTTP status
+)
+
+// A Clue is a code found in a text.
+type Clue struct {
+	Kind Kind
+	// Code is three digits for a Status, and a code from phrases.txt for a phrase.
+	// For a Name it is the server's own text, and so is not safe to log.
+	Code string
+}
+
+// A Reading is what a text says about a failure.
+type Reading struct {
+	Clues []Clue
+	// Bodies are the JSON objects that follow a label or a status.
+	Bodies []string
+	// BlamesInput means that the text finds fault with the call.
+	BlamesInput bool
+	// PartlyDone means that the text reports work done before the failure.
+	PartlyDone bool
+}
+
+// Read returns what text says about a failure, apart from what repeats the
+// call's arguments. Of a long text it reads only the start and the end.
+func Read(text string, echo *Echo) Reading {
+	text = withoutTraceback(ends(text))
+	if isElementWait(text) {
+		return Reading{Clues: []Clue{{Phrase, "precondition_failed"}}, BlamesInput: true}
+	}
+	w := walker{text: text, tokens: split(text), echo: echo}
+	for i := 0; i < len(w.tokens); {
+		i = w.step(i)
+	}
+	if perMinute(text) {
+		w.replaceCode("quota_exceeded", "rate_limited")
+	}
+	return w.Reading
+}
+
+// perMinute reports whether text speaks of a limit that passes by itself.
+// Google words such a limit as a quota, and names its period within quotes.
+func perMinute(text string) bool {
+	return slices.ContainsFunc([]string{"per minute", "per second", "PerMinute", "per_minute"},
+		func(period string) bool { return strings.Contains(text, period) })
+}
+
+// A walker reads the tokens of one text from left to right.
+type walker struct {
+	Reading
+	text   string
+	tokens tokens
+	echo   *Echo
+
+	cluesBeforeClause int // how many clues the earlier clauses gave
+	lastClue int // the offset in the text of the latest clue
+	adviceEnd         int // phrases before this token are advice, not what happened
+}
+
+// step reads whatever starts at token i, and returns where to go on.
+func (w *walker) step(i int) int {
+	if w.tokens.isBreak(i) {
+		w.cluesBeforeClause = len(w.Clues)
+		return i + 1
+	}
+	if w.tokens[i].word == bodyMark {
+		if w.tokens.followsFailure(i) && !w.isEcho(i, i+1) && !w.tokens.isComplaint(i+1) {
+			w.Bodies = append(w.Bodies, w.tokens[i].raw)
+		}
+		return i + 1
+	}
+	if status, from, end := w.tokens.statusAt(i); status != 0 {
+		w.note(Clue{Status, strconv.Itoa(status)}, from, end)
+		return end
+	}
+	if name := w.tokens.nameAt(i); name != "" {
+		w.note(Clue{Name, name}, i, i+1)
+	}
+	if phrase, end := w.tokens.phraseAt(i); phrase != nil && !w.isEcho(i, end) {
+		return w.apply(phrase.meaning, i, end)
+	}
+	return i + 1
+}
+
+// apply acts on a phrase that fills the tokens from i up to end, and returns
+// where to go on.
+func (w *walker) apply(m meaning, i, end int) int {
+	switch m.role {
+	case roleCause:
+		if i >= w.adviceEnd {
+			w.note(Clue{Phrase, m.code}, i, end)
+		}
+	case roleVague:
+		w.note(Clue{Vague, m.code}, i, end)
+	case roleFinal:
+		w.Clues = append(w.Clues, Clue{Phrase, m.code})
+		return len(w.tokens)
+	case roleBlame:
+		w.blameInput(m.code)
+		return len(w.tokens)
+	case roleOutput:
+		return len(w.tokens)
+	case roleExit:
+		// A summary on a line of its own closes the output that stands above it.
+		if strings.Contains(w.text[w.lastClue:w.tokens[i].start], "\n") {
+			w.Reading = Reading{}
+		}
+		return len(w.tokens)
+	case roleAdvice:
+		w.adviceEnd = max(w.adviceEnd, w.tokens.clauseEnd(i))
+		return i + 1
+	case roleGuesses:
+		w.adviceEnd = len(w.tokens)
+	case roleDone:
+		w.PartlyDone = true
+		return i + 1
+	case roleHarmless:
+	}
+	return end
+}
+
+// note records a clue that fills the tokens from i up to end.
+func (w *walker) note(clue Clue, i, end int) {
+	if w.isEcho(i, end) || w.tokens.isComplaint(end) {
+		return
+	}
+	if len(w.Clues) == 0 && w.tokens.followsReport(i) {
+		w.PartlyDone = true
+	}
+	w.Clues, w.lastClue = append(w.Clues, clue), w.tokens[i].start
+}
+
+// blameInput records a complaint about the call. The words before it in its
+// clause are its subject, as in "the label timed out does not exist".
+func (w *walker) blameInput(code string) {
+	w.BlamesInput = true
+	inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
+	w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
+	if code != "" {
+		w.Clues = append(w.Clues, Clue{Phrase, code})
+	}
+}
+
+func (w *walker) isEcho(i, end int) bool {
+	last := w.tokens[end-1]
+	return w.echo.Covers(w.text, w.tokens[i].start, last.start+len(last.raw))
+}
+
+func (w *walker) replaceCode(old, code string) {
+	for i, clue := range w.Clues {
+		if clue == (Clue{Phrase, old}) {
+			w.Clues[i].Code = code
+		}
+	}
+}
