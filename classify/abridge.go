@@ -19,55 +19,74 @@ func abridgeBytes(data []byte) []byte { return abridge(data, bytes.IndexByte) }
 type jsonText interface{ string | []byte }
 
 func abridge[T jsonText](data T, indexByte func(T, byte) int) []byte {
-	if len(data) <= maxJSONBytes {
-		return []byte(data)
-	}
-	var (
-		out     []byte
-		closers []byte // of the objects and lists that are open
-		// The last place at which out could end with a whole value, and what was open there.
-		wholeLength  int
-		wholeClosers []byte
-	)
+	var head jsonHead
+	budget := maxJSONBytes
 	at := 0
-	for budget := maxJSONBytes; at < len(data) && budget > 0; budget-- {
-		c := data[at]
-		if c == '"' {
-			content, length, cost := readString(data[at+1:], indexByte, budget)
-			out = append(append(append(out, '"'), content...), '"')
-			if length < 0 {
-				// The end is out of reach, but the start of a message is worth keeping.
-				if isValue(out[wholeLength:], closers) {
-					wholeLength, wholeClosers = len(out), closers
-				}
-				break
-			}
-			at, budget = at+length+len(`""`), budget-cost
+	for len(data)-at > maxJSONBytes {
+		if budget <= 0 {
+			return joinEnds(head.closed(), data[len(data)-maxJSONBytes:])
+		}
+		if data[at] != '"' {
+			head.addByte(data[at])
+			at, budget = at+1, budget-1
 			continue
 		}
-		switch {
-		case c == '{':
-			closers = append(closers, '}')
-		case c == '[':
-			closers = append(closers, ']')
-		case c == ',' && len(closers) <= maxJSONDepth:
-			wholeLength, wholeClosers = len(out), append(wholeClosers[:0], closers...)
-		case c == '}', c == ']':
-			closers = closers[:max(0, len(closers)-1)]
+		content, length, cost := readString(data[at+1:], indexByte, budget)
+		head.addString([]byte(content))
+		if length < 0 {
+			return joinEnds(head.closed(), data[len(data)-maxJSONBytes:])
 		}
-		out = append(out, c)
-		at++
+		at, budget = at+length+len(`""`), budget-cost-1
 	}
-	if at >= len(data) {
-		return out
-	}
-	return joinEnds(out[:wholeLength], wholeClosers, data[max(at, len(data)-maxJSONBytes):], data[0])
+	return append(head.text, data[at:]...)
 }
 
-// isValue reports whether the string that ends member is a value and not a key.
-func isValue(member, closers []byte) bool {
-	inList := len(closers) > 0 && closers[len(closers)-1] == ']'
-	return inList || bytes.Contains(member, []byte(`":`))
+// A jsonHead is the start of a JSON value, which can be closed at any time.
+type jsonHead struct {
+	text    []byte
+	closers []byte // of the objects and lists that are open
+
+	// The last place at which text could end, and what was open there.
+	wholeLength  int
+	wholeClosers []byte
+}
+
+func (h *jsonHead) addByte(c byte) {
+	switch c {
+	case '{':
+		h.closers = append(h.closers, '}')
+	case '[':
+		h.closers = append(h.closers, ']')
+	case '}', ']':
+		h.closers = h.closers[:max(0, len(h.closers)-1)]
+	case ',':
+		h.markWhole()
+	}
+	h.text = append(h.text, c)
+}
+
+func (h *jsonHead) addString(content []byte) {
+	isValue := bytes.HasSuffix(bytes.TrimSpace(h.text), []byte(":"))
+	h.text = append(append(append(h.text, '"'), content...), '"')
+	if isValue {
+		h.markWhole()
+	}
+}
+
+func (h *jsonHead) markWhole() {
+	if len(h.closers) <= maxJSONDepth {
+		h.wholeLength, h.wholeClosers = len(h.text), append(h.wholeClosers[:0], h.closers...)
+	}
+}
+
+// closed returns the whole values of h, with all that is open closed. It is
+// empty if there are none.
+func (h *jsonHead) closed() []byte {
+	text := h.text[:h.wholeLength]
+	for _, closer := range slices.Backward(h.wholeClosers) {
+		text = append(text, closer)
+	}
+	return text
 }
 
 // readString reads a JSON string after its opening quote. It returns the start
@@ -107,13 +126,10 @@ func isEscaped[T jsonText](data T, at int) bool {
 	return (at-start)%2 == 1
 }
 
-// joinEnds closes head, and adds the members of the outermost object that lie
-// wholly within tail. The outermost value starts with opener.
-func joinEnds[T jsonText](head, closers []byte, tail T, opener byte) []byte {
-	for _, closer := range slices.Backward(closers) {
-		head = append(head, closer)
-	}
-	if opener != '{' {
+// joinEnds adds to head the members of the outermost object that lie wholly
+// within tail.
+func joinEnds[T jsonText](head []byte, tail T) []byte {
+	if tail[len(tail)-1] != '}' {
 		return head
 	}
 	members := lastMembers(tail)

@@ -145,6 +145,42 @@ func TestPassedOnAnswers(t *testing.T) {
 	})
 }
 
+func TestCodesOfSDKsAndDrivers(t *testing.T) {
+	checkTexts(t, newRules(t, classify.Preset("codes-only")), map[string]string{
+		`{"name":"KilnFault","$metadata":{"httpStatusCode":503}}`:                    "retry http_503 may-have-run",
+		`{"Error":{"Code":"KilnFault"},"ResponseMetadata":{"HTTPStatusCode":429}}`:   "retry KilnFault throttle",
+		`{"message":"No.","response":{"status":429,"headers":{"retry-after":"3"}}}`:  "retry http_429 3s throttle",
+		`{"status":403,"headers":{"x-ratelimit-remaining":0,"x-ratelimit-reset":9}}`: "retry http_403 9s throttle",
+		`{"status":403,"headers":{"x-ratelimit-remaining":4,"x-ratelimit-reset":9}}`: "stop http_403",
+
+		`{"code":14,"message":"No.","details":[]}`:     "retry 14 may-have-run",
+		`{"code":16,"details":"No.","metadata":{}}`:    "stop 16",
+		`{"code":2,"message":"No.","details":[]}`:      "stop 2 may-have-run",
+		`{"code":14,"message":"No."}`:                  "fix 14",
+		"rpc error: code = Unavailable desc = closing": "retry Unavailable may-have-run",
+		"rpc error: code = Unknown desc = boom":        "stop Unknown may-have-run",
+		"7 PERMISSION_DENIED: no":                      "stop PERMISSION_DENIED",
+		"2 BUSY: pots":                                 "fix",
+
+		`{"code":"40001"}`:     "retry 40001 may-have-run",
+		`{"code":"40P01"}`:     "retry 40P01 may-have-run",
+		`{"sqlstate":"28P01"}`: "stop",
+		`{"code":40001}`:       "fix 40001",
+
+		// These also come after work has begun.
+		`{"status":"RESOURCE_EXHAUSTED"}`:                 "retry RESOURCE_EXHAUSTED may-have-run throttle",
+		`{"status":"RESOURCE_EXHAUSTED","code":429}`:      "retry RESOURCE_EXHAUSTED throttle",
+		`{"code":8,"details":[{"retryDelay":"2s"}]}`:      "retry 8 2s throttle",
+		`{"error":{"type":"overloaded_error"}}`:           "retry overloaded_error may-have-run throttle",
+		`{"code":"slow_down"}`:                            "retry slow_down may-have-run throttle",
+		`{"code":"server_is_overloaded","status":503}`:    "retry server_is_overloaded throttle",
+		`{"code":"busy","retry_after":"2 days"}`:          "retry busy 48h0m0s throttle",
+		`{"code":"request_in_progress","retry_after":""}`: "retry request_in_progress in-flight",
+
+		`{"code":"service_unavailable","additional_data":{"committed_resource_id":"p"}}`: "stop service_unavailable may-have-run",
+	})
+}
+
 func TestCodeAtTheStartOfText(t *testing.T) {
 	checkTexts(t, nil, map[string]string{
 		"wait_busy":                                        "retry wait_busy 1s throttle",
@@ -263,26 +299,37 @@ func TestUnsafeCodeIsNoCode(t *testing.T) {
 func TestHugeAndDeepResponses(t *testing.T) {
 	const size = 10 << 20
 	for name, ballast := range map[string]string{
-		"string": `"` + strings.Repeat("x", size) + `"`,
-		"list":   "[" + strings.Repeat("{},", size/3) + "0]",
-		"deep":   strings.Repeat("[", size/2) + strings.Repeat("]", size/2),
+		"string":  `"` + strings.Repeat("x", size) + `"`,
+		"escapes": `"` + strings.Repeat(`\"\u00e9\\`, size/10) + `"`,
+		"list":    "[" + strings.Repeat("{},", size/3) + "0]",
+		"rows":    "[" + strings.Repeat(`{"code":"busy","a":["b"]},`, size/26) + "0]",
+		"deep":    strings.Repeat("[", size/2) + strings.Repeat("]", size/2),
 	} {
 		t.Run(name, func(t *testing.T) {
-			envelope := `{"details":` + ballast + `,"code":"forbidden"}`
-			result := `{"isError":true,"content":` + ballast + `,"structuredContent":{"code":"forbidden"}}`
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			v := check(t, nil, failedText(envelope), "stop forbidden")
-			checkJSON(t, result, "stop forbidden")
-			runtime.ReadMemStats(&after)
-			if used := after.TotalAlloc - before.TotalAlloc; used > 16*size {
-				t.Errorf("allocated %d MiB", used>>20)
-			}
-			if len(v.Message()) > 16<<10 {
-				t.Errorf("kept %d bytes of the message", len(v.Message()))
+			for _, envelope := range []string{
+				`{"dump":` + ballast + `,"code":"forbidden"}`,
+				`{"error":{"code":"forbidden","dump":` + ballast + `}}`,
+			} {
+				inBody := classify.Response{Status: 400, Body: []byte(envelope)}
+				for _, response := range []classify.Response{failedText(envelope), failedWith(json.RawMessage(envelope)), inBody} {
+					var before, after runtime.MemStats
+					runtime.ReadMemStats(&before)
+					v := check(t, nil, response, "stop forbidden")
+					runtime.ReadMemStats(&after)
+					if used := after.TotalAlloc - before.TotalAlloc; used > size/2 {
+						t.Errorf("allocated %d KiB", used>>10)
+					}
+					if len(v.Message()) > 16<<10 {
+						t.Errorf("kept %d bytes of the message", len(v.Message()))
+					}
+				}
 			}
 		})
 	}
+	long := strings.Repeat("x", size)
+	check(t, nil, failedText(`{"error":{"message":"`+long+`","code":"forbidden"}}`), "stop forbidden")
+	check(t, nil, failedText(`{"error":"API error 502: `+long+`"}`), "retry http_502 may-have-run inferred")
+	checkJSON(t, `{"isError":true,"content":"`+long+`","structuredContent":{"code":"forbidden"}}`, "stop forbidden")
 }
 
 func TestSuccessAllocatesNothing(t *testing.T) {
@@ -297,22 +344,26 @@ func TestSuccessAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkClassify(b *testing.B) {
-	prose := newRules(b, classify.Preset("prose"))
+	const passedOn = `Could not list kilns: Shop API error: 429 Too Many Requests - ` +
+		`{"status":"error","message":"You have reached your limit. Try again in 2s.","category":"RATE_LIMIT"}`
 	for _, bench := range []struct {
 		name     string
-		rules    *classify.Rules
 		response classify.Response
 	}{
-		{"success", nil, unflaggedText(strings.Repeat("x", 10<<20))},
-		{"structured", nil, failedWith(map[string]any{"error": map[string]any{"code": "wait_busy"}})},
-		{"JSON text", nil, failedText(`{"error":{"code":"rate_limited","message":"Later.","retry_after":5}}`)},
-		{"prose", prose, failedText("The kiln holds at most twelve pots.")},
-		{"10 MB", nil, failedText(`{"code":"busy","dump":"` + strings.Repeat("x", 10<<20) + `"}`)},
+		{"success", unflaggedText(strings.Repeat("x", 10<<20))},
+		{"structured", failedWith(map[string]any{"error": map[string]any{"code": "wait_busy"}})},
+		{"JSON text", failedText(`{"error":{"code":"rate_limited","message":"Later.","retry_after":5}}`)},
+		{"sentence", failedText("The kiln holds at most twelve pots.")},
+		{"status and body", failedText(passedOn)},
+		{"10 MB text", failedText(strings.Repeat("The kiln holds at most twelve pots.\n", 10<<20/36))},
+		{"10 MB JSON string", failedText(`{"code":"busy","dump":"` + strings.Repeat("x", 10<<20) + `"}`)},
+		{"10 MB JSON rows", failedText(`{"code":"busy","dump":[` + strings.Repeat(`{"a":"b"},`, 1<<20) + `0]}`)},
 	} {
 		b.Run(bench.name, func(b *testing.B) {
+			var rules classify.Rules
 			b.ReportAllocs()
 			for b.Loop() {
-				bench.rules.Classify(bench.response)
+				rules.Classify(bench.response)
 			}
 		})
 	}

@@ -28,6 +28,13 @@ func ExampleRules_Classify() {
 	// found in JSON in the text; built-in rule for RATE_LIMITED (AdCP)
 }
 
+func ExampleRules_Classify_wording() {
+	var rules classify.Rules
+	verdict := rules.Classify(classify.Response{Result: toolError("Could not list orders: Shop API error: 429")})
+	fmt.Println(verdict, verdict.Inferred, verdict.Rule())
+	// Output: retry-same-call http_429 true http_429
+}
+
 func ExampleRules_Classify_http() {
 	var rules classify.Rules
 	verdict := rules.Classify(classify.Response{Status: http.StatusBadGateway})
@@ -94,8 +101,8 @@ func ExamplePreset() {
 		log.Fatal(err)
 	}
 	verdict := rules.Classify(classify.Response{Result: toolError("Too many requests. Try again in 20 seconds.")})
-	fmt.Println(verdict, verdict.Wait)
-	// Output: retry-same-call rate_limited 20s
+	fmt.Println(verdict, verdict.Wait, verdict.Inferred)
+	// Output: retry-same-call rate_limited 20s false
 }
 
 func ExampleReader() {

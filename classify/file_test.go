@@ -64,6 +64,26 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestNoBreakSpaceInAPattern(t *testing.T) {
+	const file = "patterns:\n  - match: '^Erreur~: four plein'\n    class: stop\n"
+	typed := strings.NewReplacer("~", "\u00a0")
+	for name, file := range map[string]string{
+		"YAML":               file,
+		"indented with them": strings.ReplaceAll(file, "\n  ", "\n~~"),
+		"JSON":               "// mine\n" + `{"patterns": [{"match": "^Erreur~: four\\splein", "class": "stop"}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			checkTexts(t, newRules(t, ruleFile(typed.Replace(file))), map[string]string{
+				"Erreur\u00a0: four plein": "stop",
+				"Erreur : four plein":      "fix",
+			})
+		})
+	}
+	// In a file copied from a web page they stand for spaces throughout.
+	copied := strings.NewReplacer(" ", "\u00a0", "~", "\u00a0").Replace(file)
+	check(t, newRules(t, ruleFile(copied)), failedText("Erreur : four plein"), "stop")
+}
+
 func TestEmptyFilesAddNothing(t *testing.T) {
 	want := (*classify.Rules)(nil).Describe()
 	for _, file := range []string{"", "\ufeff", "# later\n", "---\n", "{}", "codes:\ntools:\npatterns:\n"} {

@@ -145,7 +145,14 @@ func TestUnflaggedPreset(t *testing.T) {
 		`{"job_id":"j","status":"failed","error":{"code":"timeout"}}`:  "success",
 		`{"response":{"error":null,"error_code":null}}`:                "success",
 		`{"adcp_error":{"code":"RATE_LIMITED"}}`:                       "success",
-		"Error: no":                                                    "success",
+		`{"error":"That kiln could not be read."}`:                     "fix",
+		`{"error":0.02}`:                                 "success",
+		"Error: read ECONNRESET":                         "retry ECONNRESET may-have-run inferred",
+		"Error: security_exception\n\tRoot causes: none": "stop security_exception inferred",
+		"Error listing kilns: status code 429":           "retry http_429 throttle inferred",
+		"Error: read ECONNRESET\nThe next line of a log": "success",
+		"Error: timed out":                               "success",
+		"Error: no":                                      "success",
 	} {
 		t.Run(text, func(t *testing.T) {
 			check(t, rules, unflaggedText(text), want)

@@ -12,8 +12,9 @@ import (
 // server's own words are reachable only through its methods.
 type Verdict struct {
 	Class Class
-	// Code is the error code in the server's spelling, or empty. It has at most
-	// 64 letters, digits and "_-.:/", and is never shaped like a credential.
+	// Code is the error code in the server's spelling or, if it was inferred, in
+	// the table's. It may be empty. It has at most 64 letters, digits and "_-.:/",
+	// and is never shaped like a credential.
 	Code string
 	// RPCCode is the JSON-RPC error number, or 0.
 	RPCCode int64
@@ -79,9 +80,9 @@ func (v Verdict) AdCP() *AdCPError { return v.words().adcp }
 
 // Rule returns the name of the rule that decided the class: a code as the
 // table spells it, a family such as "*_not_found", the file and line of a
-// pattern, or "server_hint". It is empty for a success, and for a failure that
-// nothing explains and that so has the default class of its kind. It holds
-// nothing from the payload.
+// pattern, "server_hint" or "server_wait". It is empty for a success, and for a
+// failure that nothing explains, which has the default class of its kind.
+// It holds nothing from the payload.
 func (v Verdict) Rule() string {
 	if v.detail == nil {
 		return ""

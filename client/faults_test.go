@@ -107,6 +107,6 @@ func toolFaults() []fault {
 		{"-32004", ran(reject(-32004, "no")), classify.RetrySameCall, true, "connection_lost"},
 		{"-32603", ran(reject(-32603, "boom")), classify.Stop, true, ""},
 		{"-32001", ran(reject(-32001, "no")), classify.Stop, true, ""},
-		{"-32005 posing as a 429", reject(-32005, `sending "tools/call": Too Many Requests`), classify.Stop, true, ""},
+		{"-32005 posing as a 429", reject(-32005, `sending "tools/call": Too Many Requests`), classify.RetrySameCall, true, ""},
 	}
 }

@@ -121,6 +121,9 @@ func printVerdictText(w io.Writer, line int, v classify.Verdict) error {
 	if v.InFlight {
 		facts += ", in flight"
 	}
+	if v.Inferred {
+		facts += ", inferred"
+	}
 	_, err := fmt.Fprintf(w, "line %d: %s: %s\n", line, facts, v.Explain())
 	return err
 }

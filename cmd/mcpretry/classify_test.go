@@ -119,7 +119,7 @@ func TestClassifyWithRules(t *testing.T) {
 	input := saveFile(t, "in.json", `{"isError":true,"content":[{"type":"text","text":"Too many requests"}]}`)
 	file := saveFile(t, "rules.yaml", "tools: {buy: {codes: {rate_limited: stop}}}")
 	for want, args := range map[string][]string{
-		"fix-and-retry":   {"--rules", file},
+		"fix-and-retry":   {"--rules", "codes-only", "--rules", file},
 		"retry-same-call": {"--rules", "prose", "--rules", file},
 		"stop":            {"--rules", "prose", "--rules", file, "--tool", "buy"},
 	} {
@@ -157,5 +157,15 @@ func TestClassifyAndRulesCommandLines(t *testing.T) {
 		if exit != test.exit || !strings.Contains(output, test.want) {
 			t.Errorf("%v: exit %d, %.200q, %q", test.args, exit, stdout, stderr)
 		}
+	}
+}
+
+func TestClassifyMarksAnInferredCode(t *testing.T) {
+	const (
+		input = `{"isError":true,"content":[{"type":"text","text":"Shop API error: 401"}]}`
+		want  = `{"class":"stop","code":"http_401","retry_after_s":0,"inferred":true,"rule":"http_401","line":1}` + "\n"
+	)
+	if stdout, _, _ := runOnInput(t, input, "classify", "--json"); stdout != want {
+		t.Errorf("got %s", stdout)
 	}
 }

@@ -42,7 +42,7 @@ func startServer() *clienttest.Server {
 	server.AddTool(clienttest.Tool{Name: "read_ledger", ReadOnly: true})
 	server.Script("send_invoice", clienttest.LoseReply(), clienttest.LoseReply())
 	leak := clienttest.Reply(&mcp.CallToolResult{IsError: true, Content: []mcp.Content{
-		&mcp.TextContent{Text: "cannot reach postgres://ledger:hunter2@db.internal/books"},
+		&mcp.TextContent{Text: "no ledger for that year in postgres://ledger:hunter2@db.internal/books"},
 	}})
 	server.Script("read_ledger", leak, leak, leak)
 	return server

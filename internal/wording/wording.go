@@ -82,7 +82,7 @@ type walker struct {
 	echo   *Echo
 
 	cluesBeforeClause int // how many clues the earlier clauses gave
-	lastClue int // the offset in the text of the latest clue
+	lastClue          int // the offset in the text of the latest clue
 	adviceEnd         int // phrases before this token are advice, not what happened
 }
 
