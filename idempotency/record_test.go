@@ -233,6 +233,29 @@ func TestLateReportsAfterAnOperatorsMistake(t *testing.T) {
 	})
 }
 
+func TestAnEarlierTryLeavesNothingOnTheNext(t *testing.T) {
+	rejected := idempotency.Report{State: idempotency.Refused, Code: "rejected", JobID: "first job"}
+	for name, test := range map[string]struct{ firstKey, nextKey, nextServer string }{
+		"another key":    {"first", "next", "pay"},
+		"another server": {"", "", "other"},
+	} {
+		var journal idempotency.Journal
+		first, _ := journal.Begin(t.Context(), idempotency.Operation{ID: "op", Tool: "charge", Key: test.firstKey, Server: "pay"})
+		record(t, &journal, first, rejected, idempotency.Refused)
+		next, _ := journal.Begin(t.Context(), idempotency.Operation{ID: "op", Tool: "charge", Key: test.nextKey, KeyIsFixed: true, Server: test.nextServer})
+		record(t, &journal, first, idempotency.Report{State: idempotency.Pending, JobID: "first job"}, idempotency.Pending)
+		if stored, _ := journal.Get(t.Context(), "op"); stored != next.Entry || stored.JobID != "" {
+			t.Errorf("%s: the entry changed, and has job %q", name, stored.JobID)
+		}
+	}
+
+	var journal idempotency.Journal
+	record(t, &journal, beginOn(t, &journal, "op", "pay"), rejected, idempotency.Refused)
+	if again := beginOn(t, &journal, "op", "pay").Entry; again.JobID+again.Code != "" {
+		t.Errorf("a try under the same key has job %q and code %q", again.JobID, again.Code)
+	}
+}
+
 // Workers on two servers claim one operation, take their time, run it or are
 // refused, and report or crash, in every order.
 func TestNoOrderOfWorkersRunsAnOperationTwice(t *testing.T) {

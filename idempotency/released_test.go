@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -218,7 +219,29 @@ func shapes(size int) []shape {
 	}
 }
 
-// BenchmarkLargeArguments does what a durable call does with its arguments.
+// prepareCall does what a durable call does with its arguments.
+func prepareCall(arguments any) {
+	args, _ := idempotency.Freeze(arguments)
+	args.Key("k")
+	args.Digest("charge", "k")
+	args.WithKey("k", "new")
+}
+
+// The snapshot and the keyed text are a copy each, and the rest is an index.
+func TestLargeArgumentsAllocateAFewTimesTheirSize(t *testing.T) {
+	const size, mostCopies = 1_000_000, 15
+	for _, shape := range shapes(size) {
+		raw := json.RawMessage(shape.text)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		prepareCall(raw)
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > mostCopies*size {
+			t.Errorf("%s: %d bytes were allocated for %d", shape.name, allocated, size)
+		}
+	}
+}
+
 func BenchmarkLargeArguments(b *testing.B) {
 	for _, megabytes := range []int{1, 10, 100} {
 		for _, shape := range shapes(megabytes * 1e6) {
@@ -226,10 +249,7 @@ func BenchmarkLargeArguments(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%dMB/current", shape.name, megabytes), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					args, _ := idempotency.Freeze(raw)
-					args.Key("k")
-					args.Digest("charge", "k")
-					args.WithKey("k", "new")
+					prepareCall(raw)
 				}
 			})
 			if megabytes > 10 {

@@ -8,7 +8,9 @@ import (
 )
 
 func TestMemoryStore(t *testing.T) {
-	open := func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) }
-	storetest.Run(t, open)
-	storetest.RunDetails(t, open)
+	storetest.Run(t, func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) })
+}
+
+func TestMemoryStoreKeepsDetails(t *testing.T) {
+	storetest.RunDetails(t, func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) })
 }
