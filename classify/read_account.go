@@ -2,10 +2,13 @@ package classify
 
 import "slices"
 
+// maxAccountNest reaches the message in axios's response.data.
+const maxAccountNest = 2
+
 // readAccounts returns the texts in which an envelope tells of its failure.
-func readAccounts(o object) []string {
+func readAccounts(o object, nest int) []string {
 	// The error of a program that the tool ran is that program's output.
-	if o["exitcode"] != nil || o["returncode"] != nil {
+	if o == nil || o["exitcode"] != nil || o["returncode"] != nil {
 		return nil
 	}
 	var accounts []string
@@ -27,6 +30,16 @@ func readAccounts(o object) []string {
 	if o["status"] != nil || o["type"] != nil {
 		add(o.text("title"))
 	}
+	// Beside a status, a body is the upstream's answer. Elsewhere it may be a draft.
+	if o["status"] != nil || o["statuscode"] != nil {
+		add(o.text("body"))
+	}
+	// A gateway may pass on a whole tool result.
+	if scalar(o["iserror"]) == true {
+		for _, item := range asList(o["content"]) {
+			add(asObject(item).text("text"))
+		}
+	}
 	// FastMCP wraps a text as "result", and some servers repeat theirs as "content".
 	if len(o) == 1 {
 		add(o.text("result", "content", "text"))
@@ -36,11 +49,16 @@ func readAccounts(o object) []string {
 			add(asString(item))
 		}
 	}
-	for _, key := range []string{"cause", "details", "data"} {
+	if nest == 0 {
+		return accounts
+	}
+	// These hold the answer or the exception that the failure came from.
+	for _, key := range []string{"cause", "originalerror", "details", "data", "response", "body"} {
 		inner := asObject(o[key])
-		add(inner.text("originalerror", "error"))
+		for _, account := range readAccounts(inner, nest-1) {
+			add(account)
+		}
 		if key == "cause" {
-			add(inner.text("message"))
 			add(inner.text("code"))
 		}
 	}

@@ -97,7 +97,7 @@ func (t *table) readFields(o object) evidence {
 	t.readNames(o, &e)
 	readStatus(o, &e)
 	readNumberName(o, &e)
-	e.accounts = readAccounts(o)
+	e.accounts = readAccounts(o, maxAccountNest)
 	e.wait = max(e.wait, readWait(o))
 	e.message = o.text("message", "errormessage", "errordescription", "detail", "description", "msg", "title")
 	if text := o.text("error"); !isCode(text) {

@@ -143,6 +143,9 @@ func (t *table) isColonCode(name string) bool {
 		return known || constant
 	case !known:
 		return false
+	case name == "aborted":
+		// This is all that Node says of a reply that was cut off. It is not gRPC's code.
+		return false
 	case rule.custom || rule.Class != RetrySameCall:
 		return true
 	}

@@ -36,6 +36,27 @@ func (ts tokens) clauseEnd(i int) int {
 	return i
 }
 
+// inOperation reports whether token i is in a label that names what was tried,
+// and that a cause follows.
+func (ts tokens) inOperation(i int) bool {
+	end := ts.clauseEnd(i)
+	if end+1 >= len(ts) || ts[end].word != clauseMark {
+		return false
+	}
+	for !ts.startsClause(i) {
+		i--
+	}
+	switch second := ts.word(i + 1); ts.word(i) {
+	case "failed", "unable":
+		return second == "to"
+	case "could":
+		return second == "not"
+	case "error":
+		return strings.HasSuffix(second, "ing")
+	}
+	return false
+}
+
 // followsFailure reports whether token i stands where the cause of a failure
 // would: at the start of the text, after a status, or at the start of a clause
 // that a failure's label leads to.

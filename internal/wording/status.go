@@ -17,7 +17,7 @@ var (
 	// afterStatus are the words that may follow a status, and would not follow a count.
 	afterStatus = setOf("error errors status response from for when while on at with and after")
 	// dataLabels are the labels of numbers and names that are no code.
-	dataLabels = setOf(`state name field key table
+	dataLabels = setOf(`state conclusion name field key table
 		line lines column col row rows position offset index id ids number no port amount count
 		total size length limit max maximum min minimum value page version balance quantity bytes`)
 )
@@ -125,7 +125,7 @@ func (ts tokens) isAnswer(i, label int) bool {
 	case word == "a", word == "many":
 		return isErrorName(ts.word(i+1)) || ts.word(i+1) == "response"
 	case word == "got":
-		return false // "limit is 100, got 500"
+		return ts.word(i+1) == "from" // and not "the limit is 100, got 500"
 	default:
 		return answerVerbs[word]
 	}
@@ -150,6 +150,23 @@ func (ts tokens) isInList(i int) bool {
 	before := i >= 2 && ts[i-1].raw == "," && startsWithDigit(ts.word(i-2))
 	after := i+2 < len(ts) && ts[i+1].raw == "," && startsWithDigit(ts.word(i+2))
 	return before || after
+}
+
+// isAppended reports whether the status at i, which its label and reason extend
+// to from..end, has brackets or a sentence to itself.
+func (ts tokens) isAppended(from, i, end int) bool {
+	if from == i || !ts.isBreak(end) {
+		return false
+	}
+	for isStatusLabel(ts.word(from - 1)) {
+		from--
+	}
+	if from == 0 {
+		return false
+	}
+	// Source code has such lines too, but in lower case.
+	startsSentence := ts[from-1].word == sentenceMark && ts[from].raw != ts[from].word
+	return startsSentence || strings.ContainsAny(ts[from-1].raw, "([")
 }
 
 // endsStatus reports whether a status, with or without its reason, ends at token i.

@@ -98,7 +98,7 @@ func (s *splitter) addBreak(mark string, at int) {
 	switch {
 	case !s.tokens.isBreak(last):
 		s.add(mark, at, at+1)
-	case last >= 0 && strings.Contains(")]}>", s.tokens[last].raw):
+	case last >= 0 && strings.ContainsAny(s.tokens[last].raw, ")]}>"):
 		s.tokens = s.tokens[:last]
 		s.add(mark, at, at+1)
 	}
@@ -165,6 +165,8 @@ func (s *splitter) readWord(at int) int {
 		return s.readURL(at)
 	case raw == "b" && strings.HasPrefix(s.text[end:], "'"):
 		return end
+	case isSecretsName(raw):
+		s.add("apikey", at, end)
 	case isHyphenated(raw):
 		for part := range strings.SplitSeq(raw, "-") {
 			s.add(strings.ToLower(part), at, at+len(part))
@@ -174,6 +176,15 @@ func (s *splitter) readWord(at int) int {
 		s.add(strings.ReplaceAll(strings.ToLower(raw), "’", "'"), at, end)
 	}
 	return end
+}
+
+// isSecretsName recognises the name of a setting that holds a credential, so
+// that "SHOP_API_KEY is not set" reads like "API key is not set".
+func isSecretsName(word string) bool {
+	if !isCapitals(word) {
+		return word == "api_key" || word == "api_token"
+	}
+	return strings.HasSuffix(word, "_API_KEY") || strings.HasSuffix(word, "_TOKEN") || strings.HasSuffix(word, "_SECRET")
 }
 
 // isHyphenated tells "rate-limited" from an id, a path or a host's name.

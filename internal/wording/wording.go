@@ -114,6 +114,11 @@ func (w *walker) step(i int) int {
 // apply acts on a phrase that fills the tokens from i up to end, and returns
 // where to go on.
 func (w *walker) apply(m meaning, i, end int) int {
+	// "Failed to get logs" and "Error merging duplicate pages" only name the call.
+	endsReading := m.role == roleBlame || m.role == roleOutput || m.role == roleExit
+	if endsReading && m.code == "" && w.tokens.inOperation(i) {
+		return end
+	}
 	switch m.role {
 	case roleCause:
 		if i >= w.adviceEnd {
@@ -126,6 +131,7 @@ func (w *walker) apply(m meaning, i, end int) int {
 		return len(w.tokens)
 	case roleBlame:
 		w.blameInput(m.code)
+		w.readAppendedStatus(end)
 		return len(w.tokens)
 	case roleOutput:
 		return len(w.tokens)
@@ -167,6 +173,19 @@ func (w *walker) blameInput(code string) {
 	w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
 	if code != "" {
 		w.Clues = append(w.Clues, Clue{Phrase, code})
+	}
+}
+
+// readAppendedStatus looks from token i on for a status that a client has added to
+// a message, as in "Invalid state (HTTP 500)" or on a line "Status: 500". Unlike
+// the rest of what follows a complaint, that is not the caller's input.
+func (w *walker) readAppendedStatus(i int) {
+	for ; i < len(w.tokens); i++ {
+		status, from, end := w.tokens.statusAt(i)
+		if status != 0 && w.tokens.isAppended(from, i, end) {
+			w.note(Clue{Status, strconv.Itoa(status)}, from, end)
+			return
+		}
 	}
 }
 

@@ -14,7 +14,7 @@ func TestPhraseFileParses(t *testing.T) {
 	if _, err := parsePhrases(phraseFile); err != nil {
 		t.Error(err)
 	}
-	for _, bad := range []string{"[casue timeout]", "[blame]\n@absent word", "[blame]\nCapital", "[blame]\n* word", "[blame]\n^"} {
+	for _, bad := range []string{"[reason timeout]", "[blame]\n@absent word", "[blame]\nCapital", "[blame]\n* word", "[blame]\n^"} {
 		if _, err := parsePhrases(bad); err == nil {
 			t.Errorf("%q parses", bad)
 		}
