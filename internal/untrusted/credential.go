@@ -8,32 +8,10 @@ import (
 	"unicode"
 )
 
-// keyShapes matches the keys of well-known vendors. Each has a fixed prefix,
-// so ordinary words and ids do not match.
-const keyShapes = `sk-[\w-]{16,}` +
-	`|(?:sk|rk|pk)[_-](?:live|test|proj|ant)[_-][\w-]{4,}` +
-	`|(?:sk|whsec|gh[pousr]|hf|npm|ntn|gsk|shpat|secret)_[A-Za-z0-9]{20,}` +
-	`|github_pat_\w{20,}` +
-	`|glpat-[\w-]{16,}` +
-	`|(?:xox[a-z]|xapp)-[\w-]{8,}` +
-	`|(?:AKIA|ASIA)[A-Z0-9]{16,}` +
-	`|AIza[\w-]{20,}` +
-	`|ya29\.[\w.-]{16,}` +
-	`|SG\.[\w-]{16,}\.[\w-]{16,}` +
-	`|eyJ[\w-]{8,}\.[\w-]{2,}(?:\.[\w-]*)?`
-
 var (
-	// A key may follow an underscore, where \b sees no boundary.
-	keyShape  = regexp.MustCompile(`(^|[^A-Za-z0-9]|%[0-9A-Fa-f]{2}|\\[nrt])(?:` + keyShapes + `)`)
 	keyPrefix = regexp.MustCompile(`^(?:[sr]k[_-]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|whsec_|AKIA|AIza|eyJ)`)
 	uuidShape = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:[_-][0-9a-f]{4}){3}[_-][0-9a-f]{12}`)
 )
-
-// HasKeyShape reports whether text holds a key of a well-known vendor or a
-// JSON Web Token. UUIDs and other random ids do not count.
-func HasKeyShape(text string) bool {
-	return keyShape.MatchString(text)
-}
 
 // IsCredential reports whether a single token could be a secret: a well-known
 // key, a UUID, or anything that looks generated rather than made of words.

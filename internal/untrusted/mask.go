@@ -1,105 +1,94 @@
 package untrusted
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
 )
 
 const mask = "[redacted]"
 
-// secretName matches the end of a name whose value is a secret.
-const secretName = `(?:pass(?:word|wd|phrase)|pwd|secret|token|credentials?|signature|cookie|authorization` +
-	`|(?:api|access|secret|private|account|signing|encryption|idempotency)[ _-]?key|session[ _-]?id|[_-]pass)`
+// A span is the place of a secret in a text.
+type span struct {
+	start, end int
+}
 
-var (
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)`)
-	// A password may hold a slash, unless it then looks like a port and a path.
-	urlPassword = regexp.MustCompile(`(:(?:\\?/){2}[^\s/:@]*:)(?:[^\s/"'<>]+|\d*[^\s\d/"'<>][^\s"'<>]*?)@`)
-	urlToken    = regexp.MustCompile(`(:(?:\\?/){2})[\w.~%-]{16,}@`)
-	dsnPassword = regexp.MustCompile(`(\w:)[^\s"'<>]+(@(?:tcp|unix)\()`)
-	bareSecret  = regexp.MustCompile(`(?i)((?:\b|_|\\u0026)(?:key|sig|auth|pass)=)[^\s&"'<>]+`)
-	cookies     = regexp.MustCompile(`(?i)(cookie:[ \t]*)[\w-]+=[^\n"']*`)
-	authHeader  = regexp.MustCompile(`(?i)(authorization\\?["']?[ \t]*[:=][ \t]*\\?["']?(?:bearer|basic|token)[ \t]+)[\w.~+/=-]+`)
-	authScheme  = regexp.MustCompile(`(?i)\b((?:bearer|basic)[ \t]+)([\w.~+/-]{6,}=*)`)
-	// The value is in escaped quotes (JSON within JSON), in quotes, or bare. A
-	// quote that never closes runs to the end of the line.
-	namedSecret = regexp.MustCompile(`(?i)(` + secretName + `\\?["']?[ \t]*(?::|=>?)[ \t]*\[?)` +
-		`(\\"(?:[^\\\n]|\\[^"\n])*|"(?:[^"\\\n]|\\.)*|'(?:[^'\\\n]|\\.)*|(?:[^\s"'&,;<>()\[\]{}]|[,;][^\s"'&,;<>()\[\]{}])+)`)
-)
-
+// maskSecrets masks what any of four finders takes for a secret. Each reads the
+// original text, so their order does not matter.
 func maskSecrets(text string) string {
-	text = privateKey.ReplaceAllLiteralString(text, mask)
-	text = urlPassword.ReplaceAllString(text, "${1}"+mask+"@")
-	text = urlToken.ReplaceAllString(text, "${1}"+mask+"@")
-	text = dsnPassword.ReplaceAllString(text, "${1}"+mask+"${2}")
-	text = bareSecret.ReplaceAllString(text, "${1}"+mask)
-	text = cookies.ReplaceAllString(text, "${1}"+mask)
-	text = authHeader.ReplaceAllString(text, "${1}"+mask)
-	text = maskValues(text, authScheme, maskAfterScheme)
-	text = keyShape.ReplaceAllString(text, "${1}"+mask)
-	return maskValues(text, namedSecret, maskAfterName)
-}
+	secrets := slices.Concat(findVendorKeys(text), findInForms(text), findNamed(text), findUnnamed(text))
+	slices.SortFunc(secrets, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 
-// maskValues rewrites the value in each match of pattern, whose two groups
-// are a label and that value.
-func maskValues(text string, pattern *regexp.Regexp, rewrite func(label, value string) string) string {
-	return pattern.ReplaceAllStringFunc(text, func(match string) string {
-		groups := pattern.FindStringSubmatch(match)
-		return groups[1] + rewrite(groups[1], groups[2])
-	})
-}
-
-// maskAfterScheme spares prose such as "basic authentication" and the
-// parameters of a challenge, as in `Bearer error="invalid_token"`.
-func maskAfterScheme(_, value string) string {
-	word := strings.TrimRight(value, ".=")
-	if isProse(word) || word == "resource_metadata" {
-		return value
-	}
-	return mask
-}
-
-// maskAfterName spares prose such as "invalid token: expired".
-func maskAfterName(label, value string) string {
-	for _, quote := range []string{`\"`, `"`, `'`} {
-		if value == quote {
-			return value
+	var masked strings.Builder
+	done := 0
+	for _, secret := range secrets {
+		if secret.start >= done {
+			masked.WriteString(text[done:secret.start])
+			masked.WriteString(mask)
 		}
-		if strings.HasPrefix(value, quote) {
-			return quote + mask
+		done = max(done, secret.end)
+	}
+	masked.WriteString(text[done:])
+	return masked.String()
+}
+
+// A form is a syntax that has a place for a secret.
+type form struct {
+	// hints spare the cost of the pattern: it cannot match a text that has none.
+	hints   []string
+	pattern *regexp.Regexp // its one group is the secret
+}
+
+func newForm(hints, pattern string) form {
+	return form{strings.Fields(hints), regexp.MustCompile(pattern)}
+}
+
+// argument matches one argument of a command, which may be quoted.
+const argument = `['"]?([^\s'"<-][^\s'"]*)`
+
+var forms = []form{
+	newForm("-----begin", `(?is)(-----BEGIN[ A-Z0-9]*PRIVATE KEY[ A-Z]*-----.*?(?:-----END [A-Z0-9 ]*-----|$))`),
+	newForm("cookie:", `(?i)cookie:[ \t]*([\w.-]+=(?:"[^"\s]*")?(?:[^\n"'=]|="[^"\s]*"|=)*)`),
+
+	// A password in a URL may hold a slash, unless it then looks like a port and a path.
+	newForm("@", `:(?:\\?/){2}[^\s/:"']*:([^\s/"'<>]+|\d*[^\s\d/"'<>][^\s"'<>]*?)@`),
+	newForm("@", `:(?:\\?/){2}([\w.~%-]{16,})(?::[\w-]*)?@`),
+	newForm("@", `(?:^|[\s"'=(])[\w.-]+:([^\s"'<>/]+)@[\w.-]+:\d{2,5}\b`),
+	newForm("@tcp( @unix(", `\w:([^\s"'<>]+)@(?:tcp|unix)\(`),
+	newForm("oracle: sqlplus", `(?:oracle:\w+:|sqlplus )\w+/([^\s@]+)@`),
+
+	// A webhook's address is its credential.
+	newForm("hooks.slack.com", `hooks\.slack\.com/(?:services|workflows|triggers)/([\w/+]{20,})`),
+	newForm("discord", `discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})`),
+	newForm("webhook.office.com", `webhook\.office\.com/webhook\w*/([\w@/-]{20,})`),
+	newForm("hooks.zapier.com", `hooks\.zapier\.com/hooks/catch/\d+/(\w+)`),
+	newForm("infura.io alchemy.com", `(?:infura\.io|alchemy\.com)/(?:ws/)?v\d/([\w-]{20,})`),
+	newForm(":aa", `\d{6,}:(AA[\w-]{30,})`), // a Telegram bot's
+
+	// A one-letter flag means a password only to certain commands.
+	newForm("mysql mariadb", `\b(?:mysql|mariadb)[\w-]*(?: [^\n|;&]*?)? -p`+argument),
+	newForm("sshpass mongo login", `\b(?:sshpass|mongo\w*|(?:docker|podman|az|oc|registry) login)(?: [^\n|;&]*?)?? -p ?`+argument),
+	newForm("sqlcmd", `\bsqlcmd(?: [^\n|;&]*?)? -P ?`+argument),
+	newForm("-cli", `\b(?:redis|valkey)-cli(?: [^\n|;&]*?)? -a `+argument),
+	newForm("curl http", `\b(?:curl|https?)(?: [^\n|;]*?)? (?:-u ?|-a |--(?:proxy-)?user[ =])['"]?[^\s:'"]*:([^\s'"]+)`),
+
+	newForm("identified", `(?i)\bidentified (?:with \w+ )?by ['"]([^'"\n]+)`),
+	newForm("machine", `\bmachine \S+\s+login \S+\s+password (\S+)`),
+}
+
+func findInForms(text string) []span {
+	var secrets []span
+	lower := strings.ToLower(text)
+	for _, form := range forms {
+		if !slices.ContainsFunc(form.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			continue
+		}
+		for _, match := range form.pattern.FindAllStringSubmatchIndex(text, -1) {
+			if !isPlaceholder(text[match[2]:match[3]]) {
+				secrets = append(secrets, span{match[2], match[3]})
+			}
 		}
 	}
-	word := strings.TrimRight(value, ".:")
-	assigned := strings.Contains(label, "=")
-	isPassword := strings.HasPrefix(strings.ToLower(label), "p")
-	if "["+word+"]" == mask || isExplanation(word) || isProse(word) && !assigned && !isPassword {
-		return value
-	}
-	return mask
-}
-
-// isProse reports whether word is one that a sentence puts after "token:" or
-// "Bearer". Any other word there may be the secret.
-func isProse(word string) bool {
-	switch word = strings.ToLower(word); word {
-	case "token", "tokens", "authentication", "authorization", "credentials", "scheme", "header", "prefix", "bearer", "basic",
-		"access", "account", "format", "information", "usage", "plan", "unknown", "mismatch", "empty", "bad", "wrong", "incorrect",
-		"the", "this", "a", "an", "no", "please", "check", "use", "see", "has", "was", "does":
-		return true
-	}
-	// Participles: expired, revoked, malformed, missing.
-	return isExplanation(word) || len(word) <= 12 && !strings.ContainsFunc(word, func(r rune) bool { return !unicode.IsLetter(r) }) &&
-		(strings.HasSuffix(word, "ed") || strings.HasSuffix(word, "ing"))
-}
-
-// isExplanation reports whether word is how a validator starts its complaint
-// about a field. Any other word after "password:" may be the password.
-func isExplanation(word string) bool {
-	switch strings.ToLower(word) {
-	case "must", "should", "is", "not", "too", "cannot", "required", "missing", "invalid", "expected",
-		"field", "value", "input", "string", "null", "none", "true", "false":
-		return true
-	}
-	return false
+	return secrets
 }

@@ -66,7 +66,7 @@ func TestCleanMasks(t *testing.T) {
 		`postgres:\/\/app:S3c@db\/shop`:                                          `postgres:\/\/app:[redacted]@db\/shop`,
 		"postgres://app:S3c/r3t@db/shop":                                         "postgres://app:[redacted]@db/shop",
 		"https://a81f9c0d7e6b5a4c3d2e1f@git.example/x":                           "https://[redacted]@git.example/x",
-		"DB_PASS=a ENCRYPTION_KEY=b key=c monkey=d":                              "DB_PASS=[redacted] ENCRYPTION_KEY=[redacted] key=[redacted] monkey=d",
+		"DB_PASS=a ENCRYPTION_KEY=b key=9f86d081884c7d65 monkey=d":               "DB_PASS=[redacted] ENCRYPTION_KEY=[redacted] key=[redacted] monkey=d",
 		"Invalid API key: a81f9c, sorry":                                         "Invalid API key: [redacted], sorry",
 		"password=S3c;r3t rejected":                                              "password=[redacted] rejected",
 		"Cookie: theme=dark; sid=a81f\nnext":                                     "Cookie: [redacted]\nnext",

@@ -1,0 +1,80 @@
+package untrusted
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A value is what stands where a name's value would.
+type value struct {
+	span   // within what was read, less any quotes
+	text   string
+	quoted bool
+	rest   string // what follows it
+}
+
+var (
+	// A quote that never closes runs to the end of the line. Python puts a b before one.
+	quotedValue = regexp.MustCompile(`^b?(?:` + strings.Join([]string{
+		`\\+"((?:[^\\\n]|\\[^"\\\n])*)`, // JSON within JSON
+		`"((?:[^"\\\n]|\\.)*)`,
+		`'((?:[^'\\\n]|\\.)*)`,
+		"`([^`\n]*)",
+		`“([^”\n]*)`,
+	}, "|") + `)`)
+	// bareEnd is where a value without quotes ends. A password may hold a separator,
+	// so one counts only if the next setting follows it.
+	bareEnd = regexp.MustCompile(`[\s"<>` + "`" + `]|'(?:\W|$)|&lt;|\\+["nr]|\\u0026|%26|[&;,][A-Za-z_][\w .-]{0,30}[=:]`)
+	// nextWords matches at least two more words of a sentence.
+	nextWords = regexp.MustCompile(`^ ([A-Za-z']+|\d+) [A-Za-z\d]`)
+)
+
+func readValue(text string) value {
+	if match := quotedValue.FindStringSubmatchIndex(text); match != nil {
+		for i := 2; ; i += 2 {
+			if start, end := match[i], match[i+1]; start >= 0 {
+				return value{span: span{start, end}, text: text[start:end], quoted: true, rest: text[end:]}
+			}
+		}
+	}
+	bare := text
+	if end := bareEnd.FindStringIndex(text); end != nil {
+		bare = text[:end[0]]
+	}
+	bare = strings.TrimRight(bare, ".,;:)]}")
+	return value{span: span{0, len(bare)}, text: bare, rest: text[len(bare):]}
+}
+
+// valueSpan returns the whole of the value at start, which was judged by a window.
+func valueSpan(text string, start int) span {
+	whole := readValue(text[start:])
+	return span{start + whole.start, start + whole.end}
+}
+
+// look is the value's look, allowing that it may be a remark about a secret.
+func (v value) look(link link) look {
+	if v.isRemark(link) {
+		return looksHarmless
+	}
+	return lookOf(v.text)
+}
+
+func (v value) isRemark(link link) bool {
+	isVerdict := func(word string) bool { return verdictWords[strings.Trim(word, ".,()[]")] }
+	switch {
+	case slices.ContainsFunc(strings.Fields(strings.ToLower(v.text)), isVerdict):
+		return true
+	case v.quoted, link == assigned:
+		return false // a passphrase is made of ordinary words
+	case isProse(v.text), strings.HasPrefix(v.text, "--"):
+		return true
+	default:
+		return lookOf(v.text) == looksPlain && v.startsSentence()
+	}
+}
+
+func (v value) startsSentence() bool {
+	next := nextWords.FindStringSubmatch(v.rest)
+	return next != nil && !clauseWords[next[1]]
+}
