@@ -19,7 +19,7 @@ const (
 
 var (
 	placeholder = regexp.MustCompile(`^(?:` + strings.Join([]string{
-		`\[?redacted\b.*`, // a link may take the mask's bracket for a list's
+		`\[?redacted\b.*`, // a joiner may take the mask's bracket for a list's
 		`[^\pL\pN]*`,
 		`[xX*.]+`,
 		`\$[A-Z_]+|\$\{.*|\$\(.*|\{\{.*|%[A-Z_]+%|%[sv]`, // a variable
@@ -31,7 +31,6 @@ var (
 	location    = regexp.MustCompile(`^(?:[a-z]+://|~?\.{0,2}/[a-zA-Z.][a-z._-]+(?:/|$)|[A-Z]:\\|[a-z]{3,}/[\w.-]+/[a-z]{3,}(?:/|$))`)
 	fileName    = regexp.MustCompile(`(?:^|/)[a-z]{3,}/.*\.[a-z]{2,4}$`)
 	participle  = regexp.MustCompile(`^[a-z]{2,11}(?:ed|ing)$`)
-	longHex     = regexp.MustCompile(`[0-9a-fA-F]{16}`)
 )
 
 func isPlaceholder(value string) bool {
@@ -62,7 +61,8 @@ func isProse(word string) bool {
 // isGenerated reports whether a program is likely to have made up the value, as it
 // does secrets and IDs alike.
 func isGenerated(value string) bool {
-	if uuidShape.MatchString(value) || longHex.MatchString(value) {
+	hasDigit := strings.ContainsAny(value, "0123456789")
+	if hasDigit && uuidShape.MatchString(value) {
 		return true
 	}
 	if len(value) >= 16 && isRandom(value) {
@@ -71,19 +71,17 @@ func isGenerated(value string) bool {
 	for run := range strings.FieldsFuncSeq(value, isSeparator) {
 		shape := measure(run)
 		hasScatteredDigits := shape.length >= 10 && shape.digitEdges >= 3
-		if hasScatteredDigits || shape.looksGenerated() {
+		isLongHex := shape.length >= 16 && strings.Trim(run, "0123456789abcdefABCDEF") == ""
+		if hasScatteredDigits || isLongHex || shape.looksGenerated() {
 			return true
 		}
 	}
 	return false
 }
 
-// syllables matches small letters that could be part of a word.
-var syllables = regexp.MustCompile(`[a-z]{3,}`)
-
 // isRandom reports whether value mixes small and capital letters as random text does.
-// There the case changes at about a third of the characters, and about a tenth of them
-// form syllables; in a name in camelCase most do.
+// There the case changes every two or three characters, and few of them form
+// syllables. In a name in camelCase most do.
 func isRandom(value string) bool {
 	var caseChanges, inSyllables int
 	var previous rune
@@ -96,10 +94,10 @@ func isRandom(value string) bool {
 		}
 		previous = r
 	}
-	for _, letters := range syllables.FindAllString(value, -1) {
-		if strings.ContainsAny(letters, "aeiou") {
+	for letters := range strings.FieldsFuncSeq(value, func(r rune) bool { return !unicode.IsLower(r) }) {
+		if len(letters) >= 3 && strings.ContainsAny(letters, "aeiou") {
 			inSyllables += len(letters)
 		}
 	}
-	return caseChanges*5 >= len(value) && inSyllables*2 < len(value)
+	return caseChanges*7 >= len(value) && inSyllables*2 < len(value)
 }

@@ -25,13 +25,14 @@ func kindOf(previous string, words []string) nameKind {
 	if isCompound {
 		previous = fromEnd(words, 1)
 	}
-	isKeyOrToken := last == "key" || last == "token"
 	isShortForPassword := last == "pass" || last == "pwd" || last == "pw"
 
 	switch {
 	case hasEnding(last, passwordEndings), isShortForPassword && isCompound:
 		return passwordName
-	case isKeyOrToken && harmlessKinds[previous], last == "pagetoken", last == "nexttoken":
+	case last == "key" && harmlessKeys[previous], last == "token" && harmlessTokens[previous]:
+		return harmlessName
+	case last == "pagetoken", last == "nexttoken":
 		return harmlessName
 	case last == "token" && parserWords[previous]:
 		return doubtfulName

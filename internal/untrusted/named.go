@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// A link is the syntax between a name and its value.
-type link int
+// A joiner is the syntax between a name and its value.
+type joiner int
 
 const (
-	assigned link = iota // name=value, "name": value, <name>value
-	labelled             // name: value, --name value
-	adjacent             // a sentence, or a value on the next line
-	listed               // "name", "value", which may as well be two names
+	assigned joiner = iota // name=value, "name": value, <name>value
+	labelled               // name: value, --name value
+	adjacent               // a sentence, or a value on the next line
+	listed                 // "name", "value" or name || value, which may as well be two names
 )
 
 // neededLook is the least look at which a value is masked.
@@ -31,23 +31,28 @@ const (
 	filler = `(?i:is|was|to|of|as|you|value|provided|given|supplied|used|received|sent|passed|entered|invalid|rejected|expired|revoked)`
 )
 
-// links are tried in order on the text that follows a name.
-var links = []struct {
-	link    link
+// joiners are tried in order on the text that follows a name.
+var joiners = []struct {
+	joiner  joiner
 	before  *regexp.Regexp // what must precede the name, if anything
 	pattern *regexp.Regexp
 }{
+	// <name>value, <a name="name">value, and name: "name", value: value
 	{assigned, regexp.MustCompile(`(?:<|&lt;)(?:\w+:)?$`), regexp.MustCompile(`^(?: [^<>\n]*[^/])?>(?:(?:<|&lt;)!\[CDATA\[)?`)},
 	{assigned, regexp.MustCompile(`(?:name|key)=["']$`), regexp.MustCompile(`^["']>`)},
 	{assigned, nil, regexp.MustCompile(`^` + quote + `?[,\s]+` + quote + `?(?i:value)` + quote + `? ?[:=] ?`)},
-	{assigned, nil, regexp.MustCompile(`^` + quote + `?\]?[ \t]*(?::=|=>|=|%3[Dd])[ \t]*` + opening)},
+	// name=value with any sign of assignment, and "name": value
+	{assigned, nil, regexp.MustCompile(`^` + quote + `?\]?[ \t]*(?::+=|\?=|=>|=+|%3[Dd])[ \t]*` + opening)},
 	{assigned, nil, regexp.MustCompile(`^` + quote + `[ \t]*:\s*` + opening)},
+	// YAML's two ways to put a value on the next line, and name: value, which may be in bold
 	{labelled, nil, regexp.MustCompile(`^: [|>][+-]?\n\s+`)},
 	{adjacent, nil, regexp.MustCompile(`^:[ \t]*\n\s*`)},
 	{labelled, nil, regexp.MustCompile(`^\**[ \t]*(?::|：)\**[ \t]*` + opening)},
+	// --name value, which may be printed as a list
 	{labelled, regexp.MustCompile(`(?:^|[\s'"\[])--?$`), regexp.MustCompile(`^(?:` + quote + `,)? +`)},
-	{listed, nil, regexp.MustCompile(`^` + quote + `, ?` + opening)},
-	{adjacent, nil, regexp.MustCompile(`^(?: +` + filler + `\b)*(?::\s*|[ \t]+[(\[]?|\()`)},
+	// "name", value, and the name provided was value
+	{listed, nil, regexp.MustCompile(`^` + quote + `?[ \t]*(?:,|\|\||\?\?|-?>)[ \t]*` + opening)},
+	{adjacent, nil, regexp.MustCompile(`^(?: +` + filler + `\b)*(?::\s*|,?[ \t]+[(\[]?|\()`)},
 }
 
 var (
@@ -62,19 +67,32 @@ var (
 // findNamed finds the values that follow the name of a secret.
 func findNamed(text string) []span {
 	var secrets []span
-	var previous string
+	var last span
 	done := 0
 	for _, match := range namePattern.FindAllStringSubmatchIndex(text, -1) {
 		name := span{match[2], match[3]}
 		if name.start < done {
 			continue // it is an escape, or within a secret
 		}
-		if secret, ok := secretAfter(text, name, previous); ok {
+		if secret, ok := secretAfter(text, name, qualifier(text, last, name)); ok {
 			secrets, done = append(secrets, secret), secret.end
 		}
-		previous = strings.ToLower(text[name.start:name.end])
+		last = name
 	}
 	return secrets
+}
+
+// qualifier returns the word before a name if the two make one phrase, as "page token"
+// does. They do not in "page=2&token=…", nor in "on start token=…".
+func qualifier(text string, word, name span) string {
+	if text[word.end:name.start] != " " {
+		return ""
+	}
+	previous := strings.ToLower(text[word.start:word.end])
+	if strings.HasPrefix(text[name.end:], "=") && harmlessTokens[previous] {
+		return ""
+	}
+	return previous
 }
 
 // secretAfter returns the secret that a name introduces, if it does.
@@ -93,41 +111,41 @@ func secretAfter(text string, name span, previous string) (span, bool) {
 		return span{}, false
 	}
 
-	link, length, ok := linkOf(before, after)
+	joiner, length, ok := joinerOf(before, after)
 	if !ok {
 		return span{}, false
 	}
 	start := name.end + length
-	if link != adjacent && strings.HasPrefix(fromEnd(words, 0), "auth") {
+	if joiner != adjacent && strings.HasPrefix(fromEnd(words, 0), "auth") {
 		if secret, hasScheme := secretInAuthorization(text, start); hasScheme {
 			return secret, secret.end > secret.start
 		}
 	}
 
 	value := readValue(ahead(text, start))
-	needed := neededLook[kind][link]
+	needed := neededLook[kind][joiner]
 	isInPath := strings.HasSuffix(before, "/") || strings.HasSuffix(before, ":")
 	switch {
-	case link == adjacent && startsParameter(ahead(text, start)):
+	case joiner == adjacent && startsParameter(ahead(text, start)):
 		return span{}, false // that has a name of its own
-	case link == labelled && isInPath && !strings.HasPrefix(after, ": "):
+	case joiner == labelled && isInPath && !strings.HasPrefix(after, ": "):
 		needed = looksGenerated // as in an ARN's "…:secret:name"
-	case link == adjacent && kind == passwordName && value.quoted:
+	case joiner == adjacent && kind == passwordName && value.quoted:
 		needed = looksPlain
 	}
-	if value.look(link) < needed {
+	if value.look(joiner) < needed {
 		return span{}, false
 	}
 	return valueSpan(text, start), true
 }
 
-func linkOf(before, after string) (_ link, length int, ok bool) {
-	for _, candidate := range links {
+func joinerOf(before, after string) (_ joiner, length int, ok bool) {
+	for _, candidate := range joiners {
 		if candidate.before != nil && !candidate.before.MatchString(before) {
 			continue
 		}
 		if match := candidate.pattern.FindStringIndex(after); match != nil {
-			return candidate.link, match[1], true
+			return candidate.joiner, match[1], true
 		}
 	}
 	return 0, 0, false

@@ -71,6 +71,8 @@ func secretAfterScheme(text string, word span) (span, bool) {
 		decoded, err := base64.StdEncoding.DecodeString(value.text)
 		hasUserAndPassword := err == nil && bytes.ContainsRune(decoded, ':') && isASCII(decoded)
 		isSecret = hasUserAndPassword || value.look(labelled) == looksGenerated
+	case scheme == "bearer":
+		isSecret = value.look(labelled) >= looksMixed // in small letters it is mostly prose
 	default:
 		isSecret = value.look(labelled) >= looksPlain
 	}

@@ -10,13 +10,16 @@ import (
 const shortestUnnamed = 24
 
 var (
-	// candidate matches a long stretch of the characters of base64, in either alphabet.
-	// The escape before one is no part of it.
-	candidate = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2}|\\[nrt])?([\w+/-]{20,}(?:={1,2}\B)?)`)
+	// candidate matches a long stretch of the characters that keys are made of. The
+	// escape before one is no part of it, nor is a full stop after it.
+	candidate = regexp.MustCompile(`(?:%[0-9A-Fa-f]{2}|\\[nrt])?([\w+/][\w+/=.~-]{18,}[\w+/=-])`)
+	// setting matches the name in name=value.
+	setting = regexp.MustCompile(`^([\w./-]+)=[^=]`)
 	// prefixed splits a value such as cus_… or acme_live_… into its words and the rest.
-	prefixed = regexp.MustCompile(`^((?:[a-z][a-z0-9]{0,11}[_-]|[A-Z]{1,4}_)+)([\w+/=-]{12,})$`)
-	// pathLike matches a word between slashes, which base64 seldom has.
-	pathLike = regexp.MustCompile(`(?:^|/)(?:[A-Z]?[a-z_-]{3,}|v\d+)/|/[a-z]{4,}$`)
+	prefixed = regexp.MustCompile(`^((?:[a-z][a-z0-9]{0,11}[_-]|[A-Z]{1,4}_)+)([\w+/=.~-]{12,})$`)
+	// pathLike matches what base64 seldom has: a word between slashes, a host before
+	// one, or a file's extension.
+	pathLike = regexp.MustCompile(`(?:^|/)(?:[A-Z]?[a-z_-]{3,}|v\d+)/|/[a-z]{4,}$|\.[a-z]{2,}/|\.[a-z]{2,4}$|\.[a-z]{3,}\.`)
 	hexOnly  = regexp.MustCompile(`^(?:0x)?[0-9A-Fa-f-]+$`)
 
 	calledMissing = regexp.MustCompile(`^\W{1,3}(?:was |is |could )?(?:not (?:be )?found|does not exist|doesn't exist|already exists)`)
@@ -31,11 +34,25 @@ var (
 func findUnnamed(text string) []span {
 	var secrets []span
 	for _, match := range candidate.FindAllStringSubmatchIndex(text, -1) {
-		if place := (span{match[2], match[3]}); isUnnamedSecret(text, place) {
+		if place := withoutNames(text, span{match[2], match[3]}); isUnnamedSecret(text, place) {
 			secrets = append(secrets, place)
 		}
 	}
 	return secrets
+}
+
+// withoutNames moves the start of a candidate past any "name=".
+func withoutNames(text string, place span) span {
+	for {
+		name := setting.FindStringSubmatch(text[place.start:place.end])
+		if name == nil {
+			return place
+		}
+		if len(name[1]) >= 10 && isRandom(name[1]) {
+			return place // this sign is inside a key
+		}
+		place.start += len(name[1]) + len("=")
+	}
 }
 
 func isUnnamedSecret(text string, place span) bool {
@@ -44,7 +61,7 @@ func isUnnamedSecret(text string, place span) bool {
 	if parts := prefixed.FindStringSubmatch(body); parts != nil {
 		prefix, body = splitWords(parts[1]), parts[2]
 	}
-	if isInPath(text, place) || !isGenerated(body) {
+	if len(body) < 16 || isPath(text[place.start:place.end]) || !isGenerated(body) {
 		return false
 	}
 	before := wordsBefore(text, place.start, 5)
@@ -54,14 +71,17 @@ func isUnnamedSecret(text string, place span) bool {
 	switch {
 	case calledSecret.MatchString(after):
 		return true
-	case kindOf("", before[max(0, len(before)-2):]) == harmlessName, idWords[fromEnd(prefix, 0)]:
+	case kindOf("", before[max(0, len(before)-2):]) == harmlessName:
 		return false
 	case speaksOfSecret && fromEnd(before, 0) == "found":
 		return isRandom(body)
 	case idWords[fromEnd(before, 0)], lookupWords[fromEnd(before, 1)], calledMissing.MatchString(after):
 		return false
 	case slices.ContainsFunc(prefix, func(word string) bool { return secretPrefixes[word] }):
-		return len(body) >= 20 && !uuidShape.MatchString(body)
+		// Hyphens are the mark of a deployment's name, as in api-7d9f8b6c5d-x2x4k.
+		return isRandom(body) || !strings.Contains(body, "-")
+	case idWords[fromEnd(prefix, 0)]:
+		return false
 	case hexOnly.MatchString(body):
 		// By itself this is a hash or a UUID far more often than a key.
 		return speaksOfSecret && followsColon && !uuidShape.MatchString(body)
@@ -72,13 +92,11 @@ func isUnnamedSecret(text string, place span) bool {
 	}
 }
 
-func isInPath(text string, place span) bool {
-	value := text[place.start:place.end]
+func isPath(value string) bool {
 	if strings.Contains(value, "+") || strings.HasSuffix(value, "=") {
 		return false
 	}
-	followsHost := strings.HasSuffix(text[:place.start], ".") && strings.Contains(value, "/")
-	return followsHost || strings.HasPrefix(value, "/") || pathLike.MatchString(value)
+	return strings.HasPrefix(value, "/") || pathLike.MatchString(value)
 }
 
 // speaksOfSecret reports whether any of the words, with the one before it, names a secret.

@@ -1,6 +1,7 @@
 package untrusted_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
@@ -126,6 +127,7 @@ func TestCleanLeavesNoHalfOfASecret(t *testing.T) {
 
 func FuzzClean(f *testing.F) {
 	f.Add(`Bearer abc123 "token":"a\"b" http://a:b@c `+"\u200b\xff", 40)
+	f.Add("Authorization: A b=\"c\", d=e\n<password>x</password> --token 'y' mysql -pz Cookie: a=b", 400)
 	f.Fuzz(func(t *testing.T, text string, limit int) {
 		got := untrusted.Clean(text, limit)
 		hidden := strings.ContainsFunc(got, func(r rune) bool {
@@ -141,5 +143,20 @@ func BenchmarkClean10MB(b *testing.B) {
 	text := strings.Repeat("the token=abc was bad ", 10<<20/22)
 	for b.Loop() {
 		untrusted.Clean(text, 4096)
+	}
+}
+
+// The time for a byte must be about the same at both sizes.
+func BenchmarkCleanIsLinear(b *testing.B) {
+	for _, unit := range []string{"the order was not found ", "key=", "token:", "a=", "sk-", "://a:", "mysql ", "curl ", "Bearer ", "auth: A b=", `token="`} {
+		for _, size := range []int{8 << 10, 128 << 10} {
+			text := strings.Repeat(unit, size/len(unit))
+			b.Run(fmt.Sprintf("%s/%d", strings.ReplaceAll(unit, "/", "_"), size), func(b *testing.B) {
+				b.SetBytes(int64(size))
+				for b.Loop() {
+					untrusted.Clean(text, size)
+				}
+			})
+		}
 	}
 }

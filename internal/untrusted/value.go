@@ -25,7 +25,7 @@ var (
 	}, "|") + `)`)
 	// bareEnd is where a value without quotes ends. A password may hold a separator,
 	// so one counts only if the next setting follows it.
-	bareEnd = regexp.MustCompile(`[\s"<>` + "`" + `]|'(?:\W|$)|&lt;|\\+["nr]|\\u0026|%26|[&;,][A-Za-z_][\w .-]{0,30}[=:]`)
+	bareEnd = regexp.MustCompile(`[\s"<>` + "`" + `]|'(?:\W|$)|&lt;|\\+["nr]|\\u0026|%26|[&;,][A-Za-z_][\w.-]*(?: \w+)*[=:]`)
 	// nextWords matches at least two more words of a sentence.
 	nextWords = regexp.MustCompile(`^ ([A-Za-z']+|\d+) [A-Za-z\d]`)
 )
@@ -53,25 +53,33 @@ func valueSpan(text string, start int) span {
 }
 
 // look is the value's look, allowing that it may be a remark about a secret.
-func (v value) look(link link) look {
-	if v.isRemark(link) {
+func (v value) look(joiner joiner) look {
+	if v.isRemark(joiner) {
 		return looksHarmless
 	}
 	return lookOf(v.text)
 }
 
-func (v value) isRemark(link link) bool {
+func (v value) isRemark(joiner joiner) bool {
 	isVerdict := func(word string) bool { return verdictWords[strings.Trim(word, ".,()[]")] }
 	switch {
 	case slices.ContainsFunc(strings.Fields(strings.ToLower(v.text)), isVerdict):
 		return true
-	case v.quoted, link == assigned:
+	case v.quoted && v.isSentence():
+		return true
+	case v.quoted, joiner == assigned:
 		return false // a passphrase is made of ordinary words
 	case isProse(v.text), strings.HasPrefix(v.text, "--"):
 		return true
 	default:
 		return lookOf(v.text) == looksPlain && v.startsSentence()
 	}
+}
+
+// isSentence reports whether the value is advice that mentions a secret by name.
+func (v value) isSentence() bool {
+	words := strings.Fields(strings.ToLower(v.text))
+	return len(words) >= 4 && isProse(words[0]) && slices.ContainsFunc(words, hintsAtSecret)
 }
 
 func (v value) startsSentence() bool {

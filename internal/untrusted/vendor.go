@@ -12,36 +12,43 @@ var keyShapes = []string{
 	`sk-[\w-]{16,}`, // OpenAI, Anthropic and others
 	`(?:sk|rk|pk)[_-](?:live|test|prod|proj|ant)[_-][\w-]{4,}`, // Stripe and others
 	`(?:sk|whsec|secret)_[A-Za-z0-9]{20,}`,
-	`(?:AKIA|ASIA)[A-Z0-9]{16,}`, // AWS
-	`AIza[\w-]{20,}`,             // Google
+	`(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16,}`, // AWS
+	`AIza[\w-]{20,}`,                       // Google
 	`ya29\.[\w.-]{16,}`,
 	`GOCSPX-[\w-]{20,}`,
 	`gh[pousr]_[A-Za-z0-9]{20,}`, // GitHub
 	`github_pat_\w{20,}`,
-	`gl(?:pat|ptt|dt|rt|cbt|ft|oas|soat|imt|agent)-[\w-]{16,}(?:\.\w+)*`, // GitLab
-	`(?:xox[a-z]|xapp)-[\w-]{8,}`,                                        // Slack
-	`SG\.[\w-]{16,}\.[\w-]{16,}`,                                         // SendGrid
-	`key-[0-9a-f]{32}`,                                                   // Mailgun
-	`[0-9a-f]{32}-us\d{1,2}`,                                             // Mailchimp
-	`xkeysib-[\w-]{32,}`,                                                 // Brevo
-	`SK[0-9a-f]{32}`,                                                     // Twilio
-	`shp(?:at|ca|pa|ss)_[A-Za-z0-9]{20,}`,                                // Shopify
-	`sq0(?:atp|csp)-[\w-]{20,}`,                                          // Square
-	`pat-(?:na|eu)\d-[0-9a-f-]{36}`,                                      // HubSpot
-	`pat[A-Za-z0-9]{14}\.[0-9a-f]{64}`,                                   // Airtable
-	`(?:ntn|lin_api)_[A-Za-z0-9]{20,}`,                                   // Notion, Linear
-	`ATATT3[\w=-]{32,}`,                                                  // Atlassian
-	`figd_[\w-]{32,}`,                                                    // Figma
-	`PMAK-[\w-]{32,}`,                                                    // Postman
-	`sntry[su]_[\w+/=]{32,}`,                                             // Sentry
-	`gl(?:c|sa)_[\w+/=]{32,}`,                                            // Grafana
-	`NR(?:AK|II|JS)-[\w-]{19,}`,                                          // New Relic
-	`do[opr]_v1_[0-9a-f]{32,}`,                                           // DigitalOcean
-	`dapi[0-9a-f]{32}`,                                                   // Databricks
-	`(?:sbp|rubygems|pul)[_-][0-9a-f]{40,}`,                              // Supabase, RubyGems, Pulumi
-	`hv[sb]\.[\w-]{24,}`,                                                 // Vault
-	`dp\.(?:pt|st|sa|ct)\.[\w.-]{32,}`,                                   // Doppler
-	`tskey-[\w-]{16,}`,                                                   // Tailscale
+	`gl(?:pat|ptt|dt|rt|cbt|ft|ffct|oas|soat|imt|agent)-[\w-]{16,}(?:\.\w+)*`, // GitLab
+	`(?:xox[a-z]|xapp)-[\w-]{8,}`,                             // Slack
+	`SG\.[\w-]{16,}\.[\w-]{16,}`,                              // SendGrid
+	`key-[0-9a-f]{32}`,                                        // Mailgun
+	`[0-9a-f]{32}-us\d{1,2}`,                                  // Mailchimp
+	`xkeysib-[\w-]{32,}`,                                      // Brevo
+	`SK[0-9a-f]{32}`,                                          // Twilio
+	`shp(?:at|ca|pa|ss)_[A-Za-z0-9]{20,}`,                     // Shopify
+	`sq0(?:atp|csp)-[\w-]{20,}`,                               // Square
+	`pat-(?:na|eu)\d-[0-9a-f-]{36}`,                           // HubSpot
+	`pat[A-Za-z0-9]{14}\.[0-9a-f]{64}`,                        // Airtable
+	`(?:ntn|lin_api)_[A-Za-z0-9]{20,}`,                        // Notion, Linear
+	`ATATT3[\w=-]{32,}`,                                       // Atlassian
+	`figd_[\w-]{32,}`,                                         // Figma
+	`PMAK-[\w-]{32,}`,                                         // Postman
+	`sntry[su]_[\w+/=]{32,}`,                                  // Sentry
+	`gl(?:c|sa)_[\w+/=]{32,}`,                                 // Grafana
+	`NR(?:AK|II|JS)-[\w-]{19,}`,                               // New Relic
+	`do[opr]_v1_[0-9a-f]{32,}`,                                // DigitalOcean
+	`[\w.~-]{3}\dQ~[\w.~-]{30,}`,                              // Microsoft Entra
+	`LTAI[A-Za-z0-9]{16,}`,                                    // Alibaba Cloud
+	`sha256~[\w-]{40,}`,                                       // OpenShift
+	`pscale_(?:tkn|pw|oauth)_[\w.=-]{32,}`,                    // PlanetScale
+	`A3-[A-Z0-9]{6}(?:-[A-Z0-9]{5,11}){4,5}`,                  // 1Password
+	`FLWSECK[\w-]{12,}`,                                       // Flutterwave
+	`access-(?:sandbox|development|production)-[0-9a-f-]{36}`, // Plaid
+	`dapi[0-9a-f]{32}`,                                        // Databricks
+	`(?:sbp|sgp|rubygems|pul)[_-][0-9a-f]{40,}`,               // Supabase, Sourcegraph, RubyGems, Pulumi
+	`hv[sb]\.[\w-]{24,}`,                                      // Vault
+	`dp\.(?:pt|st|sa|ct)\.[\w.-]{32,}`,                        // Doppler
+	`tskey-[\w-]{16,}`,                                        // Tailscale
 	`AGE-SECRET-KEY-1[A-Z0-9]{32,}`,
 	`npm_[A-Za-z0-9]{20,}`,
 	`pypi-AgE[\w-]{32,}`,

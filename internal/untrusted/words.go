@@ -1,7 +1,7 @@
 package untrusted
 
 import (
-	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -28,11 +28,12 @@ var (
 	// secretKeys stand before "key" in the name of a secret.
 	secretKeys = newWordSet(`api access secret private account signing encryption master admin license subscription
 		auth app application client consumer shared service idempotency`)
-	// harmlessKinds stand before "key" or "token" in the name of something else.
-	harmlessKinds = newWordSet(`sort partition primary foreign unique duplicate composite range hash row cache object s3 bucket
-		issue project item record entity lookup group routing dedup index public host flag translation
-		page paging pagination next prev previous continuation cursor sync resume delta scroll start end progress
-		max min total per stop eos bos pad`)
+	// harmlessKeys stand before "key" in the name of something else.
+	harmlessKeys = newWordSet(`sort partition primary foreign unique duplicate composite range hash row cache object s3 bucket
+		issue project item record entity lookup group dedup index public host flag translation page next start end`)
+	// harmlessTokens do the same before "token".
+	harmlessTokens = newWordSet(`page paging pagination next prev previous continuation cursor sync resume delta scroll
+		start end progress max min total per stop eos bos pad`)
 	// aboutWords end a name that says something about a secret, and does not hold it.
 	aboutWords = newWordSet(`name names type kind length len size count limit usage policy url uri endpoint file path dir
 		env var ref arn version format method mode scheme algorithm alg at in expiry expires ttl scope scopes field
@@ -72,28 +73,40 @@ var (
 	lookupWords = newWordSet(`such unknown find no`)
 )
 
-// wordPattern finds the words of snake_case, camelCase and prose alike.
-var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+\d*|[A-Z]+\d*`)
-
-// splitWords returns the words of text in small letters.
+// splitWords returns the words of snake_case, camelCase or prose, in small letters.
 func splitWords(text string) []string {
-	words := wordPattern.FindAllString(acronymEnd.ReplaceAllString(text, "$1 $2"), -1)
-	for i, word := range words {
-		words[i] = strings.ToLower(word)
+	var words []string
+	for run := range strings.FieldsFuncSeq(text, isSeparator) {
+		start := 0
+		for i := 1; i < len(run); i++ {
+			if startsWord(run, i) {
+				words, start = append(words, strings.ToLower(run[start:i])), i
+			}
+		}
+		words = append(words, strings.ToLower(run[start:]))
 	}
 	return words
 }
 
-// acronymEnd finds the break in a name such as APIKey.
-var acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
+// startsWord reports whether a word starts at i, as at the K of apiKey and of APIKey,
+// but not at the D of IDs.
+func startsWord(run string, i int) bool {
+	isCapital := func(i int) bool { return 'A' <= run[i] && run[i] <= 'Z' }
+	isSmall := func(i int) bool { return i < len(run) && 'a' <= run[i] && run[i] <= 'z' }
+	endsAcronym := isSmall(i+1) && isSmall(i+2)
+	followsWord := !isCapital(i-1) || endsAcronym
+	return isCapital(i) && followsWord
+}
 
 // window bounds what is read around a name or a value, which keeps masking linear.
-const window = 256
+const window = 128
 
-// wordsBefore returns up to n words that lead up to a place on its line.
+// wordsBefore returns up to n words that lead up to a place on its line. Numbers are
+// no words.
 func wordsBefore(text string, place, n int) []string {
 	lead := text[max(0, place-16*n):place]
 	words := splitWords(lead[strings.LastIndexByte(lead, '\n')+1:])
+	words = slices.DeleteFunc(words, func(word string) bool { return strings.Trim(word, "0123456789") == "" })
 	return words[max(0, len(words)-n):]
 }
 
