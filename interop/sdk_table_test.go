@@ -17,12 +17,12 @@ type sdk struct {
 	transports map[string]int
 	// bug is how a call ends whose handler has a bug.
 	bug ending
-	// unknownResourceNeedsProse means that the error has no number or code.
-	unknownResourceNeedsProse bool
+	// unknownResourceHasNoCode means that only the error's wording tells the cause.
+	unknownResourceHasNoCode bool
 }
 
-// An exception that an SDK reports as a plain tool error cannot be told from a
-// complaint about the arguments.
+// An exception that an SDK reports as a plain tool error, in words that name no
+// known fault, cannot be told from a complaint about the arguments.
 var plainToolError = ending{class: classify.FixAndRetry, attempts: 1}
 
 var sdks = []sdk{{
@@ -38,12 +38,12 @@ var sdks = []sdk{{
 	transports: map[string]int{"stdio": 0, "http": 0, "http-2025-11-25": 0},
 	bug:        plainToolError,
 }, {
-	name:                      "python-sdk",
-	protocol:                  "2025-11-25",
-	argv:                      func() []string { return []string{python(), "servers/python_sdk.py"} },
-	transports:                map[string]int{"stdio": 0, "http": http.StatusNotFound},
-	bug:                       plainToolError,
-	unknownResourceNeedsProse: true,
+	name:                     "python-sdk",
+	protocol:                 "2025-11-25",
+	argv:                     func() []string { return []string{python(), "servers/python_sdk.py"} },
+	transports:               map[string]int{"stdio": 0, "http": http.StatusNotFound},
+	bug:                      plainToolError,
+	unknownResourceHasNoCode: true,
 }, {
 	name:       "fastmcp",
 	protocol:   "2025-11-25",

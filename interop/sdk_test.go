@@ -93,20 +93,13 @@ func (s *shop) unknownResource(t *testing.T) {
 		t.Errorf("reading a resource that exists: %+v, %v", hours, err)
 	}
 
-	readMissing := func(c *client.Client) client.Outcome {
-		_, err := c.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "shop://nothing"})
-		failure, ok := errors.AsType[*client.Error](err)
-		if !ok {
-			t.Fatalf("got %v, want a *client.Error", err)
-		}
-		return failure.Outcome
+	_, err = s.client.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "shop://nothing"})
+	failure, ok := errors.AsType[*client.Error](err)
+	if !ok {
+		t.Fatalf("got %v, want a *client.Error", err)
 	}
-	c := s.client
-	if s.unknownResourceNeedsProse {
-		expect(t, readMissing(c), ending{class: classify.Stop, attempts: 1, unknown: true})
-		c = s.with(t, client.Options{Rules: preset(t, "prose")})
-	}
-	expect(t, readMissing(c), ending{class: classify.FixAndRetry, attempts: 1})
+	// Wording gives the class, but only a number or code shows that nothing ran.
+	expect(t, failure.Outcome, ending{class: classify.FixAndRetry, attempts: 1, unknown: s.unknownResourceHasNoCode})
 }
 
 func (s *shop) busyCode(t *testing.T) {
@@ -125,8 +118,10 @@ func (s *shop) thrownPassword(t *testing.T) {
 	logger := slog.New(slog.NewJSONHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	c := s.with(t, client.Options{Logger: logger, Audit: true, ForModel: true})
 
+	// The message says that a database cannot be reached, which no change to the
+	// arguments would mend, and the handler may have done part of its work.
 	outcome := call(t, c, "leaky", nil)
-	expect(t, outcome, s.bug)
+	expect(t, outcome, ending{class: classify.Stop, code: "network_error", attempts: 1, unknown: true})
 	if !strings.Contains(outcome.Message(), fakePassword) || log.Len() == 0 {
 		t.Fatalf("there is nothing to leak, or nowhere to: message %q, log %q", outcome.Message(), &log)
 	}
