@@ -1,0 +1,178 @@
+package delivery
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	maxErrorBody = 64 << 10
+	// errorBodyPatience bounds the wait for an error's body. The status stands without it.
+	errorBodyPatience = 2 * time.Second
+	// A request's id and method come before its params.
+	maxRequestHead = 1 << 10
+
+	sessionHeader = "Mcp-Session-Id"
+)
+
+// HTTP returns a transport that notes in each attempt what became of its POST.
+func HTTP(base http.RoundTripper) http.RoundTripper {
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	if already, ok := base.(*httpTransport); ok {
+		return already
+	}
+	return &httpTransport{base: base}
+}
+
+type httpTransport struct {
+	base     http.RoundTripper
+	observer Observer
+	onHTTP1  sync.Map // a host, to whether it last answered over HTTP/1
+}
+
+// An httpOutcome is what became of one POST.
+type httpOutcome struct {
+	endpoint   string
+	hasSession bool // it carried a session's ID
+
+	unsent     bool // it reached no server, or one that promises to have ignored it
+	redirected bool // to a GET, which unlike a 307 can follow work done
+	status     int  // set, with header and body, for a 4xx or a 5xx
+	header     http.Header
+	body       []byte
+}
+
+func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	h := peek(req)
+	if h.isResponse {
+		t.observer.answered(channelOf(req), h.id)
+	}
+	attempt := From(req.Context())
+	if attempt != nil && h.isCall() && attempt.covers(h.method) {
+		return t.carry(req, attempt, h)
+	}
+
+	resp, err := t.base.RoundTrip(req)
+	if err == nil && mediaTypeOf(resp) == eventStream {
+		// Progress and changes can also come on the streams that no call owns.
+		resp.Body = t.watchEvents(req, resp.Body, nil)
+	}
+	return resp, err
+}
+
+// carry sends an attempt's own request.
+func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*http.Response, error) {
+	t.observer.follow(attempt, channelOf(req))
+	attempt.sending(func() bool { return continuesRound(req) })
+
+	resp, unsent, err := t.sendOnce(req)
+	outcome := httpOutcome{endpoint: endpointOf(req), hasSession: req.Header.Get(sessionHeader) != "", unsent: unsent}
+	if err == nil {
+		outcome.record(resp)
+	}
+	attempt.note(func(seen *exchange) {
+		seen.last = outcome
+		if call.method == "server/discover" {
+			seen.discoveryFailed = err != nil || isPassingStatus(outcome.status)
+		}
+		if err == nil {
+			seen.accepted = seen.accepted || resp.StatusCode < http.StatusMultipleChoices
+			seen.sentToSignIn = seen.sentToSignIn || leadsToSignIn(req, resp)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if outcome.status != 0 {
+		// go-sdk may now ask a person to sign in, which is not the server's silence.
+		attempt.answered()
+	}
+	if attempt.isDial() || !isStreamable(req) {
+		return resp, nil
+	}
+	return t.contain(req, resp, attempt, call.id)
+}
+
+// record keeps what an answer that is no success says, and leaves resp readable.
+func (o *httpOutcome) record(resp *http.Response) {
+	if resp.StatusCode < http.StatusBadRequest {
+		o.redirected = resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode < http.StatusTemporaryRedirect
+		return
+	}
+	o.status, o.header = resp.StatusCode, resp.Header.Clone()
+	body := resp.Body
+	stall := time.AfterFunc(errorBodyPatience, func() { _ = body.Close() })
+	o.body, _ = io.ReadAll(io.LimitReader(body, maxErrorBody)) // the status stands without it
+	if stall.Stop() {
+		_ = body.Close()
+	}
+	setBody(resp, o.body)
+}
+
+// CloseIdleConnections lets [http.Client.CloseIdleConnections] reach the base.
+func (t *httpTransport) CloseIdleConnections() {
+	(&http.Client{Transport: t.base}).CloseIdleConnections()
+}
+
+func isPassingStatus(status int) bool {
+	return status == http.StatusTooManyRequests || status > http.StatusNotImplemented
+}
+
+// isStreamable tells streamable HTTP from the older SSE transport, whose POST
+// expects no reply because that comes on another stream.
+func isStreamable(req *http.Request) bool {
+	return strings.Contains(req.Header.Get("Accept"), eventStream)
+}
+
+// endpointOf names where a request goes. The older SSE transport has a path for
+// each session, so there only the host counts.
+func endpointOf(req *http.Request) string {
+	if isStreamable(req) {
+		return req.URL.Host + strings.TrimSuffix(req.URL.Path, "/")
+	}
+	return req.URL.Host
+}
+
+func channelOf(req *http.Request) string { return req.URL.Host + " " + req.Header.Get(sessionHeader) }
+
+func mediaTypeOf(resp *http.Response) string {
+	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")) // a bad one is none that we know
+	return mediaType
+}
+
+// peek returns the head of the JSON-RPC message that req carries, if it carries one.
+func peek(req *http.Request) head {
+	if req.Method != http.MethodPost || req.GetBody == nil {
+		return head{}
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return head{}
+	}
+	defer body.Close()
+	return readHead(io.LimitReader(body, maxRequestHead))
+}
+
+// continuesRound reports whether req is a later round of a call. If it cannot be
+// read, it is taken to be.
+func continuesRound(req *http.Request) bool {
+	body, err := req.GetBody()
+	if err != nil {
+		return true
+	}
+	defer body.Close()
+	var call struct{ Params round }
+	return json.NewDecoder(body).Decode(&call) != nil || call.Params.continues()
+}
+
+func setBody(resp *http.Response, body []byte) {
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+}

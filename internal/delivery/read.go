@@ -1,0 +1,293 @@
+package delivery
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/stdio"
+)
+
+// ErrNoResult stands in for a session that returned neither a result nor an error.
+var ErrNoResult = errors.New("the session returned neither a result nor an error")
+
+// A Return is what a session gave back for a send.
+type Return struct {
+	Result mcp.Result
+	Err    error
+	// Alone means that the session carried no other request meanwhile, so an error
+	// that ended it was about this one.
+	Alone bool
+}
+
+// Read says what became of the attempt.
+func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
+	seen := a.exchange()
+	var report Report
+	if returned.Err == nil {
+		report = a.readResult(rules, returned.Result)
+		report.Result = returned.Result
+	} else {
+		if a.wentIdle(returned.Err) {
+			returned.Err = context.DeadlineExceeded
+		}
+		report = a.readFailure(rules, returned, seen)
+	}
+	report.Begun = seen.begun
+	return report
+}
+
+// wentIdle reports whether err is the idle clock's doing, and not the caller's.
+func (a *Attempt) wentIdle(err error) bool {
+	return errors.Is(err, context.Canceled) && errors.Is(context.Cause(a.Context), errIdle)
+}
+
+// response starts the description of an answer to the attempt, for the rules.
+func (a *Attempt) response() classify.Response {
+	switch params := a.plan.Params.(type) {
+	case *mcp.CallToolParams:
+		return classify.Response{Tool: params.Name, Arguments: params.Arguments}
+	case *mcp.GetPromptParams:
+		return classify.Response{Tool: params.Name, Arguments: params.Arguments}
+	default:
+		return classify.Response{}
+	}
+}
+
+func (a *Attempt) readResult(rules *classify.Rules, result mcp.Result) Report {
+	if toolResult, ok := result.(*mcp.CallToolResult); ok {
+		response := a.response()
+		response.Result = toolResult
+		return judged(rules.Classify(response), resend.Refused)
+	}
+	// A resource, a prompt or a listing has no error form.
+	switch required, asks := inputState(result); {
+	case !required:
+		return Report{Verdict: classify.Verdict{Class: classify.Success}}
+	case asks:
+		return own(classify.FixAndRetry, CodeInputRequired, resend.Refused)
+	default:
+		return loadShedding()
+	}
+}
+
+// judged reports a verdict of the rules. Stated is the fate of a plain refusal.
+func judged(verdict classify.Verdict, stated resend.Fate) Report {
+	report := Report{Verdict: verdict}
+	switch {
+	case verdict.Class == classify.Success:
+	case verdict.MayHaveRun, verdict.InFlight:
+		// What is in flight may be this call's earlier send, or the tool's own request
+		// to another service. Either way only a key makes a resend safe.
+		report.Fate = resend.MayHaveRun
+	case verdict.Inferred:
+		report.Fate = resend.SeemsRefused
+	case verdict.Rule() == "" && stated == resend.Refused:
+		report.Fate = resend.Unexplained
+	default:
+		report.Fate = stated
+	}
+	return report
+}
+
+func (a *Attempt) readFailure(rules *classify.Rules, returned Return, seen exchange) Report {
+	err := returned.Err
+	if inner, ok := errors.AsType[Unsent](err); ok {
+		return *inner.Report
+	}
+	if isMarshalFailure(err) && seen.requests == 0 {
+		// go-sdk's own text can quote a value.
+		return *Stopped(CodeInvalidArguments, idempotency.ErrNotEncodable)
+	}
+
+	report, ok := readRounds(err)
+	if !ok {
+		report, ok = a.readHTTP(rules, err, seen)
+	}
+	if !ok {
+		report = a.readError(rules, returned, seen)
+	}
+	report.Cause = err
+	if endsSession(err) {
+		report.Suspicion = Ended
+	}
+	return report
+}
+
+// readRounds recognises the failures of go-sdk's multi round-trip loop. In each, the
+// server's last word was input_required.
+func readRounds(err error) (Report, bool) {
+	switch {
+	case shedsLoad(err):
+		return loadShedding(), true
+	case ranOutOfRounds(err):
+		return own(classify.Stop, CodeInputUnavailable, resend.MayHaveRun), true
+	case lackedInput(err):
+		return own(classify.Stop, CodeInputUnavailable, resend.Refused), true
+	default:
+		return Report{}, false
+	}
+}
+
+// readHTTP reads what the HTTP transport saw of the attempt's last POST, if that
+// explains the failure.
+func (a *Attempt) readHTTP(rules *classify.Rules, err error, seen exchange) (Report, bool) {
+	last := seen.last
+	switch {
+	case seen.sentToSignIn && WireError(err) == nil:
+		return own(classify.Stop, CodeSignInRequired, resend.TurnedAway), true
+	case last.redirected:
+		// The error is about the GET that followed, and the same redirect would come again.
+		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun), true
+	case last.deniesSession():
+		report := unsent(CodeSessionClosed)
+		report.Suspicion = Ended
+		return report, true
+	case last.status != 0:
+		return a.readStatus(rules, err, last), true
+	case last.unsent:
+		return readConnectFailure(err), true
+	default:
+		return Report{}, false
+	}
+}
+
+func (a *Attempt) readStatus(rules *classify.Rules, err error, last httpOutcome) Report {
+	response := a.response()
+	response.Status, response.Header, response.Body = last.status, last.header, last.body
+	if reply, ok := decodeReply(last.body); ok && reply.hasID() {
+		response.Error = reply.Error
+	}
+	report := readResponse(rules, response)
+	report.Replayed = last.header.Get("Idempotent-Replayed") == "true"
+	if signInFailed(err, last.status) {
+		// A check of the session would only ask the same person again.
+		report.Suspicion = NoSuspicion
+	}
+	return report
+}
+
+func readResponse(rules *classify.Rules, response classify.Response) Report {
+	asSent := response
+	if isPlainRPCError(response) {
+		response.Status, response.Header, response.Body = 0, nil, nil
+	}
+	stated := resend.Refused
+	if response.Status != 0 {
+		stated = resend.TurnedAway
+	}
+	report := judged(rules.Classify(response), stated)
+	report.FromEndpoint = response.Status != 0
+	report.Suspicion = suspicionOf(asSent, report.Verdict)
+	return report
+}
+
+// isPlainRPCError reports whether a status adds nothing to the JSON-RPC error under
+// it. From 2026-07-28 every such error comes with a 400 or a 404.
+func isPlainRPCError(response classify.Response) bool {
+	carrier := response.Status == http.StatusBadRequest || response.Status == http.StatusNotFound
+	return carrier && response.Error != nil && response.Header.Get("WWW-Authenticate") == ""
+}
+
+// readError reads a failure from what go-sdk leaves in its error.
+func (a *Attempt) readError(rules *classify.Rules, returned Return, seen exchange) Report {
+	err := returned.Err
+	if wasTooLarge(returned, seen) {
+		return own(classify.FixAndRetry, CodeResultTooLarge, resend.MayHaveRun)
+	}
+	if errors.Is(err, mcp.ErrConnectionClosed) {
+		// Its cause may be another call's, so that says nothing of this one.
+		return fault(CodeConnectionLost)
+	}
+	if report, ok := readUnsent(err); ok {
+		if seen.accepted {
+			// The error is about a later request, and the server has taken this one.
+			report.Fate = resend.MayHaveRun
+		}
+		return report
+	}
+
+	response := a.response()
+	response.Error, response.Status = WireError(err), statusIn(err)
+	switch {
+	case response.Error != nil, response.Status != 0:
+		return readResponse(rules, response)
+	case errors.Is(err, context.DeadlineExceeded):
+		return silence(CodeTimeout)
+	case errors.Is(err, context.Canceled):
+		return silence(CodeCanceled)
+	case isUnknownContent(err), errors.Is(err, ErrNoResult):
+		// The same reply would come again.
+		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun)
+	case errors.Is(err, errBadResponse):
+		return fault(CodeBadResponse)
+	default:
+		return fault(CodeConnectionLost)
+	}
+}
+
+func silence(code string) Report {
+	report := fault(code)
+	report.Suspicion = Silent
+	return report
+}
+
+// wasTooLarge reports whether this attempt's own reply was over a transport's limit.
+func wasTooLarge(returned Return, seen exchange) bool {
+	if errors.Is(returned.Err, errReplyTooLarge) || stdio.IsTooLarge(returned.Err) {
+		return true
+	}
+	limit, exceeded := exceededLimit(returned.Err)
+	switch {
+	case !exceeded:
+		return false
+	case !errors.Is(returned.Err, mcp.ErrConnectionClosed):
+		return true
+	case limit > 0 && seen.requests > 0:
+		// go-sdk gives the same error to every call on the session that it has closed.
+		return seen.largestEvent >= min(limit, maxHeldEvent)
+	default:
+		return returned.Alone
+	}
+}
+
+// readUnsent recognises the errors that come before a request leaves.
+func readUnsent(err error) (Report, bool) {
+	if errors.Is(err, mcp.ErrSessionMissing) {
+		return unsent(CodeSessionClosed), true
+	}
+	if report, ok := readTokenFailure(err); ok {
+		return report, true
+	}
+	return readConnectFailure(err), isDialFailure(err)
+}
+
+func readConnectFailure(err error) Report {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return own(classify.Stop, CodeUntrustedServer, resend.NeverSent)
+	}
+	return unsent(CodeConnectFailed)
+}
+
+// isDialFailure reports whether the request found no connection to go out on.
+func isDialFailure(err error) bool {
+	if request, ok := errors.AsType[*url.Error](err); ok && request.Op != "Post" {
+		return false // a GET after a redirect, or to resume a stream
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return true
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	if !ok {
+		return false
+	}
+	return op.Op == "dial" || op.Op == "proxyconnect"
+}

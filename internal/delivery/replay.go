@@ -1,0 +1,82 @@
+package delivery
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+)
+
+// net/http sends a POST again by itself if it can rewind the body. Mostly that is
+// right, because the server has promised that it ignored the first. But it also
+// does so after an HTTP/2 PROTOCOL_ERROR, and for any request with an
+// Idempotency-Key header, when the tool may have run. This file takes the rewind
+// away, and makes the harmless replays itself.
+
+// maxReplays bounds the replays of one POST, after which the client's own waits apply.
+const maxReplays = 5
+
+var errNoReplay = errors.New("the request may have run, and is not sent again")
+
+// sendOnce sends req so that a server acts on it at most once. Unsent reports that
+// it failed, and that no server acted on it.
+func (t *httpTransport) sendOnce(req *http.Request) (resp *http.Response, unsent bool, err error) {
+	body := req.Body
+	for replays := 0; ; replays++ {
+		resp, unsent, err = t.post(req, body)
+		if err == nil || !serverIgnored(err) {
+			return resp, unsent, err
+		}
+		if replays == maxReplays {
+			return nil, true, err
+		}
+		if body, err = req.GetBody(); err != nil {
+			return nil, true, err
+		}
+	}
+}
+
+func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (resp *http.Response, unsent bool, err error) {
+	// A base that ignores httptrace sets none of these, and so proves nothing.
+	var asked, connected, overHTTP2 atomic.Bool
+	req := original.WithContext(httptrace.WithClientTrace(original.Context(), &httptrace.ClientTrace{
+		GetConn: func(string) { asked.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		WroteHeaderField: func(name string, _ []string) {
+			if name == ":method" {
+				overHTTP2.Store(true)
+			}
+		},
+	}))
+	req.Body, req.GetBody = body, nil
+	if t.replaysOnlyUnwritten(req) {
+		req.GetBody = func() (io.ReadCloser, error) {
+			if overHTTP2.Load() { // the host has changed its protocol
+				return nil, errNoReplay
+			}
+			return original.GetBody()
+		}
+	}
+
+	resp, err = t.base.RoundTrip(req)
+	if err == nil {
+		t.onHTTP1.Store(req.URL.Host, resp.ProtoMajor == 1)
+		return resp, false, nil
+	}
+	if overHTTP2.Load() {
+		t.onHTTP1.Store(req.URL.Host, false)
+	}
+	triedToConnect := asked.Load() || isDialFailure(err)
+	return nil, triedToConnect && !connected.Load(), err
+}
+
+// replaysOnlyUnwritten reports whether net/http would replay req only if none of it
+// was written. That is worth keeping, since its error does not tell that case.
+func (t *httpTransport) replaysOnlyUnwritten(req *http.Request) bool {
+	if req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil {
+		return false
+	}
+	onHTTP1, _ := t.onHTTP1.Load(req.URL.Host)
+	return onHTTP1 == true
+}
