@@ -1,0 +1,318 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+)
+
+const (
+	// abandonAfter is how long a send may outlast its context.
+	abandonAfter = 50 * time.Millisecond
+	// endPatience is how long a session that has failed may take to report its end.
+	endPatience = 10 * time.Millisecond
+	// firstStatelessVersion is the first protocol version that has no sessions and no ping.
+	firstStatelessVersion = "2026-07-28"
+)
+
+// A Conn is one session, and what is known of it.
+type Conn struct {
+	caller Caller
+	// live is the session again if its end can be seen. Only then does a failure
+	// prove it dead: any other Caller may reconnect by itself.
+	live Live
+	*State
+}
+
+// A State is what is known of a session. It does not refer to the session, so it
+// can be kept without keeping that alive.
+type State struct {
+	name      string // that the server gives itself
+	stateless bool
+	// Set by a Dialer, and zero for a borrowed session:
+	number  uint64        // grows with each dial
+	server  string        // see Conn.Server
+	trouble chan struct{} // tells the dialer that condition has worsened
+
+	condition atomic.Int32
+	answers   atomic.Uint64 // counts the requests that the session has carried to an answer
+	observer  atomic.Pointer[delivery.Observer]
+	endpoint  atomic.Pointer[string]
+
+	watching sync.Once
+	ended    chan struct{} // made by watch; closed when the session has ended
+
+	mu       sync.Mutex
+	inFlight int
+	started  uint64        // counts the requests
+	drained  chan struct{} // made by drain; closed when no request is in flight
+	check    *check        // the one that is under way or has failed, or nil
+	// strikes counts the Disowned failures since answers was answersAtStrike.
+	strikes         int
+	answersAtStrike uint64
+}
+
+type condition int32
+
+const (
+	healthy condition = iota
+	suspect           // it has failed a check, but the fault may be the server's
+	dead
+)
+
+// NewState returns the state of a session that has not been used yet.
+func NewState(caller Caller) *State {
+	state := new(State)
+	session, ok := caller.(greeter)
+	if !ok {
+		return state
+	}
+	if hello := session.InitializeResult(); hello != nil {
+		state.stateless = hello.ProtocolVersion >= firstStatelessVersion
+		if hello.ServerInfo != nil {
+			state.name = hello.ServerInfo.Name
+		}
+	}
+	return state
+}
+
+// NewConn returns a session that makes its requests through caller. Live may be nil.
+func NewConn(caller Caller, live Live, state *State) *Conn { return &Conn{caller, live, state} }
+
+// Caller returns the session as it was given.
+func (c *Conn) Caller() Caller { return c.caller }
+
+// Name returns the name that the server gives itself, or "".
+func (s *State) Name() string { return s.name }
+
+// Server is equal for two sessions of one source only if they lead to the same server.
+func (s *State) Server() string { return s.server }
+
+// Endpoint returns the host and path that the session's requests go to, or "" if
+// that has not been seen.
+func (s *State) Endpoint() string {
+	if endpoint := s.endpoint.Load(); endpoint != nil {
+		return *endpoint
+	}
+	return ""
+}
+
+// Generation returns two numbers that rise when the server's tools may have changed:
+// the count of dials, and of the changes that the server has announced.
+func (s *State) Generation() (session, changes uint64) {
+	if observer := s.observer.Load(); observer != nil {
+		changes = observer.ToolChanges()
+	}
+	return s.number, changes
+}
+
+// Limits bounds one send. Zero or less means no bound.
+type Limits struct{ Timeout, Idle time.Duration }
+
+// Send makes one request and says what became of it.
+func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits) delivery.Report {
+	attempt := c.start(ctx, params, limits)
+	defer attempt.End()
+	timed := limits.Timeout > 0 || limits.Idle > 0
+	return c.Read(attempt, rules, c.Forward(attempt, params, timed))
+}
+
+func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits) *delivery.Attempt {
+	sdk, _ := c.live.(*mcp.ClientSession)
+	attempt := new(delivery.Attempt)
+	attempt.Start(ctx, delivery.Plan{
+		Method:      MethodOf(params),
+		Params:      params,
+		Session:     sdk,
+		Timeout:     limits.Timeout,
+		Idle:        limits.Idle,
+		Replaceable: c.number > 0,
+	})
+	return attempt
+}
+
+// Forward makes one request under a context that is already an attempt's. If timed,
+// it returns when ctx ends even if the session does not.
+func (c *Conn) Forward(ctx context.Context, params mcp.Params, timed bool) delivery.Return {
+	ticket, ok := c.enter()
+	if !ok {
+		// The session was replaced after the caller had got it.
+		unsent := delivery.NotYet(delivery.CodeSessionClosed)
+		unsent.Suspicion = delivery.Ended
+		return delivery.Return{Err: delivery.Unsent{Report: unsent}}
+	}
+	defer c.leave()
+
+	// Promptness costs a goroutine, so it is kept for where it was asked for, and for
+	// go-sdk, whose write to a frozen child blocks until the child reads or dies.
+	send, mayBlock := request, c.live != nil && ctx.Done() != nil
+	if timed || mayBlock {
+		send = requestPromptly
+	}
+	result, err := send(ctx, c.caller, params)
+	return delivery.Return{Result: result, Err: err, Alone: err != nil && c.wasAlone(ticket)}
+}
+
+// Read says what became of an attempt, and notes what that shows of the session.
+func (c *Conn) Read(attempt *delivery.Attempt, rules *classify.Rules, returned delivery.Return) delivery.Report {
+	c.noteWire(attempt)
+	if returned.Err == nil {
+		c.answers.Add(1)
+	}
+	return attempt.Read(rules, returned)
+}
+
+func (s *State) noteWire(attempt *delivery.Attempt) {
+	if s.observer.Load() != nil {
+		return
+	}
+	if observer, endpoint := attempt.Wire(); observer != nil {
+		s.endpoint.Store(new(endpoint))
+		s.observer.Store(observer)
+	}
+}
+
+// enter counts a request as in flight, unless the session is being closed. The
+// ticket is 0 if another request is in flight too.
+func (s *State) enter() (ticket uint64, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.drained != nil {
+		return 0, false
+	}
+	s.inFlight++
+	s.started++
+	if s.inFlight > 1 {
+		return 0, true
+	}
+	return s.started, true
+}
+
+func (s *State) wasAlone(ticket uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return ticket == s.started
+}
+
+func (s *State) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inFlight--
+	if s.inFlight == 0 && s.drained != nil {
+		close(s.drained)
+	}
+}
+
+// drain admits no more requests, and returns a channel that is closed once those
+// in flight are over. Call it once.
+func (s *State) drain() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drained = make(chan struct{})
+	if s.inFlight == 0 {
+		close(s.drained)
+	}
+	return s.drained
+}
+
+func (s *State) is(c condition) bool { return condition(s.condition.Load()) == c }
+
+// worsen marks the session as suspect or dead. Nothing revives a dead one.
+func (s *State) worsen(to condition) {
+	if to == dead {
+		s.condition.Store(int32(dead))
+	} else {
+		s.condition.CompareAndSwap(int32(healthy), int32(to))
+	}
+	select {
+	case s.trouble <- struct{}{}:
+	default:
+	}
+}
+
+// hasEnded reports whether the session is over, given what a failure suggests.
+func (c *Conn) hasEnded(suspicion delivery.Suspicion) bool {
+	switch {
+	case c.live == nil:
+		return false
+	case suspicion == delivery.Ended:
+		c.worsen(dead)
+	case suspicion == delivery.Broken:
+		// Only the session can tell. For one, go-sdk says "connection closed" both
+		// after Close and when a healthy server answers -32004.
+		select {
+		case <-c.watch():
+		case <-time.After(endPatience):
+		}
+	}
+	return c.is(dead)
+}
+
+// FirstEnded returns the index of the first session that is nil or has ended, or -1.
+func FirstEnded(conns []*Conn) int {
+	patience, cancel := context.WithTimeout(context.Background(), endPatience)
+	defer cancel()
+	for _, conn := range conns {
+		if conn != nil {
+			conn.watch()
+		}
+	}
+	return slices.IndexFunc(conns, func(conn *Conn) bool {
+		if conn == nil || conn.is(dead) {
+			return true
+		}
+		select {
+		case <-conn.watch():
+		case <-patience.Done():
+		}
+		return conn.is(dead)
+	})
+}
+
+// watch returns a channel that is closed when the session has ended. Its goroutine
+// ends with the session.
+func (c *Conn) watch() <-chan struct{} {
+	c.watching.Do(func() {
+		c.ended = make(chan struct{})
+		go func() {
+			_ = c.live.Wait() // each call reports its own failure
+			c.worsen(dead)
+			close(c.ended)
+		}()
+	})
+	return c.ended
+}
+
+// requestPromptly is request, but it returns when ctx ends even if the session does not.
+func requestPromptly(ctx context.Context, caller Caller, params mcp.Params) (mcp.Result, error) {
+	var result mcp.Result
+	err := errors.New("the session's goroutine exited")
+	done := make(chan any, 1)
+	go func() {
+		defer func() { done <- recover() }()
+		result, err = request(ctx, caller, params)
+	}()
+
+	var panicked any
+	select {
+	case panicked = <-done:
+	case <-ctx.Done():
+		select {
+		case panicked = <-done:
+		case <-time.After(abandonAfter):
+			return nil, ctx.Err()
+		}
+	}
+	if panicked != nil {
+		panic(panicked) // from the user's middleware, so it belongs on the user's goroutine
+	}
+	return result, err
+}

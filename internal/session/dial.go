@@ -1,0 +1,153 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os/exec"
+	"strconv"
+	"time"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
+)
+
+const (
+	// closeGrace is how long a session gets to close, after Close, before its dial's
+	// context is cancelled, which kills a child made by exec.CommandContext.
+	closeGrace = time.Second
+	// closeTimeout outlasts go-sdk's default steps from closing stdin to SIGKILL.
+	closeTimeout = 12 * time.Second
+	// abortGrace is how long a dial gets to return once its context is cancelled.
+	abortGrace = 250 * time.Millisecond
+)
+
+// An ownedConn is a session that a dialer made and must close.
+type ownedConn struct {
+	*Conn
+	kill       context.CancelFunc // cancels the dial's context
+	opened     time.Time
+	downgraded bool // a passing fault made go-sdk settle for an older protocol
+}
+
+// dial makes one session.
+func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
+	// The context lasts as long as the session, so a deadline cannot be what bounds the dial.
+	ctx, kill := context.WithCancel(context.WithoutCancel(d.lifetime))
+	attempt := new(delivery.Attempt)
+	attempt.Start(ctx, delivery.Plan{})
+	defer attempt.End()
+
+	live, err := d.dialInTime(attempt, kill)
+	if err != nil {
+		kill()
+		return nil, readDialFailure(attempt, d.config.Rules, err)
+	}
+	conn := NewConn(live, live, NewState(live))
+	conn.number, conn.trouble = number, make(chan struct{}, 1)
+	conn.noteWire(attempt)
+	conn.server = strconv.Quote(conn.name)
+	if !d.config.OneServer {
+		conn.server += conn.Endpoint()
+	}
+	conn.watch()
+	return &ownedConn{Conn: conn, kill: kill, opened: time.Now(), downgraded: attempt.DiscoveryFailed()}, nil
+}
+
+// dialInTime calls the user's dial, and leaves behind one that ignores its context.
+func (d *Dialer) dialInTime(ctx context.Context, kill func()) (Live, error) {
+	type dialled struct {
+		live Live
+		err  error
+	}
+	done, abandoned := make(chan dialled), make(chan struct{})
+	go func() {
+		live, err := d.config.Dial(ctx)
+		select {
+		case done <- dialled{live, err}:
+		case <-abandoned:
+			if err == nil {
+				_ = live.Close() // nobody is left to hear of a failure
+			}
+		}
+	}()
+
+	timeout := time.NewTimer(d.config.DialTimeout)
+	defer timeout.Stop()
+	select {
+	case result := <-done:
+		return result.live, result.err
+	case <-timeout.C:
+	case <-d.lifetime.Done():
+	}
+	kill()
+	select {
+	case result := <-done:
+		if result.err == nil {
+			return result.live, nil
+		}
+	case <-time.After(abortGrace):
+		close(abandoned)
+	}
+	return nil, context.DeadlineExceeded
+}
+
+// readDialFailure classifies a failed dial. No tool can have run, and no model can
+// repair it.
+func readDialFailure(attempt *delivery.Attempt, rules *classify.Rules, err error) *delivery.Report {
+	report := attempt.Read(rules, delivery.Return{Err: err})
+	verdict := &report.Verdict
+	serverAnswered := verdict.Status != 0 || verdict.RPCCode != 0
+	namesTheCause := verdict.Code == delivery.CodeUntrustedServer || verdict.Code == delivery.CodeSignInRequired
+	if !serverAnswered && !namesTheCause {
+		verdict.Code = delivery.CodeConnectFailed
+	}
+	if verdict.Class != classify.RetrySameCall || isBadCommand(err) || errors.Is(err, ErrNil) {
+		verdict.Class = classify.Stop
+	}
+	report.Fate, report.Begun, report.Suspicion = resend.NeverSent, false, delivery.NoSuspicion
+	verdict.MayHaveRun, verdict.InFlight = false, false
+	return &report
+}
+
+// isBadCommand reports whether a child could not be started at all.
+func isBadCommand(err error) bool {
+	if _, ok := errors.AsType[*exec.Error](err); ok {
+		return true
+	}
+	failure, ok := errors.AsType[*fs.PathError](err)
+	if !ok || failure.Op != "fork/exec" {
+		return false
+	}
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+}
+
+// closeSession closes a session once the calls on it have finished. go-sdk would
+// wait for them too, but would meanwhile refuse the questions that they ask.
+func (d *Dialer) closeSession(conn *ownedConn) {
+	defer conn.kill()
+	select {
+	case <-conn.drain():
+	case <-conn.watch():
+	case <-d.lifetime.Done():
+	}
+	closed := make(chan struct{})
+	go func() {
+		_ = conn.live.Close() // a dead session's error, or a killed child's, is no news
+		close(closed)
+	}()
+
+	select {
+	case <-closed:
+		return
+	case <-time.After(closeTimeout):
+	case <-d.lifetime.Done():
+	}
+	select {
+	case <-closed:
+	case <-time.After(closeGrace):
+		conn.kill()
+		<-closed
+	}
+}

@@ -1,0 +1,241 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+// probePatience is how long a call waits for a probe of a server that is down.
+const probePatience = time.Second
+
+var errCloseTimeout = errors.New("mcpretry: the session did not close in time; start a child with exec.CommandContext and the dial's context")
+
+// A Config says how a [Dialer] makes its sessions.
+type Config struct {
+	Dial        func(context.Context) (Live, error)
+	DialTimeout time.Duration
+	// Retry spaces the dials. Once it is used up the server counts as down. Its
+	// InitialWait and MaxWait must be set.
+	Retry retry.Policy
+	Rules *classify.Rules
+	// OneServer is the user's word that every address which Dial uses is the same server.
+	OneServer bool
+	// Eager replaces a lost session at once, rather than when a call needs one.
+	Eager bool
+	// Observe is told of events, one at a time.
+	Observe func(Event)
+}
+
+// An Event is a change in a dialer's fortunes.
+type Event struct {
+	Kind EventKind
+	// Server is the name that the server last gave itself.
+	Server string
+	// Failure is set for DialFailed, and Again if another dial follows soon.
+	Failure *delivery.Report
+	Again   bool
+}
+
+// An EventKind says what has happened.
+type EventKind uint8
+
+// The kinds of event.
+const (
+	Connected  EventKind = iota // the first session is up
+	Lost                        // the session has ended or failed a check
+	DialFailed                  // a try to get one has failed
+	Regained                    // there is a session again
+)
+
+// A Dialer is a [Source] that owns its sessions. One goroutine, in supervise.go,
+// makes and replaces them, and publishes a status that calls read.
+type Dialer struct {
+	config   Config
+	lifetime context.Context
+	end      context.CancelFunc
+	workers  sync.WaitGroup
+	closing  sync.Mutex // orders the start of a worker and the end of lifetime
+
+	status atomic.Pointer[status]
+	checks *rate.Limiter
+	setup  setup
+}
+
+// A phase is what a dialer is doing.
+type phase uint8
+
+const (
+	serving    phase = iota // it has a session, or had one and dials again when asked
+	connecting              // it is dialling, and calls wait for it
+	down                    // it has given up for now, and calls fail at once
+	refused                 // a dial has failed for good, and only a call starts another
+)
+
+// A status never changes once published, but for its two signals.
+type status struct {
+	phase   phase
+	conn    *Conn
+	failure *delivery.Report // of the latest dial, if that failed
+	nextTry time.Time        // when the next dial is due
+	// probeFrom is when a call may bring the next dial forward, while the server is down.
+	probeFrom time.Time
+
+	changed chan struct{} // closed when a newer status is published
+	wanted  chan struct{} // closed when a call asks for a dial
+	asking  sync.Once
+}
+
+func (s *status) usable() bool { return s.conn != nil && s.conn.is(healthy) }
+
+func (s *status) want() { s.asking.Do(func() { close(s.wanted) }) }
+
+// refusal is what a call reports if it gets no session under this status.
+func (s *status) refusal(gaveUp error) *delivery.Report {
+	report := delivery.NotYet(delivery.CodeConnectFailed)
+	if s.failure != nil {
+		report = new(*s.failure)
+	}
+	if report.Verdict.Class == classify.RetrySameCall {
+		report.Verdict.Wait = max(time.Until(s.nextTry), 0)
+		report.GaveUp = gaveUp
+	}
+	return report
+}
+
+// NewDialer starts to dial. Its sessions get the values of ctx, but outlive it.
+func NewDialer(ctx context.Context, config Config) *Dialer {
+	d := &Dialer{config: config, checks: rate.NewLimiter(rate.Every(checkInterval), checkBurst)}
+	d.lifetime, d.end = context.WithCancel(context.WithoutCancel(ctx))
+	d.setup.added = make(chan struct{}, 1)
+	d.publish(&status{phase: connecting})
+	d.workers.Go(d.supervise)
+	return d
+}
+
+func (d *Dialer) publish(next *status) *status {
+	next.changed, next.wanted = make(chan struct{}), make(chan struct{})
+	if previous := d.status.Swap(next); previous != nil {
+		close(previous.changed)
+	}
+	return next
+}
+
+// Acquire implements [Source]. A zero until sets no limit.
+func (d *Dialer) Acquire(ctx context.Context, until time.Time) (*Conn, *delivery.Report) {
+	s := d.status.Load()
+	switch {
+	case d.lifetime.Err() != nil:
+		return nil, delivery.Closed()
+	case s.usable():
+		return s.conn, nil
+	case ctx.Err() != nil:
+		return nil, delivery.Interrupted(ctx)
+	case s.phase == down && time.Now().Before(s.probeFrom):
+		return nil, s.refusal(s.failure.GaveUp)
+	case s.phase == down:
+		// The server may be back, and no call should fail just because the probe is not due.
+		return d.await(ctx, s, time.Now().Add(probePatience))
+	default:
+		return d.await(ctx, s, until)
+	}
+}
+
+// await follows the dials from s on, until one works or the dialer gives up.
+func (d *Dialer) await(ctx context.Context, s *status, until time.Time) (*Conn, *delivery.Report) {
+	var outOfTime <-chan time.Time
+	if !until.IsZero() {
+		timer := time.NewTimer(time.Until(until))
+		defer timer.Stop()
+		outOfTime = timer.C
+	}
+	for {
+		if s.phase == connecting && tooLate(ctx, s.nextTry, until) {
+			return nil, s.refusal(retry.ErrDeadline)
+		}
+		s.want()
+		select {
+		case <-s.changed:
+		case <-outOfTime:
+			return nil, s.refusal(retry.ErrDeadline)
+		case <-ctx.Done():
+			return nil, s.refusal(delivery.EndReason(ctx))
+		case <-d.lifetime.Done():
+			return nil, delivery.Closed()
+		}
+		switch s = d.status.Load(); {
+		case s.usable():
+			return s.conn, nil
+		case s.phase == down, s.phase == refused:
+			return nil, s.refusal(s.failure.GaveUp)
+		}
+	}
+}
+
+// tooLate reports whether a dial at the given time would be of no use to the caller.
+func tooLate(ctx context.Context, dial, until time.Time) bool {
+	if deadline, ok := ctx.Deadline(); ok && !dial.Before(deadline) {
+		return true
+	}
+	return !until.IsZero() && !dial.Before(until)
+}
+
+// Bind implements [Source]: Close cuts off the calls.
+func (d *Dialer) Bind(ctx context.Context) (context.Context, func()) { return Bind(ctx, d.lifetime) }
+
+// Health implements [Source].
+func (d *Dialer) Health() *delivery.Report {
+	switch s := d.status.Load(); {
+	case d.lifetime.Err() != nil:
+		return delivery.Closed()
+	case s.failure != nil:
+		return s.refusal(s.failure.GaveUp)
+	case s.phase == connecting:
+		return s.refusal(nil)
+	default:
+		return nil
+	}
+}
+
+// start runs work in a goroutine that Close waits for, unless the dialer is closed.
+func (d *Dialer) start(work func()) bool {
+	d.closing.Lock()
+	defer d.closing.Unlock()
+	if d.lifetime.Err() != nil {
+		return false
+	}
+	d.workers.Go(work)
+	return true
+}
+
+// Close ends the dialer and its sessions. If they do not end in time it says so, and
+// they go on ending in the background.
+func (d *Dialer) Close() error { return d.closeWithin(closeGrace + closeTimeout) }
+
+// Abort is Close for a dialer that never had a session, and barely waits for a dial.
+func (d *Dialer) Abort() { _ = d.closeWithin(abortGrace) }
+
+func (d *Dialer) closeWithin(limit time.Duration) error {
+	d.closing.Lock()
+	d.end()
+	d.closing.Unlock()
+	ended := make(chan struct{})
+	go func() {
+		d.workers.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+		return nil
+	case <-time.After(limit):
+		return errCloseTimeout
+	}
+}

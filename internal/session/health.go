@@ -1,0 +1,198 @@
+package session
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+)
+
+// Servers report a forgotten session in too many ways to list, and a wedged one says
+// nothing. So after a failure that could be the session's, the dialer makes a
+// harmless request on it, and replaces it if that fails too.
+
+const (
+	// A server that fails every call gets checkBurst checks, then one each checkInterval.
+	checkBurst    = 3
+	checkInterval = 2 * time.Second
+
+	// A session has as long to answer a check as the failed call gave it, within these
+	// bounds: the lower allows for a slow network, the upper for a busy server.
+	minCheckPatience = 500 * time.Millisecond
+	maxCheckPatience = 10 * time.Second
+	// reviewPatience is how long a call that has its answer waits to learn whether
+	// the session was to blame.
+	reviewPatience = 2 * time.Second
+
+	// maxStrikes is how many Disowned failures in a row replace a session although it
+	// passes its checks, as it does where a gateway answers those itself.
+	maxStrikes = 2
+)
+
+// A check is one look at a session's health. Its fields are set before done is closed.
+type check struct {
+	done  chan struct{}
+	probe delivery.Report
+}
+
+// Review implements [Source].
+func (d *Dialer) Review(ctx context.Context, conn *Conn, failure delivery.Report, waited time.Duration) delivery.Report {
+	if failure.Suspicion == delivery.NoSuspicion {
+		return failure
+	}
+	if conn.hasEnded(failure.Suspicion) {
+		failure.SessionLost = true
+		return failure
+	}
+	// A caller who soon changes their mind says nothing of the session.
+	if failure.Verdict.Code == delivery.CodeCanceled && waited < maxCheckPatience {
+		return failure
+	}
+	if conn.strike(failure) >= maxStrikes && d.checks.Allow() {
+		conn.worsen(suspect)
+	}
+
+	patience := reviewPatience
+	if failure.Suspicion == delivery.Silent {
+		// Without the answer, a resend would only wait as long again on the same session.
+		patience += maxCheckPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	probe := d.checkHealth(ctx, conn, failure, waited)
+	failure.SessionLost = !conn.is(healthy)
+	if failure.SessionLost && failsAlike(probe, failure) && d.isReplacedAtOnce(ctx, conn) {
+		// The server refuses everything on the old session and accepts a new one, so
+		// its answer was not about this call. Whether the call ran is as it was.
+		failure.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: delivery.CodeSessionClosed}
+		failure.FromEndpoint = false
+	}
+	return failure
+}
+
+// strike returns how many Disowned failures the session has had since its last
+// answer, if this is one of them.
+func (s *State) strike(failure delivery.Report) int {
+	if failure.Suspicion != delivery.Disowned || s.stateless {
+		return 0
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if answers := s.answers.Load(); answers != s.answersAtStrike {
+		s.strikes, s.answersAtStrike = 0, answers
+	}
+	s.strikes++
+	return s.strikes
+}
+
+// checkHealth starts a check or joins the one under way, and returns what its probe
+// came to. That is the zero report if there was none, or if ctx ended first.
+func (d *Dialer) checkHealth(ctx context.Context, conn *Conn, failure delivery.Report, waited time.Duration) delivery.Report {
+	conn.mu.Lock()
+	c := conn.check
+	if c == nil && conn.is(healthy) && d.checks.Allow() {
+		c = &check{done: make(chan struct{})}
+		conn.check = c
+		if !d.start(func() { d.runCheck(c, conn, failure, waited) }) {
+			c = nil
+		}
+	}
+	conn.mu.Unlock()
+	if c == nil {
+		return delivery.Report{}
+	}
+	select {
+	case <-c.done:
+		return c.probe
+	case <-ctx.Done():
+		return delivery.Report{}
+	}
+}
+
+func (d *Dialer) runCheck(c *check, conn *Conn, failure delivery.Report, waited time.Duration) {
+	defer close(c.done)
+	params := conn.ping()
+	if failure.Verdict.RPCCode != 0 && !failure.FromEndpoint && !conn.stateless {
+		// A server that has lost its handshake still answers a ping.
+		params = new(mcp.ListToolsParams)
+	}
+	answers := conn.answers.Load()
+	c.probe = conn.probe(d.lifetime, d.config.Rules, params, min(max(waited, minCheckPatience), maxCheckPatience))
+
+	servesOthers := conn.answers.Load() != answers
+	if !servesOthers && condemns(c.probe, failure) {
+		// The check stays, so that the other calls which the session fails learn why.
+		conn.worsen(suspect)
+		return
+	}
+	conn.mu.Lock()
+	defer conn.mu.Unlock()
+	conn.check = nil
+}
+
+// condemns reports whether a probe shows that the session, or its server, is unusable.
+func condemns(probe, failure delivery.Report) bool {
+	switch probe.Suspicion {
+	case delivery.NoSuspicion:
+		return false
+	case delivery.Silent:
+		// A server that has just answered the call is there, however slow.
+		return failure.Suspicion == delivery.Silent || failure.Suspicion == delivery.Broken
+	case delivery.Rejected:
+		// Some servers have no ping, and say so with any number.
+		return probe.Verdict.Status >= http.StatusInternalServerError || failsAlike(probe, failure)
+	default:
+		return true
+	}
+}
+
+// failsAlike reports whether the probe got the same refusal as the call.
+func failsAlike(probe, failure delivery.Report) bool {
+	a, b := probe.Verdict, failure.Verdict
+	isRefusal := a.Status != 0 || a.RPCCode != 0
+	return isRefusal && a.RPCCode != jsonrpc.CodeMethodNotFound && a.Status == b.Status && a.RPCCode == b.RPCCode
+}
+
+// isReplacedAtOnce reports whether the first dial after the loss of old works.
+func (d *Dialer) isReplacedAtOnce(ctx context.Context, old *Conn) bool {
+	for {
+		s := d.status.Load()
+		if s.conn != old {
+			return s.conn != nil
+		}
+		s.want()
+		select {
+		case <-s.changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// ping returns the lightest request that the session's protocol has.
+func (s *State) ping() mcp.Params {
+	if s.stateless {
+		return new(mcp.DiscoverParams)
+	}
+	return new(mcp.PingParams)
+}
+
+// probe makes a request that does not count as one of the session's answers.
+func (c *Conn) probe(ctx context.Context, rules *classify.Rules, params mcp.Params, patience time.Duration) delivery.Report {
+	attempt := c.start(ctx, params, Limits{Timeout: patience})
+	defer attempt.End()
+	return attempt.Read(rules, c.Forward(attempt, params, true))
+}
+
+// reinstate makes a suspect session healthy again, unless it has died meanwhile.
+func (s *State) reinstate() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.check = nil
+	return s.condition.CompareAndSwap(int32(suspect), int32(healthy))
+}
