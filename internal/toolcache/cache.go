@@ -1,0 +1,242 @@
+// Package toolcache keeps what is known of each of a server's tools.
+//
+// A list holds for the session that it was read on, for five minutes or the
+// server's shorter lifetime, and until the server announces a change. It is read in
+// the background, so a call need not wait for it longer than it can afford.
+package toolcache
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/delivery"
+)
+
+const (
+	listLifetime = 5 * time.Minute
+	// maxMissing bounds the names that are remembered as looked for in vain.
+	maxMissing = 256
+	// A listing on a mere hunch, such as for an unknown name, is paid for with a pause
+	// of hunchCost for each of its pages. Up to hunchCredit of that may be owed.
+	hunchCost   = time.Second
+	hunchCredit = 10 * time.Second
+)
+
+// A Generation rises when the server's tools may have changed.
+type Generation struct {
+	Session uint64 // counts the dials
+	Changes uint64 // counts the changes that the server has announced
+}
+
+func (g Generation) before(other Generation) bool {
+	if g.Session != other.Session {
+		return g.Session < other.Session
+	}
+	return g.Changes < other.Changes
+}
+
+// An Entry is what the cache knows of one tool.
+type Entry struct {
+	Facts
+	// Listed means that a listing had the tool. If not, the facts are all unset.
+	Listed bool
+	// Current means that the list is of the caller's generation. Only then may the
+	// facts justify a resend.
+	Current bool
+	// Failure says why no listing could be had, if there is none of that generation.
+	Failure *delivery.Report
+}
+
+// A Cache is safe for concurrent use, and its zero value is empty.
+type Cache struct {
+	mu      sync.RWMutex
+	list    *list           // nil before the first listing
+	missing map[string]bool // names that a listing made for their sake lacked
+	doubted bool            // a call's failure suggests that the list has changed
+	// hunchesPaid is when the listings made on a hunch so far are paid for.
+	hunchesPaid time.Time
+
+	paging *list // the pages that the user has read so far
+	listings
+}
+
+// A list is one reading of tools/list.
+type list struct {
+	tools      map[string]Facts
+	generation Generation
+	pages      int
+	expires    time.Time
+	nextCursor string
+	// unlistable means that the server has no tools/list, so no name is worth a new one.
+	unlistable bool
+}
+
+func newList(generation Generation) *list {
+	return &list{tools: map[string]Facts{}, generation: generation, expires: time.Now().Add(listLifetime)}
+}
+
+func (l *list) add(page *mcp.ListToolsResult) {
+	addTools(l.tools, page)
+	l.pages++
+	l.nextCursor = page.NextCursor
+	// Zero is also what a server that says nothing sends, so it cannot mean "list
+	// before every call".
+	if ttl := page.TTLMs; ttl > 0 && int64(ttl) < time.Until(l.expires).Milliseconds() {
+		l.expires = time.Now().Add(time.Duration(ttl) * time.Millisecond)
+	}
+}
+
+func addTools(tools map[string]Facts, page *mcp.ListToolsResult) {
+	for _, tool := range page.Tools {
+		if tool != nil {
+			tools[tool.Name] = Declared(tool)
+		}
+	}
+}
+
+// Peek returns what is known of a tool now, and whether a new listing would add nothing.
+func (c *Cache) Peek(name string, generation Generation, now time.Time) (entry Entry, fresh bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.entry(name, generation), c.reasonToList(name, generation, now) == noReason
+}
+
+func (c *Cache) entry(name string, generation Generation) Entry {
+	var entry Entry
+	if c.list != nil {
+		entry.Facts, entry.Listed = c.list.tools[name]
+		entry.Current = !c.list.generation.before(generation)
+	}
+	if !entry.Current {
+		entry.Failure = c.failure
+	}
+	return entry
+}
+
+type reason uint8
+
+const (
+	noReason reason = iota
+	outdated        // there is no list, or it is too old
+	hunch           // the list is valid, but something suggests that it has changed
+)
+
+func (c *Cache) reasonToList(name string, generation Generation, now time.Time) reason {
+	if c.list == nil || c.list.generation.before(generation) || !now.Before(c.list.expires) {
+		return outdated
+	}
+	_, listed := c.list.tools[name]
+	isNewName := !listed && !c.missing[name] && !c.list.unlistable
+	canAfford := c.hunchesPaid.Sub(now) < hunchCredit
+	mayHaveChanged := isNewName || c.doubted
+	if mayHaveChanged && canAfford {
+		return hunch
+	}
+	return noReason
+}
+
+// Doubt makes the next call list again, within the allowance for hunches.
+func (c *Cache) Doubt() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.doubted = true
+}
+
+// Names returns the names of the listed tools.
+func (c *Cache) Names() []string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.list == nil {
+		return nil
+	}
+	return slices.Collect(maps.Keys(c.list.tools))
+}
+
+// NotePage learns from a page that the user asked for. Pages read in order from the
+// first to the last are a whole listing.
+func (c *Cache) NotePage(cursor string, page *mcp.ListToolsResult, generation Generation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.list != nil && c.list.generation == generation {
+		addTools(c.list.tools, page)
+	}
+	if cursor == "" {
+		c.paging = newList(generation)
+	}
+	follows := c.paging != nil && c.paging.nextCursor == cursor && c.paging.generation == generation
+	if !follows || c.paging.isOverLimit() {
+		c.paging = nil
+		return
+	}
+	if c.paging.add(page); page.NextCursor == "" {
+		c.replace(c.paging)
+		c.paging = nil
+	}
+}
+
+// replace makes l the list, unless a later session's has come first.
+func (c *Cache) replace(l *list) {
+	if c.list != nil && l.generation.before(c.list.generation) {
+		return
+	}
+	c.list, c.missing, c.doubted = l, nil, false
+	c.failure, c.failures = nil, 0
+}
+
+// A Query asks for a tool.
+type Query struct {
+	Name       string
+	Generation Generation
+	// Page reads one page of the server's list.
+	Page func(ctx context.Context, cursor string) (*mcp.ListToolsResult, *delivery.Report)
+	// FirstWait is the pause after a first failure.
+	FirstWait time.Duration
+	// Until is when the caller goes on without an answer.
+	Until time.Time
+	// Patient callers wait until then even for a server that is slow to list.
+	Patient bool
+}
+
+// Get returns what is known of a tool, after a listing if one is needed and comes in
+// time. The listing has the values of ctx, and ends with lifetime at the latest.
+func (c *Cache) Get(ctx, lifetime context.Context, q Query) Entry {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		running, retryAt := c.next(ctx, lifetime, q)
+		c.mu.Unlock()
+		if running != nil {
+			if !running.await(ctx, q) {
+				break
+			}
+			c.noteMissing(q.Name, running)
+			if running.list != nil && !running.list.generation.before(q.Generation) {
+				break
+			}
+		} else if retryAt.IsZero() || !sleepUntil(ctx, retryAt) {
+			break
+		}
+	}
+	entry, _ := c.Peek(q.Name, q.Generation, time.Now())
+	return entry
+}
+
+// noteMissing remembers that a listing lacked name, so that the name costs one
+// listing and not one for each call.
+func (c *Cache) noteMissing(name string, made *listing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.list == nil || c.list != made.list || len(c.missing) >= maxMissing {
+		return
+	}
+	if _, listed := c.list.tools[name]; !listed {
+		if c.missing == nil {
+			c.missing = map[string]bool{}
+		}
+		c.missing[name] = true
+	}
+}

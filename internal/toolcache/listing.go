@@ -1,0 +1,183 @@
+package toolcache
+
+import (
+	"context"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
+)
+
+const (
+	// A listing stops at these limits, and the tools read so far count as all.
+	maxPages = 10_000
+	maxTools = 200_000
+	// listTimeout bounds a whole listing, which then has failed.
+	listTimeout = 2 * time.Minute
+	// listPatience is how long into a listing an ordinary call waits for it.
+	listPatience = 5 * time.Second
+
+	// After a failure no listing starts for the caller's first wait, then twice that,
+	// up to maxPause. Calls wait out the pauses after the first few passing failures.
+	maxPause        = 32 * time.Second
+	awaitedFailures = 2
+)
+
+// listings is the part of a Cache that says when the next listing may start.
+type listings struct {
+	running *listing
+	slow    bool // the last one outlasted listPatience, so the next probably will
+
+	failure  *delivery.Report // of the last one, if it failed
+	failedOn uint64           // the session
+	failures int              // in a row
+	retryAt  time.Time
+}
+
+// A listing is the reading of a list in the background.
+type listing struct {
+	generation Generation
+	// awaited is the time until which ordinary calls wait for it.
+	awaited time.Time
+	cancel  context.CancelFunc
+	done    chan struct{}
+	list    *list // set before done is closed, if it succeeded
+}
+
+// next returns the listing that a query should wait for, and starts it if need be.
+// Failing that it returns when to ask again, or nothing if the caller should go on.
+func (c *Cache) next(ctx, lifetime context.Context, q Query) (running *listing, retryAt time.Time) {
+	now := time.Now()
+	why := c.reasonToList(q.Name, q.Generation, now)
+	if why == noReason {
+		return nil, time.Time{}
+	}
+	if c.running != nil {
+		if c.running.generation.Session >= q.Generation.Session {
+			return c.running, time.Time{}
+		}
+		// It may be stuck on a session that has been replaced.
+		c.running.cancel()
+		c.slow = false
+	}
+	pausing := c.failure != nil && c.failedOn >= q.Generation.Session && now.Before(c.retryAt)
+	if !pausing {
+		return c.start(ctx, lifetime, q, why), time.Time{}
+	}
+
+	mayPass := c.failure.Verdict.Class == classify.RetrySameCall && c.failures <= awaitedFailures
+	comesSoon := !c.slow && c.retryAt.Sub(now) < listPatience
+	canWait := q.Patient || comesSoon
+	if mayPass && canWait && c.retryAt.Before(q.Until) {
+		return nil, c.retryAt
+	}
+	return nil, time.Time{}
+}
+
+func (c *Cache) start(ctx, lifetime context.Context, q Query, why reason) *listing {
+	began := time.Now()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
+	stop := context.AfterFunc(lifetime, cancel)
+	l := &listing{generation: q.Generation, awaited: began.Add(listPatience), cancel: cancel, done: make(chan struct{})}
+	if c.slow {
+		l.awaited = began
+	}
+	if why == hunch {
+		c.hunchesPaid = later(c.hunchesPaid, began).Add(time.Duration(c.list.pages) * hunchCost)
+	}
+	c.running = l
+
+	go func() {
+		defer close(l.done)
+		defer cancel()
+		defer stop()
+		list, failure := readAll(ctx, q)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.running != l {
+			return
+		}
+		c.running, c.slow = nil, time.Since(began) >= listPatience
+		if failure != nil {
+			c.noteFailure(failure, q)
+			return
+		}
+		l.list = list
+		c.replace(list)
+	}()
+	return l
+}
+
+func (c *Cache) noteFailure(failure *delivery.Report, q Query) {
+	pause := min(min(q.FirstWait, maxPause)<<min(c.failures, 16), maxPause)
+	c.failure, c.failedOn = failure, q.Generation.Session
+	c.retryAt = time.Now().Add(max(pause, min(failure.Verdict.Wait, listLifetime)))
+	c.failures++
+}
+
+// NoteAnswer ends the pause after a listing that never reached the server, since the
+// server has now answered something else.
+func (c *Cache) NoteAnswer() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure != nil && c.failure.Fate == resend.NeverSent {
+		c.retryAt = time.Time{}
+	}
+}
+
+// readAll reads every page.
+func readAll(ctx context.Context, q Query) (*list, *delivery.Report) {
+	l := newList(q.Generation)
+	visited := map[string]bool{}
+	for !visited[l.nextCursor] && !l.isOverLimit() {
+		visited[l.nextCursor] = true
+		page, failure := q.Page(ctx, l.nextCursor)
+		if failure != nil && failure.Verdict.RPCCode == jsonrpc.CodeMethodNotFound {
+			l.unlistable = true
+			break
+		}
+		if failure != nil {
+			return nil, failure
+		}
+		l.add(page)
+	}
+	return l, nil
+}
+
+func (l *list) isOverLimit() bool { return l.pages >= maxPages || len(l.tools) >= maxTools }
+
+// await reports whether the listing ended while the caller could wait for it.
+func (l *listing) await(ctx context.Context, q Query) bool {
+	until := q.Until
+	if !q.Patient && l.awaited.Before(until) {
+		until = l.awaited
+	}
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case <-l.done:
+		return true
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func sleepUntil(ctx context.Context, at time.Time) bool {
+	select {
+	case <-time.After(time.Until(at)):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
