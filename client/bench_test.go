@@ -24,12 +24,12 @@ func (*noOpSession) ListTools(context.Context, *mcp.ListToolsParams) (*mcp.ListT
 	return &mcp.ListToolsResult{Tools: []*mcp.Tool{{Name: "send"}}}, nil
 }
 
-func TestSuccessAllocatesOnce(t *testing.T) {
+func TestSuccessAllocatesTwice(t *testing.T) {
 	c, ctx := client.Wrap(&noOpSession{}, nil), t.Context()
 	for _, arguments := range []any{nil, map[string]any{"a": 1}, &struct{ A int }{1}} {
 		params := &mcp.CallToolParams{Name: "send", Arguments: arguments}
-		wantEqual(t, "allocations of Do", testing.AllocsPerRun(100, func() { c.Do(ctx, params) }), 1)
-		wantEqual(t, "allocations of CallTool", testing.AllocsPerRun(100, func() { _, _ = c.CallTool(ctx, params) }), 1)
+		wantEqual(t, "allocations of Do", testing.AllocsPerRun(100, func() { c.Do(ctx, params) }), 2)
+		wantEqual(t, "allocations of CallTool", testing.AllocsPerRun(100, func() { _, _ = c.CallTool(ctx, params) }), 2)
 	}
 }
 

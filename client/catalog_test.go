@@ -87,16 +87,6 @@ func TestListsAgainWhenToolsMayHaveChanged(t *testing.T) {
 	}
 }
 
-func TestStaleAnnotationJustifiesNoResend(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, c := wrap(t, nil)
-		c.Do(t.Context(), call("read", ""))
-		server.AddTool(clienttest.Tool{Name: "read"})
-		server.Script("read", clienttest.LoseReply())
-		wantEnding(t, c.Do(t.Context(), call("read", "")), ending{classify.Stop, "unsafe_resend", 1, true})
-	})
-}
-
 func TestServerWithoutAListIsAskedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)
@@ -116,7 +106,7 @@ func TestFailedListing(t *testing.T) {
 	})
 	bubble(t, "leaves the tool unsafe, for that call only", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		countMethods(server.MCP(), failListings(2, errors.New("boom")))
+		countMethods(server.MCP(), failListings(1, errors.New("boom")))
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
 		server.Script("pay", clienttest.LoseReply())
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "connection_lost", 1, true})
@@ -135,10 +125,14 @@ func TestFailedListing(t *testing.T) {
 		countMethods(server.MCP(), failListings(3, errUnavailable))
 		wantEnding(t, c.Do(client.WithOperation(t.Context(), "op"), call("pay", "")), ending{classify.RetrySameCall, "service_unavailable", 0, false})
 	})
-	bubble(t, "holds back a call in a run", func(t *testing.T) {
+	bubble(t, "lets no key cover a send that lacked it", func(t *testing.T) {
 		server, c := wrap(t, nil)
 		countMethods(server.MCP(), failListings(1, errors.New("boom")))
-		wantEnding(t, c.Do(client.WithRun(t.Context(), "run"), call("pay", "")), ending{classify.Stop, "", 0, false})
+		server.Script("pay", clienttest.LoseReply())
+		run := client.WithRun(t.Context(), "run")
+		wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Stop, "connection_lost", 1, true})
+		time.Sleep(time.Minute)
+		wantEnding(t, c.Do(run, call("pay", "")), held)
 	})
 	bubble(t, "heeds a throttle", func(t *testing.T) {
 		server, c := wrap(t, nil)

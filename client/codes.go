@@ -1,76 +1,84 @@
 package client
 
 import (
-	"context"
 	"errors"
 
-	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
-// The codes that the client gives where the server gave none. They are listed
-// for users in docs/retries.md.
+// The codes that the client gives where the server gave none. They appear in
+// [Outcome].Code, and each is its name in snake case: CodeConnectFailed is "connect_failed".
 const (
-	codeAlreadyDone       = "already_done"
-	codeBadResponse       = "bad_response"
-	codeCanceled          = "canceled"
-	codeClientClosed      = "client_closed"
-	codeConnectFailed     = "connect_failed"
-	codeConnectionLost    = "connection_lost"
-	codeInputRequired     = "input_required"
-	codeInputUnavailable  = "input_unavailable"
-	codeInvalidArguments  = "invalid_arguments"
-	codeInvalidOperation  = "invalid_operation"
-	codeJournalFailed     = "journal_failed"
-	codeLoadShedding      = "load_shedding"
-	codeNoSession         = "no_session"
-	codeOperationConflict = "operation_conflict"
-	codeOperationInDoubt  = "operation_in_doubt"
-	codePaced             = "paced"
-	codeRepeatedCall      = "repeated_call"
-	codeSessionClosed     = "session_closed"
-	codeTimeout           = "timeout"
-	codeUnsafeResend      = "unsafe_resend"
-	codeUntrustedServer   = "untrusted_server"
+	// CodeConnectFailed means that no connection or session could be made.
+	CodeConnectFailed = delivery.CodeConnectFailed
+	// CodeUntrustedServer means that the server's TLS certificate was not accepted.
+	CodeUntrustedServer = delivery.CodeUntrustedServer
+	// CodeSignInRequired means that no OAuth token could be had, or that the request was
+	// redirected to a sign-in page.
+	CodeSignInRequired = delivery.CodeSignInRequired
+	// CodeSessionClosed means that the session was gone, or that the server had forgotten it.
+	CodeSessionClosed = delivery.CodeSessionClosed
+	// CodeNoSession means that the session or the dial function is nil.
+	CodeNoSession = delivery.CodeNoSession
+
+	// CodeConnectionLost means that the reply was lost.
+	CodeConnectionLost = delivery.CodeConnectionLost
+	// CodeBadResponse means that the reply could not be read.
+	CodeBadResponse = delivery.CodeBadResponse
+	// CodeResultTooLarge means that the reply was over the transport's limit.
+	CodeResultTooLarge = delivery.CodeResultTooLarge
+	// CodeTimeout means that the reply did not come in time.
+	CodeTimeout = delivery.CodeTimeout
+	// CodeCanceled means that the caller's context ended the call.
+	CodeCanceled = delivery.CodeCanceled
+	// CodeClientClosed means that [Client.Close] ended the call.
+	CodeClientClosed = delivery.CodeClientClosed
+
+	// CodePaced means that the call ran out of time before its first send, held by a
+	// server's wait or by [Options.MaxInFlight].
+	CodePaced = "paced"
+	// CodeLoadShedding means that the server answered input_required and asked for nothing.
+	CodeLoadShedding = delivery.CodeLoadShedding
+	// CodeInputRequired means that the server wants input, and the caller must continue the call.
+	CodeInputRequired = delivery.CodeInputRequired
+	// CodeInputUnavailable means that the server wants input, and go-sdk could not supply it.
+	CodeInputUnavailable = delivery.CodeInputUnavailable
+	// CodeInvalidArguments means that the arguments are not a JSON object, and were not sent.
+	CodeInvalidArguments = delivery.CodeInvalidArguments
+
+	// CodeUnsafeResend means that the call may have run, and that its tool has changed or its
+	// key has expired since.
+	CodeUnsafeResend = "unsafe_resend"
+	// CodeServerChanged means that the client now leads to another server than the call's key
+	// belongs to.
+	CodeServerChanged = "server_changed"
+	// CodeCallInDoubt means that the same call may have run earlier in the run. See [WithRun].
+	CodeCallInDoubt = "call_in_doubt"
+	// CodeRepeatedCall means that the loop guard stopped the call. See [WithRun].
+	CodeRepeatedCall = "repeated_call"
+
+	// CodeAlreadyDone marks the success of an earlier try, whose result was not kept.
+	CodeAlreadyDone = "already_done"
+	// CodeOperationInDoubt means that the operation may have run, and has no live key.
+	CodeOperationInDoubt = "operation_in_doubt"
+	// CodeOperationConflict means that the operation's ID belongs to another call.
+	CodeOperationConflict = "operation_conflict"
+	// CodeInvalidOperation means that the operation's ID cannot be stored.
+	CodeInvalidOperation = "invalid_operation"
+	// CodeJournalFailed means that the journal could not be read or written, so nothing was sent.
+	CodeJournalFailed = "journal_failed"
 )
 
 // ErrClosed is the reason that a call ends with when its client is closed.
-var ErrClosed = errors.New("the client is closed")
+var ErrClosed = delivery.ErrClosed
 
+// These reasons are in this module's own words, and so are safe to print.
 var (
-	errNilSession    = errors.New("the session is nil")
 	errNilDial       = errors.New("the dial function is nil")
 	errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSession")
-	errRepeatedCall  = errors.New("the same call has failed 3 times in this run")
-	errUnsafeResend  = errors.New("the tool is no longer safe to send again")
+	errEndlessList   = errors.New("the server's list of tools does not end")
+	errRepeatedCall  = errors.New("the same call keeps failing in this run")
+	errCallInDoubt   = errors.New("the same call may have run earlier, so this one was not sent")
+	errServerChanged = errors.New("the call first went to another server")
+	errUnsafeResend  = errors.New("the tool is no longer known to be safe to send again")
 )
-
-// ownError is a stop for a reason in this module's own words, which unlike a
-// server's or a transport's are safe to print.
-func ownError(code string, reason error) *Error {
-	return &Error{Outcome{
-		Verdict: classify.Verdict{Class: classify.Stop, Code: code},
-		cause:   &cause{err: reason, printable: true},
-	}}
-}
-
-// canceled is the stop for a context that ended before a send.
-func canceled(ctx context.Context) *Error {
-	return &Error{Outcome{Verdict: classify.Verdict{Class: classify.Stop, Code: codeCanceled}, GaveUp: endReason(ctx)}}
-}
-
-func closed() *Error {
-	return &Error{Outcome{Verdict: classify.Verdict{Class: classify.Stop, Code: codeClientClosed}, GaveUp: ErrClosed}}
-}
-
-// endReason says why ctx ended. A cause of the caller's own may hold anything,
-// so it is left out.
-func endReason(ctx context.Context) error {
-	if errors.Is(context.Cause(ctx), ErrClosed) {
-		return ErrClosed
-	}
-	return ctx.Err()
-}
-
-func loadShedding() classify.Verdict {
-	return classify.Verdict{Class: classify.RetrySameCall, Code: codeLoadShedding, Throttle: true}
-}

@@ -73,17 +73,18 @@ func TestUnknownSessionWasNeverSent(t *testing.T) {
 
 func TestAnotherCallsLostSessionIsNoProof(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d, c := connectStateful(t)
-		d.server.Script("send", clienttest.Handle(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+		c := client.Wrap(dial(t, server), nil)
+		server.Script("send", clienttest.Handle(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			w.(http.Flusher).Flush()
 			<-r.Context().Done()
 		})))
-		d.server.Script("read", answer(404, "no"))
+		server.Script("read", answer(404, "no"))
 		bystander := make(chan client.Outcome)
 		go func() { bystander <- c.Do(t.Context(), call("send", "")) }()
 		synctest.Wait()
-		wantEnding(t, c.Do(t.Context(), call("read", "")), succeeded(2))
+		wantEnding(t, c.Do(t.Context(), call("read", "")), ending{classify.Stop, "session_closed", 1, false})
 		wantEnding(t, <-bystander, ending{classify.Stop, "connection_lost", 1, true})
 	})
 }

@@ -4,93 +4,122 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
-// An engine is what the calls to one server share. It holds no reference to a
-// session, so it can outlive one without keeping it alive.
+// An engine is what the calls to one server share. It holds no reference to a session,
+// so it can outlive one without keeping it alive.
 type engine struct {
-	opts    *Options
-	pacer   *retry.Pacer
-	limit   *retry.Limit
-	budget  retry.Budget
-	catalog catalog
+	opts   *Options
+	pacer  *retry.Pacer
+	limit  *retry.Limit
+	budget retry.Budget
+	tools  *toolcache.Cache
+	runs   *runstate.Store
 
-	failures recent[runCall, int] // the loop guard's counts
-	held     *heldKeys
-	server   string // tells servers apart where held is shared
+	lifetime context.Context // ends with Close
+	close    context.CancelFunc
+	inner    *engine // of the client that this one wraps, if it wraps one
 }
 
-func newEngine(opts *Options) *engine {
-	e := &engine{opts: opts, held: new(heldKeys), pacer: opts.Pacer, limit: retry.NewLimit(opts.MaxInFlight)}
-	if e.pacer == nil {
+func newEngine(opts *Options, runs *runstate.Store) *engine {
+	e := &engine{opts: opts, limit: retry.NewLimit(opts.MaxInFlight), tools: new(toolcache.Cache), runs: runs}
+	e.budget.Size = opts.RetryBudget
+	switch {
+	case opts.DisablePacing:
+	case opts.Pacer != nil:
+		e.pacer = opts.Pacer
+	default:
 		e.pacer = new(retry.Pacer)
 	}
-	e.catalog.turn = make(chan struct{}, 1)
+	e.lifetime, e.close = context.WithCancel(context.Background())
 	return e
 }
 
-// serve makes a call and reports it under go-sdk's contract.
+func (e *engine) isClosed() bool {
+	if e.lifetime.Err() != nil {
+		return true
+	}
+	return e.inner != nil && e.inner.isClosed()
+}
+
+// A link is where a request gets its session from.
+type link struct {
+	session.Source
+	// The rest is for Middleware. There, identify tells apart the servers that share the
+	// memory of runs, and listMeta is the _meta that a listing must carry.
+	identify func() string
+	listMeta mcp.Meta
+}
+
+func (l link) serverInRuns() string {
+	if l.identify == nil {
+		return ""
+	}
+	return l.identify()
+}
+
+func (e *engine) newCall(ctx context.Context, link link, params mcp.Params) call {
+	c := call{
+		engine: e,
+		link:   link,
+		method: session.MethodOf(params),
+		name:   session.NameOf(params),
+		params: params,
+		scope:  scopeOf(ctx),
+		began:  time.Now(),
+		outer:  &outerCall{Context: ctx},
+	}
+	c.limits = e.opts.limitsFor(c.method, c.name)
+	if c.limits.send.Idle > 0 && c.method == session.MethodCallTool {
+		// A server reports progress only if it is given a token.
+		c.params = session.WithMeta(params, mcp.Meta{"progressToken": "mcpretry-" + newID()})
+	}
+	if e.opts.Audit {
+		c.id = newID()
+	}
+	return c
+}
+
+// serve makes a request and reports it under go-sdk's contract.
 func (e *engine) serve(ctx context.Context, link link, params mcp.Params) (mcp.Result, error) {
 	if isNested(ctx, params, nil) {
-		return passThrough(ctx, link, params)
+		returned, _ := e.passThrough(ctx, link, params)
+		return returned.Result, returned.Err
 	}
-	var call call
-	call.begin(e, link, params)
-	call.run(ctx)
-	switch {
-	case call.method == methodCallTool:
-		return e.toolResult(ctx, &call.outcome)
-	case call.outcome.Class != classify.Success && !call.needsInput():
-		return nil, call.outcome.Err()
-	case call.method == methodListTools:
-		page := call.result.(*mcp.ListToolsResult)
-		e.catalog.notePage(params.(*mcp.ListToolsParams).Cursor, page, call.conn.id)
-		if e.opts.HideKey {
-			return e.opts.hideKeys(page), nil
-		}
+	outcome, result := e.drive(ctx, link, params)
+	switch method := session.MethodOf(params); {
+	case method == session.MethodCallTool:
+		return e.toolResult(ctx, &outcome)
+	case outcome.Class != classify.Success && !delivery.AsksForInput(result):
+		return nil, outcome.Err()
+	case method == session.MethodListTools && e.opts.HideKey:
+		return e.opts.hideKeys(result.(*mcp.ListToolsResult)), nil
+	default:
+		return result, nil
 	}
-	return call.result, nil
 }
-
-// passThrough makes the one attempt that an outer engine asked for. An inner
-// Connect still keeps its session alive.
-func passThrough(ctx context.Context, link link, params mcp.Params) (mcp.Result, error) {
-	conn, failure := link.acquire(ctx)
-	if failure != nil {
-		return nil, unsentError{failure}
-	}
-	if link.ownsSession() {
-		var release func()
-		ctx, release = link.bind(ctx)
-		defer release()
-	}
-	result, err := conn.send(ctx, params, false)
-	if err != nil {
-		conn.noteFailure(err, attemptOf(ctx).exchange())
-	}
-	return result, err
-}
-
-// An unsentError tells an outer engine why an inner one had no session.
-type unsentError struct{ failure *Error }
-
-func (e unsentError) Error() string { return e.failure.Error() }
 
 // toolResult turns the outcome of a tool call into what CallTool returns.
 func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error) {
+	cancelled := ctx.Err() != nil && o.GaveUp != nil
 	switch {
-	case o.Class == classify.Success || awaitsInput(o.Result):
+	case o.Class == classify.Success, delivery.AsksForInput(o.Result):
 		return o.Result, nil
-	case ctx.Err() != nil && o.GaveUp != nil, errors.Is(o.GaveUp, ErrClosed):
+	case cancelled, errors.Is(o.GaveUp, ErrClosed):
 		return nil, o.Err()
 	case o.RPCCode == mcp.CodeHeaderMismatch && o.Result == nil:
-		// Above Middleware, go-sdk answers this error by reloading the tool's
-		// schema and calling again. A call in doubt does not show it.
+		// Above Middleware, go-sdk answers this error by reloading the tool's schema and
+		// calling again. A call in doubt does not show it.
 		return nil, o.Err()
 	case e.opts.ForModel:
 		return o.ForModel(), nil
@@ -101,7 +130,8 @@ func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error)
 			result.Content = append(slices.Clip(result.Content), &mcp.TextContent{Text: adviceUnknown})
 		}
 		return &result, nil
-	case o.Class == classify.FixAndRetry || o.Code == codeRepeatedCall:
+	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt:
+		// The model can act on these, and a Go error would end the run in most frameworks.
 		return o.ForModel(), nil
 	default:
 		return nil, o.Err()

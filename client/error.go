@@ -1,6 +1,10 @@
 package client
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/mcpretry/mcpretry/internal/delivery"
+)
 
 // An Error is a call that did not succeed. Its text is safe to log.
 //
@@ -34,16 +38,17 @@ func (e *Error) As(target any) bool {
 
 func (e *Error) visibleCause() error {
 	o := &e.Outcome
-	switch {
-	case o.cause == nil:
-		return nil
-	case !o.Unknown || o.cause.printable && o.Code != codeSessionClosed:
-		return o.cause.err
+	// The one printable cause that is go-sdk's is that of a closed session.
+	isOurs := o.more().printable && o.Code != CodeSessionClosed
+	if !o.Unknown || isOurs {
+		return o.Cause()
 	}
-	// The server's own answer is harmless, but for the numbers that go-sdk takes
-	// for connection errors, and the one that it answers with a second call.
-	if wire := wireError(o.cause.err); wire != nil && (wire.Code > -32000 || wire.Code < -32020) {
+	if wire := delivery.WireError(o.Cause()); wire != nil && !invitesResend(wire.Code) {
 		return wire
 	}
 	return nil
 }
+
+// invitesResend reports whether go-sdk takes a JSON-RPC number for a connection error, or
+// answers it with a second call.
+func invitesResend(number int64) bool { return -32020 <= number && number <= -32000 }

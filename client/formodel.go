@@ -1,16 +1,14 @@
 package client
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
@@ -22,14 +20,12 @@ const (
 	maxField       = 128
 )
 
-const (
-	maxNearestTools = 3
-	adviceUnknown   = "This call may have run. Do not repeat it or send a changed version until you have checked whether it took effect; if you cannot check, tell the user."
-)
+const adviceUnknown = "This call may have run. Do not repeat it or send a changed version until you have checked whether it took effect; if you cannot check, tell the user."
 
 // ForModel returns what to put in the conversation. A success is the server's
 // result, untouched. A failure is a result with IsError and one short text that
-// says what went wrong and what to do next.
+// says what went wrong, with any detail from the structured content, and what to do
+// next.
 //
 // The server's words stand between <server_text> tags that they cannot close.
 // They are capped, lose control and invisible characters, and have credentials
@@ -42,10 +38,10 @@ func (o Outcome) ForModel() *mcp.CallToolResult {
 	if quoted := o.serverText(); quoted != "" {
 		lines = append(lines, "<server_text>", quoted, "</server_text>")
 	}
-	if nearest := o.nearestTools(); len(nearest) > 0 {
+	if nearest := o.more().nearest; len(nearest) > 0 {
 		lines = append(lines, "There is no such tool. The nearest are: "+strings.Join(nearest, ", ")+".")
 	}
-	lines = append(lines, o.advice())
+	lines = append(lines, o.advice()+o.caution())
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: strings.Join(lines, "\n")}}}
 }
 
@@ -54,8 +50,8 @@ func (o *Outcome) headline() string {
 	if o.Code != "" {
 		headline += " (" + o.Code + ")"
 	}
-	if o.cause != nil && o.cause.printable {
-		headline += ": " + o.cause.err.Error()
+	if o.more().printable {
+		headline += ": " + o.Cause().Error()
 	}
 	return headline + "."
 }
@@ -64,9 +60,13 @@ func (o *Outcome) advice() string {
 	switch {
 	case o.needsChecking():
 		return adviceUnknown
-	case o.Code == codeRepeatedCall:
+	case len(o.consentLinks()) > 0:
+		return "The user must open the link and give consent. Show it to them, and do not open it yourself. Afterwards repeat the call unchanged."
+	case o.Code == CodeResultTooLarge:
+		return "The result was too large to receive. Ask for less: narrow the request, or fetch it in parts."
+	case o.Code == CodeRepeatedCall:
 		return "It was not sent. Do not repeat it: try something different, or tell the user."
-	case o.Code == codeInputRequired:
+	case o.Code == CodeInputRequired:
 		return "The server needs more input. Ask the user for it."
 	case o.Class == classify.FixAndRetry && o.Field() != "":
 		return "Fix that field and call again. Do not repeat the call unchanged."
@@ -77,6 +77,18 @@ func (o *Outcome) advice() string {
 		return fmt.Sprintf("This is temporary. Wait %d s before you repeat the call unchanged, or tell the user.", seconds)
 	default:
 		return "Do not retry. Tell the user."
+	}
+}
+
+// caution warns of a write that failed without saying that it changed nothing.
+func (o *Outcome) caution() string {
+	switch {
+	case !o.more().unproven:
+		return ""
+	case o.Class == classify.RetrySameCall:
+		return " If the tool makes several changes, check first whether it made some."
+	default:
+		return " It may have changed something before it failed."
 	}
 }
 
@@ -94,6 +106,12 @@ func (o *Outcome) serverText() string {
 			lines = append(lines, part.label+text)
 		}
 	}
+	if o.AdCP() == nil {
+		lines = append(lines, o.structuredDetail(strings.Join(lines, "\n"))...)
+	}
+	for _, link := range o.consentLinks() {
+		lines = append(lines, "link: "+link)
+	}
 	return strings.Join(lines, "\n")
 }
 
@@ -102,7 +120,7 @@ func (o *Outcome) serverText() string {
 // of "password: hunter2" is the bare secret.
 func (o *Outcome) wholeMessage() string {
 	message, text := o.Message(), resultText(o.Result)
-	if wire := wireError(o.Cause()); wire != nil {
+	if wire := delivery.WireError(o.Cause()); wire != nil {
 		text = wire.Message
 	}
 	isJSON := strings.HasPrefix(text, "{")
@@ -141,24 +159,4 @@ func resultText(result *mcp.CallToolResult) string {
 		}
 	}
 	return strings.Join(texts, "\n")
-}
-
-// nearestTools names the listed tools closest to an unknown one.
-func (o *Outcome) nearestTools() []string {
-	if o.Class != classify.FixAndRetry && o.Code != codeRepeatedCall || o.list == nil || o.list.tools[o.tool].listed {
-		return nil
-	}
-	wanted := strings.ToLower(untrusted.Clean(o.tool, maxField))
-	distances := map[string]int{}
-	var names []string
-	for name, facts := range o.list.tools {
-		if facts.listed && untrusted.IsIdentifier(name) {
-			names = append(names, name)
-			distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
-		}
-	}
-	slices.SortFunc(names, func(a, b string) int {
-		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
-	})
-	return names[:min(len(names), maxNearestTools)]
 }

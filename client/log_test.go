@@ -3,13 +3,16 @@ package client_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -49,14 +52,22 @@ level=DEBUG class=success code=""
 func TestAuditRecord(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer
-		_, c := wrap(t, &client.Options{Logger: logTo(&out), Audit: true})
+		server, c := wrap(t, &client.Options{Name: "bank", Logger: logTo(&out), Audit: true, Retry: once.Retry})
 		key := c.Do(t.Context(), call("pay", "")).Key
-		c.Do(t.Context(), call("pay", `{"idempotency_key":"short1"}`))
-		wantEqual(t, "log", out.String(), `level=DEBUG class=success code="" tool=pay attempt=1 job_id=job_1 key_prefix=`+key[:8]+`
-level=DEBUG class=success code="" tool=pay attempt=1 job_id=job_2 key_prefix=sho
+		server.Script("pay", clienttest.Progress(0, time.Second, clienttest.Fail("timeout")))
+		ctx := client.WithOperation(client.WithRun(t.Context(), "jane's chat"), "jane's order")
+		c.Do(ctx, call("pay", `{"idempotency_key":"short1"}`))
+
+		varying := regexp.MustCompile(`(call|wait)=\S+`)
+		wantEqual(t, "log", varying.ReplaceAllString(out.String(), "$1"),
+			`level=DEBUG class=success code="" server=bank tool=pay call attempt=1 duration=0s job_id=job_1 key_prefix=`+key[:8]+`
+level=WARN class=retry-same-call code=timeout unknown=true server=bank tool=pay call run=`+digestOf("jane's chat")+
+				` operation=`+digestOf("jane's order")+` attempt=1 duration=1s wait gave_up="retry: out of attempts" key_prefix=sho
 `)
 	})
 }
+
+func digestOf(id string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(id)))[:12] }
 
 type failingMarshaler struct{ secret string }
 

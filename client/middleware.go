@@ -4,110 +4,176 @@ import (
 	"context"
 	"maps"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"weak"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/session"
 )
 
-// Middleware returns sending middleware that does for a session what [Wrap]
-// does around one, for frameworks that hold the session themselves. Pass it to
+// Middleware returns sending middleware that does for a session what [Wrap] does around
+// one, for frameworks that hold the session themselves. Pass it to
 // [mcp.Client.AddSendingMiddleware]. Opts may be nil.
 //
-// Tool calls, listings, resource reads and prompts behave as the methods of
-// [Client]; other requests pass through. Each session has its own tools, pacing
-// and loop guard. They share the journal, and sessions with servers of the same
-// name share the keys of a run, so that those survive a reconnection.
+// Tool calls, tool listings, resource reads and prompts behave as the methods of [Client];
+// other requests pass through. Each session has its own tools and pacing. They share the
+// journal.
+//
+// A run's keys and doubts survive a reconnection. Two sessions count as one server if it
+// gives the same name on both, and if they go to the same URL through [HTTPTransport], or
+// the first has ended, or [Options.Name] is set.
 func Middleware(opts *Options) mcp.Middleware {
-	sessions := &sessionStates{opts: opts.settled()}
+	sessions := &sessionStates{opts: opts.withDefaults(), runs: runstate.New()}
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			session, _ := req.GetSession().(*mcp.ClientSession)
+			sdk, _ := req.GetSession().(*mcp.ClientSession)
 			params := req.GetParams()
-			if params == nil && method == methodListTools {
+			if params == nil && method == session.MethodListTools {
 				params = new(mcp.ListToolsParams)
 			}
-			if session == nil || methodOf(params) != method || isNested(ctx, params, session) {
+			if sdk == nil || !isHandled(method, params) {
 				return next(ctx, method, req)
 			}
-			state := sessions.stateOf(session)
-			link := &handlerLink{next: next}
-			link.conn = conn{session: link, sdk: session, health: &state.health}
-			return state.engine.serve(ctx, link, params)
+
+			state := sessions.stateOf(sdk)
+			if isNested(ctx, params, sdk) {
+				if failure := state.engine.vetRepeat(ctx, params, ""); failure != nil {
+					return nil, delivery.Unsent{Report: failure}
+				}
+				return next(ctx, method, req)
+			}
+			return state.engine.serve(ctx, link{
+				Source:   session.Borrow(session.NewConn(nextHandler{next, sdk}, sdk, state.session)),
+				identify: func() string { return sessions.identify(sdk, state) },
+				listMeta: protocolMeta(params),
+			}, params)
 		}
 	}
 }
 
-// sessionStates keeps each session's state for as long as it is reachable.
+func isHandled(method string, params mcp.Params) bool {
+	switch method {
+	case session.MethodCallTool, session.MethodListTools, session.MethodReadResource, session.MethodGetPrompt:
+		return session.MethodOf(params) == method
+	default:
+		return false
+	}
+}
+
+// protocolMeta returns the entries that go-sdk adds above middleware, which a listing needs
+// too. The session's own ListTools would add them, but its cache may hold schemas whose keys
+// are hidden.
+func protocolMeta(params mcp.Params) mcp.Meta {
+	meta := maps.Clone(params.GetMeta())
+	maps.DeleteFunc(meta, func(key string, _ any) bool { return !strings.HasPrefix(key, "io.modelcontextprotocol/") })
+	return meta
+}
+
+// sessionStates keeps each session's state for as long as the session is reachable.
 type sessionStates struct {
 	opts   *Options
-	held   heldKeys
+	runs   *runstate.Store
 	states sync.Map // weak.Pointer[mcp.ClientSession] to *sessionState
+
+	mu sync.Mutex
+	// seats holds, by a server's name, the latest session of each server that gives it.
+	seats map[string][]seat
 }
 
 type sessionState struct {
-	engine *engine
-	health health
+	engine  *engine
+	session *session.State
+
+	identifying sync.Once
+	server      string
 }
 
-func (s *sessionStates) stateOf(session *mcp.ClientSession) *sessionState {
-	key := weak.Make(session)
+type seat struct {
+	sdk   weak.Pointer[mcp.ClientSession]
+	state *session.State
+}
+
+func (s *sessionStates) stateOf(sdk *mcp.ClientSession) *sessionState {
+	key := weak.Make(sdk)
 	found, ok := s.states.Load(key)
 	if !ok {
-		engine := newEngine(s.opts)
-		engine.held = &s.held
-		if hello := session.InitializeResult(); hello != nil && hello.ServerInfo != nil {
-			engine.server = hello.ServerInfo.Name
-		}
-		if found, ok = s.states.LoadOrStore(key, &sessionState{engine: engine}); !ok {
-			runtime.AddCleanup(session, s.states.Delete, any(key))
+		state := &sessionState{engine: newEngine(s.opts, s.runs), session: session.NewState(sdk)}
+		if found, ok = s.states.LoadOrStore(key, state); !ok {
+			runtime.AddCleanup(sdk, s.states.Delete, any(key))
 		}
 	}
 	return found.(*sessionState)
 }
 
-// A handlerLink is the link, and the Session, of one request through Middleware.
-type handlerLink struct {
+// identify says which server a session leads to. A name alone does not, since every
+// instance of one program gives the same.
+func (s *sessionStates) identify(sdk *mcp.ClientSession, state *sessionState) string {
+	state.identifying.Do(func() {
+		state.server = strconv.Quote(state.session.Name())
+		switch endpoint := state.session.Endpoint(); {
+		case s.opts.Name != "":
+		case endpoint != "":
+			state.server += endpoint
+		default:
+			state.server += "#" + strconv.Itoa(s.takeSeat(sdk, state.session))
+		}
+	})
+	return state.server
+}
+
+// takeSeat gives a session the place of one that has ended, or else a new place.
+func (s *sessionStates) takeSeat(sdk *mcp.ClientSession, state *session.State) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	name, own := state.Name(), seat{weak.Make(sdk), state}
+	var others []*session.Conn
+	for _, taken := range s.seats[name] {
+		if other := taken.sdk.Value(); other != nil {
+			others = append(others, session.NewConn(other, other, taken.state))
+		} else {
+			others = append(others, nil)
+		}
+	}
+	if i := session.FirstEnded(others); i >= 0 {
+		s.seats[name][i] = own
+		return i
+	}
+	if s.seats == nil {
+		s.seats = map[string][]seat{}
+	}
+	s.seats[name] = append(s.seats[name], own)
+	return len(others)
+}
+
+// A nextHandler makes the rest of the middleware chain look like a session.
+type nextHandler struct {
 	next mcp.MethodHandler
-	conn conn
+	sdk  *mcp.ClientSession
 }
 
-func (l *handlerLink) acquire(context.Context) (*conn, *Error) { return l.conn.ifAlive() }
-
-func (*handlerLink) bind(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
-
-func (*handlerLink) ownsSession() bool { return false }
-
-func (*handlerLink) close() error { return nil }
-
-// listMeta passes on the protocol entries that go-sdk adds above middleware. The
-// session's own ListTools would add them too, but its cache may hold schemas
-// whose keys are hidden.
-func (*handlerLink) listMeta(trigger mcp.Params) mcp.Meta {
-	meta := maps.Clone(trigger.GetMeta())
-	maps.DeleteFunc(meta, func(key string, _ any) bool { return !strings.HasPrefix(key, "io.modelcontextprotocol/") })
-	return meta
+func (h nextHandler) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	return handle[*mcp.CallToolResult](ctx, h, params)
 }
 
-func (l *handlerLink) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	return handle[*mcp.CallToolResult](ctx, l, params)
+func (h nextHandler) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
+	return handle[*mcp.ListToolsResult](ctx, h, params)
 }
 
-func (l *handlerLink) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	return handle[*mcp.ListToolsResult](ctx, l, params)
+func (h nextHandler) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
+	return handle[*mcp.ReadResourceResult](ctx, h, params)
 }
 
-func (l *handlerLink) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
-	return handle[*mcp.ReadResourceResult](ctx, l, params)
+func (h nextHandler) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
+	return handle[*mcp.GetPromptResult](ctx, h, params)
 }
 
-func (l *handlerLink) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
-	return handle[*mcp.GetPromptResult](ctx, l, params)
-}
-
-func handle[R mcp.Result](ctx context.Context, l *handlerLink, params mcp.Params) (R, error) {
-	result, err := l.next(ctx, methodOf(params), &mcp.ClientRequest[mcp.Params]{Session: l.conn.sdk, Params: params})
+func handle[R mcp.Result](ctx context.Context, h nextHandler, params mcp.Params) (R, error) {
+	result, err := h.next(ctx, session.MethodOf(params), &mcp.ClientRequest[mcp.Params]{Session: h.sdk, Params: params})
 	typed, _ := result.(R)
 	return typed, err
 }

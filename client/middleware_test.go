@@ -128,7 +128,7 @@ func TestInnerConnectStillRedials(t *testing.T) {
 		d.server.Restart()
 		d.failures.Store(99)
 		outcome := c.Do(t.Context(), call("send", ""))
-		wantEnding(t, outcome, ending{classify.RetrySameCall, "connect_failed", 2, false})
+		wantEnding(t, outcome, ending{classify.RetrySameCall, "connect_failed", 1, false})
 		wantEqual(t, "dials", d.dials.Load(), 2+5)
 	})
 }

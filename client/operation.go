@@ -3,125 +3,193 @@ package client
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
-// These bound the uses of the journal that must be tried even if the caller's
-// context has ended.
 const (
+	// beginTimeout bounds the wait for a journal that is locked or out of reach.
+	beginTimeout = 30 * time.Second
+	// These bound the uses of the journal that are tried even if the caller's context has ended.
 	recordTimeout = 5 * time.Second
 	recallTimeout = time.Second
+
+	defaultReplayWindow = 24 * time.Hour
 )
 
-// WithOperation marks the tool call made under the returned context as one
-// durable intent, such as "charge/order-1042". [Options.Journal] stores its key
-// before the first send, so the same id after a crash, or on another worker,
-// gets the same key.
+// WithOperation marks the tool call made under the returned context as one durable
+// intent, such as "charge/order-1042". [Options.Journal] stores its key before the first
+// send, so the same id after a crash, or on another worker, gets the same key.
 //
-// For a tool without a key, or past the journal's replay window, an operation is
-// never sent twice: one that may have run ends as stop with Unknown set, and a
-// finished one as success with the code already_done and no data.
+// An operation is never sent twice if the tool takes no key, if the key is past the
+// journal's replay window, or if it first went to another server. One that may have run
+// then ends as stop with Unknown set, and a finished one as success with
+// [CodeAlreadyDone] and no data.
 //
-// An id names one call, and to use it for another is an error unless the first
-// was refused. Two ids are two intents, even within a run. Calls to read-only
-// tools ignore it. It has 1 to 512 bytes.
+// An id names one call, and to use it for another is an error unless the first was
+// refused. Two ids are two intents, even within a run. Calls to read-only tools ignore it.
+// It has 1 to 512 bytes.
 func WithOperation(ctx context.Context, id string) context.Context {
-	run, _, _ := scopeOf(ctx)
-	return context.WithValue(ctx, scopeKey{}, &scope{run, id, true})
+	s := scopeOf(ctx)
+	s.operation, s.inOperation = id, true
+	return context.WithValue(ctx, scopeKey{}, &s)
 }
 
-// beginOperation records the call in the journal, and takes up the key and the
-// doubt of any earlier try.
-func (c *call) beginOperation(ctx context.Context, id string) *Error {
-	t, o := &c.tool, &c.outcome
-	claim, err := c.engine.opts.Journal.Begin(ctx, idempotency.Operation{
-		ID: id, Tool: c.name, Digest: c.digest(), Key: o.Key,
-		KeyIsFixed: t.callerKey != "" || o.Unknown,
+// replayWindow is how long the server remembers a key.
+func (c *call) replayWindow() time.Duration {
+	if window := c.opts.Journal.ReplayWindow; window > 0 {
+		return window
+	}
+	return defaultReplayWindow
+}
+
+// beginOperation records the call in the journal, and takes up the key and the history of
+// any earlier try.
+func (c *call) beginOperation(ctx context.Context, t ticket, s standing) (ticket, standing) {
+	if s.ended {
+		return c.recallOperation(ctx, t, s)
+	}
+	keyArgument := s.state.KeyArgument()
+	isCallersKey := keyArgument != "" && s.arguments.Key(keyArgument) != ""
+	bounded, cancel := context.WithTimeout(ctx, beginTimeout)
+	defer cancel()
+	claim, err := c.opts.Journal.Begin(bounded, idempotency.Operation{
+		ID:         c.scope.operation,
+		Tool:       c.name,
+		Digest:     s.arguments.Digest(c.name, keyArgument),
+		Key:        s.key.value,
+		KeyIsFixed: isCallersKey || s.state.History() == resend.InDoubt,
+		Server:     s.server,
+		Lease:      true,
 	})
 	if err != nil {
-		o.Key, t.run = "", runCall{} // no send had this key, and the tool did not fail
-		if ctx.Err() != nil {
-			return c.recallOperation(ctx, id, canceled(ctx))
-		}
-		return journalRefusal(err)
+		s.key = callKey{} // no send has had this key
+		return c.recallOperation(ctx, t, refusedByJournal(ctx, s, err))
 	}
-	t.claim, o.Key = &claim, claim.Entry.Key
-	o.Unknown = o.Unknown || claim.Prior == idempotency.Pending
-	return nil
+
+	t.claim, t.entry, t.stopLease = &claim, &claim.Entry, c.opts.Journal.Hold(ctx, claim)
+	s.key, s.jobID = callKey{claim.Entry.Key, claim.Expires}, claim.Entry.JobID
+	s.state = s.state.Learn(historyOf(claim.Prior))
+	return t, s
 }
 
-// recallOperation corrects the failure of a call that did not reach the journal,
-// by what earlier tries have left there.
-func (c *call) recallOperation(ctx context.Context, id string, failure *Error) *Error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recallTimeout)
-	defer cancel()
-	entry, _ := c.engine.opts.Journal.Get(ctx, id) // if it fails, nothing more is known
-	if entry.State == idempotency.Done && entry.Digest == c.digest() {
-		return &Error{alreadyDone()}
+func historyOf(state idempotency.State) resend.History {
+	switch state {
+	case idempotency.Done:
+		return resend.Done
+	case idempotency.Pending:
+		return resend.InDoubt
+	default:
+		return resend.Untouched
 	}
-	if entry.State == idempotency.Done || entry.State == idempotency.Pending {
-		c.outcome.Unknown, c.outcome.Key = true, entry.Key
-	}
-	return failure
 }
 
-func journalRefusal(err error) *Error {
+func refusedByJournal(ctx context.Context, s standing, err error) standing {
 	switch {
 	case errors.Is(err, idempotency.ErrDone):
-		return &Error{alreadyDone()}
+		s.state = s.state.Learn(resend.Done)
+		return s.endUnsent(delivery.Stopped(CodeAlreadyDone, err))
 	case errors.Is(err, idempotency.ErrInDoubt):
-		failure := ownError(codeOperationInDoubt, err)
-		failure.Outcome.Unknown = true
-		return failure
+		s.state = s.state.Learn(resend.InDoubt)
+		return s.endUnsent(delivery.Stopped(CodeOperationInDoubt, err))
 	case errors.Is(err, idempotency.ErrConflict):
-		return ownError(codeOperationConflict, err)
+		return s.endUnsent(delivery.Stopped(CodeOperationConflict, err))
 	case errors.Is(err, idempotency.ErrInvalidName):
-		return ownError(codeInvalidOperation, err)
+		return s.endUnsent(delivery.Stopped(CodeInvalidOperation, err))
+	case ctx.Err() != nil:
+		return s.endUnsent(delivery.Interrupted(ctx))
 	default:
-		failure := ownError(codeJournalFailed, err)
-		failure.Outcome.cause.printable = false // a driver's error can hold its address
-		return failure
+		failure := delivery.Stopped(CodeJournalFailed, err)
+		failure.Printable = false // a driver's error can hold its address
+		return s.endUnsent(failure)
 	}
 }
 
-// finishOperation records how the call ended. If that fails the entry stays
-// pending, which errs on the safe side, so the outcome stands.
-func (c *call) finishOperation(ctx context.Context) {
-	claim, o := c.tool.claim, &c.outcome
-	state := idempotency.Refused
+// recallOperation tells a call that is not sent what earlier tries have left in the journal.
+func (c *call) recallOperation(ctx context.Context, t ticket, s standing) (ticket, standing) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recallTimeout)
+	defer cancel()
+	entry, err := c.opts.Journal.Get(ctx, c.scope.operation)
+	if errors.Is(err, idempotency.ErrInvalidName) {
+		return t, s
+	}
+	if err != nil {
+		// An earlier try may be pending there, and nothing can show that none is.
+		s.state = s.state.Learn(resend.InDoubt)
+		return t, s
+	}
+
+	history := historyOf(entry.State)
+	conflicts := s.last.Verdict.Code == CodeOperationConflict
+	isThisCall := !conflicts && s.arguments != nil && entry.Digest == s.arguments.Digest(c.name, s.state.KeyArgument())
 	switch {
-	case claim.Prior == idempotency.Done:
-		if o.Class != classify.Success { // only the replay failed
-			done := alreadyDone()
-			done.Key, done.Attempts = o.Key, o.Attempts
-			*o = done
-		}
-		return
-	case o.Class == classify.Success:
-		state = idempotency.Done
-	case o.Unknown:
-		return
+	case history == resend.Untouched:
+		return t, s
+	case isThisCall:
+		t.entry = &entry
+	case conflicts && history == resend.Done:
+		// What was done is known to be another call, and this one has never been sent.
+		return t, s
+	default:
+		// The ID is taken, by a call that cannot be shown to differ or that has no answer.
+		history = resend.InDoubt
+	}
+	s.state = s.state.Learn(history)
+	if isThisCall && entry.BelongsTo(s.server) {
+		s.key.value, s.jobID = entry.Key, entry.JobID
+	}
+	return t, s
+}
+
+// recordOperation stores how the sends ended, and learns what other workers have done
+// meanwhile. If that fails the entry stays pending, which errs on the safe side.
+func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) standing {
+	if t.claim == nil {
+		return s
+	}
+	outcome := c.outcome(&s)
+	report := idempotency.Report{Code: outcome.Code, JobID: outcome.JobID()}
+	switch history := s.state.History(); history {
+	case resend.Done:
+		report.State = idempotency.Done
+	case resend.InDoubt:
+		report.State = idempotency.Pending
+	default:
+		// Servers store a failure under its key. Without proof of a refusal, though, the key
+		// is all that stands between the next try and a duplicate.
+		definite := history == resend.Untouched || isReplay(&s.last)
+		report.State, report.DropKey = idempotency.Refused, definite && !delivery.AsksForInput(s.last.Result)
 	}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	opts := c.engine.opts
-	if err := opts.Journal.Finish(ctx, *claim, state); err != nil && opts.Logger != nil {
-		opts.Logger.LogAttrs(ctx, slog.LevelWarn, "mcp call was not recorded", verdictAttrs(classify.Verdict{Class: o.Class, Code: codeJournalFailed})...)
+	entry, err := c.opts.Journal.Record(ctx, *t.claim, report)
+	if err != nil {
+		c.logNotRecorded(ctx, outcome)
+		return s
 	}
+	if entry.Digest == t.claim.Entry.Digest {
+		s.state, s.jobID = s.state.Learn(historyOf(entry.State)), entry.JobID
+	}
+	return s
 }
 
-func alreadyDone() Outcome {
+// alreadyDone turns a failed or unsent try into the success of an earlier one.
+func alreadyDone(try Outcome, jobID string) Outcome {
 	return Outcome{
-		Verdict: classify.Verdict{Class: classify.Success, Code: codeAlreadyDone},
+		Verdict:  classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone},
+		Key:      try.Key,
+		Attempts: try.Attempts,
 		Result: &mcp.CallToolResult{Content: []mcp.Content{
 			&mcp.TextContent{Text: "This operation succeeded earlier and was not run again. Its result was not kept."},
 		}},
+		server:  try.server,
+		details: &details{secrets: &secrets{jobID: jobID}},
 	}
 }

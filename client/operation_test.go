@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	alreadyDone = ending{classify.Success, "already_done", 0, false}
-	inDoubt     = ending{classify.Stop, "operation_in_doubt", 0, true}
-	conflict    = ending{classify.Stop, "operation_conflict", 0, false}
+	alreadyDone     = ending{classify.Success, "already_done", 0, false}
+	inDoubt         = ending{classify.Stop, "operation_in_doubt", 0, true}
+	conflict        = ending{classify.Stop, "operation_conflict", 0, false}
+	conflictInDoubt = ending{classify.Stop, "operation_conflict", 0, true}
 )
 
 func TestOperation(t *testing.T) {
@@ -38,12 +39,12 @@ func TestOperation(t *testing.T) {
 		"keyed, doubt sticks":       {"pay", []clienttest.Step{lost, refused}, 0, a, ending{classify.Stop, "not_found", 1, true}, 1},
 		"keyed, in doubt, expired":  {"pay", times(1, lost), 24 * time.Hour, a, inDoubt, 1},
 		"keyed, done, expired":      {"pay", nil, 24 * time.Hour, a, alreadyDone, 1},
-		"keyed, another key":        {"pay", times(1, lost), 0, `{"cents":1,"idempotency_key":"mine"}`, conflict, 1},
+		"keyed, another key":        {"pay", times(1, lost), 0, `{"cents":1,"idempotency_key":"mine"}`, conflictInDoubt, 1},
 		"unkeyed, in doubt":         {"send", times(1, lost), 0, a, inDoubt, 1},
 		"unkeyed, done":             {"send", nil, 0, a, alreadyDone, 1},
 		"unkeyed, refused":          {"send", times(1, refused), 0, a, succeeded(1), 1},
 		"other arguments, done":     {"pay", nil, 0, b, conflict, 1},
-		"other arguments, in doubt": {"send", times(1, lost), 0, b, conflict, 1},
+		"other arguments, in doubt": {"send", times(1, lost), 0, b, conflictInDoubt, 1},
 		"other arguments, refused":  {"pay", times(1, refused), 0, b, succeeded(1), 1},
 		"read-only":                 {"read", nil, 0, b, succeeded(1), 2},
 	} {

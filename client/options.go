@@ -4,158 +4,177 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
-// Options configures a client. Nil and the zero value give the defaults. The
-// options are copied, so later changes have no effect.
+const (
+	defaultDialTimeout = time.Minute
+	defaultMaxRepeats  = 3
+)
+
+// Options configures a client. Nil and the zero value give the defaults. The options are
+// copied, so later changes have no effect.
 type Options struct {
+	// Name is the server's name in logs, runs and the journal. A key never goes to a server
+	// of another name. Empty means the name that the server gives itself, which is the same
+	// for every instance of a program, so set it when two of those share a journal.
+	Name string
 	// Rules sorts responses into classes. Nil means the built-in table.
 	Rules *classify.Rules
 
-	// Retry bounds the attempts and the waits between them.
+	// Retry bounds the attempts and the waits between them. Its MaxElapsed counts from the
+	// start of the call, and so includes any wait for a session.
 	Retry retry.Policy
-	// AttemptTimeout abandons an attempt that takes longer, which then may have
-	// run. Zero leaves only the caller's context.
+	// AttemptTimeout abandons an attempt that takes longer, which then may have run. Zero
+	// leaves only the caller's context.
 	AttemptTimeout time.Duration
+	// IdleTimeout abandons an attempt when the server has been silent for this long. Progress
+	// starts it anew, and it stands still while the server waits for an answer, as to an
+	// elicitation. A tool call is given a progress token if it has none. The client sees those
+	// messages only through [HTTPTransport] or [StdioTransport]. Zero means no limit.
+	IdleTimeout time.Duration
+
 	// MaxInFlight caps the attempts in flight at once. Zero means no cap.
 	MaxInFlight int
-	// Pacer slows all callers when the server throttles one. Give the same pacer
+	// Pacer spaces the resends of the calls that the server has throttled. Give the same pacer
 	// to clients that share a rate limit. Nil means one of the client's own.
 	Pacer *retry.Pacer
+	// DisablePacing leaves each call to its own waits.
+	DisablePacing bool
+	// RetryBudget is how many retries after faults the client holds in reserve, so that an
+	// outage does not multiply its load. See [retry.Budget]. Zero means 100.
+	RetryBudget int
 
-	// Tools overrides, by name, what tools/list says. It outranks AllTools.
+	// DialTimeout bounds each dial of [Connect]. Zero means a minute.
+	DialTimeout time.Duration
+	// Lazy makes [Connect] return at once and dial in the background, so that you get a client
+	// although the server is down.
+	Lazy bool
+	// OnHealth, if set, tells the owner of a client from [Connect] of each change in
+	// [Client.Health]. The client does not dial while it runs, so it must not block or call
+	// the server.
+	OnHealth func(error)
+
+	// Tools overrides, by name, what tools/list says and the limits above. It outranks AllTools.
 	Tools map[string]Tool
 	// AllTools overrides what tools/list says of every tool.
 	AllTools Tool
 	// IgnoreAnnotations distrusts the server's readOnlyHint and idempotentHint.
 	IgnoreAnnotations bool
 
-	// ForModel makes CallTool and Middleware report a failure as
-	// [Outcome.ForModel] does. Cancellation and Close remain Go errors, as does a
-	// header mismatch, which go-sdk answers itself.
+	// ForModel makes CallTool and Middleware report a failure as [Outcome.ForModel] does.
+	// Cancellation and Close remain Go errors, as does a header mismatch, which go-sdk answers
+	// itself.
 	ForModel bool
-	// HideKey removes the key's argument from the schemas that ListTools
-	// returns, so that a model never invents one.
+	// HideKey removes the key's argument from the schemas that ListTools returns, so that a
+	// model never invents one.
 	HideKey bool
-	// Journal records the calls made under [WithOperation]. Nil means one in
-	// memory, which does not survive a crash.
-	Journal *idempotency.Journal
+	// MaxRepeats is how often a call may fail alike within a run before the loop guard stops
+	// it. Zero means 3, and a negative number turns the guard off.
+	MaxRepeats int
+	// HoldUntilReleased holds the repeat of an unkeyed write that may have run until you call
+	// [Outcome.Release] or Check settles it. Otherwise a successful read in the run releases it.
+	HoldUntilReleased bool
 
-	// Logger gets one record per attempt, with the class, the code and any
-	// JSON-RPC number. Nil is silent.
+	// Journal records the calls made under [WithOperation]. Nil means one in memory, which
+	// does not survive a crash.
+	Journal *idempotency.Journal
+	// Check, if set, is asked about a write that is about to end with Unknown set, unless the
+	// caller's context has ended. It looks for the call's effect, and its finding settles the
+	// outcome, the run and the journal. It runs on the caller's goroutine and may use the client.
+	//
+	// "Not found" is no proof while the request may still be on its way, as after a timeout or
+	// a lost reply. Answer [DidNotRun] only if the write can no longer land.
+	Check func(ctx context.Context, params *mcp.CallToolParams, outcome Outcome) Finding
+
+	// Logger gets one record per attempt, with the class, the code, any JSON-RPC number, and
+	// whether the call may have run. Nil is silent.
 	Logger *slog.Logger
-	// Audit adds the tool, the attempt, the wait, the job ID and the first 8
-	// characters of the key to each record.
+	// Audit adds to each record what an incident needs: the server, the tool, an ID of the
+	// call, digests of the run and the operation, the attempt, the wait, the duration, why the
+	// call gave up, the job ID and the first 8 characters of the key.
 	Audit bool
-	// OnAttempt, if set, is called after each attempt and before any wait, on
-	// the caller's goroutine.
+	// OnAttempt, if set, is called after each attempt and before any wait, on the caller's
+	// goroutine.
 	OnAttempt func(context.Context, Attempt)
-	// OnCall, if set, is called as each call starts, for tracing. It gets the MCP
-	// method and the name of the tool or prompt.
+	// OnCall, if set, is called as each call starts, for tracing. It gets the MCP method and
+	// the name of the tool or prompt.
 	OnCall func(ctx context.Context, method, name string) Trace
 }
 
-// A Tool is what you know of a tool better than its server says. A nil field
-// leaves that fact to tools/list; write new(true) or new(false) to set it.
-//
-// Each true lets a call that may have run be sent again, so be sure of it.
-type Tool struct {
-	// TakesKey says that the server runs a call at most once per key.
-	TakesKey *bool
-	// KeyArgument names the argument that carries the key, and implies TakesKey
-	// unless that is set. Empty means the one in the tool's schema, or else
-	// idempotency_key.
-	KeyArgument string
-	// ReadOnly says that the tool changes nothing.
-	ReadOnly *bool
-	// Idempotent says that repeating a call changes nothing more.
-	Idempotent *bool
+// withDefaults returns a complete copy that shares nothing the caller may change.
+func (o *Options) withDefaults() *Options {
+	complete := *orEmpty(o)
+	complete.AllTools, complete.Tools = complete.AllTools.clone(), maps.Clone(complete.Tools)
+	for name, tool := range complete.Tools {
+		complete.Tools[name] = tool.clone()
+	}
+	if complete.Journal == nil {
+		complete.Journal = new(idempotency.Journal)
+	}
+	complete.Retry = policyOver(complete.Retry, retry.Policy{InitialWait: time.Second, MaxWait: 30 * time.Second, MaxElapsed: 2 * time.Minute})
+	complete.DialTimeout = cmp.Or(max(complete.DialTimeout, 0), defaultDialTimeout)
+	complete.MaxRepeats = cmp.Or(complete.MaxRepeats, defaultMaxRepeats)
+	return &complete
 }
 
-func (t Tool) clone() Tool {
-	for _, field := range []**bool{&t.TakesKey, &t.ReadOnly, &t.Idempotent} {
-		if *field != nil {
-			*field = new(**field)
-		}
-	}
-	return t
-}
-
-func (t *Tool) isZero() bool {
-	return t.TakesKey == nil && t.KeyArgument == "" && t.ReadOnly == nil && t.Idempotent == nil
-}
-
-func (t Tool) applyTo(facts toolFacts) toolFacts {
-	facts.keyArgument = cmp.Or(t.KeyArgument, facts.keyArgument)
-	if t.TakesKey != nil {
-		if *t.TakesKey {
-			facts.keyArgument = cmp.Or(facts.keyArgument, idempotency.KeyArgument)
-		} else {
-			facts.keyArgument = ""
-		}
-	}
-	if t.ReadOnly != nil {
-		facts.readOnly = *t.ReadOnly
-		// Whoever says that a tool writes does not trust the server's hints for it.
-		facts.idempotent = facts.idempotent && facts.readOnly
-	}
-	if t.Idempotent != nil {
-		facts.idempotent = *t.Idempotent
-		facts.readOnly = facts.readOnly && (facts.idempotent || t.ReadOnly != nil)
-	}
-	return facts
-}
-
-// settled returns a copy that shares nothing the caller may change.
-func (o *Options) settled() *Options {
-	var settled Options
-	if o != nil {
-		settled = *o
-	}
-	tools := make(map[string]Tool, len(settled.Tools))
-	for name, tool := range settled.Tools {
-		tools[name] = tool.clone()
-	}
-	settled.Tools, settled.AllTools = tools, settled.AllTools.clone()
-	if settled.Journal == nil {
-		settled.Journal = new(idempotency.Journal)
-	}
-	return &settled
-}
-
-// inherit takes from an inner client's options those that keep calls safe, where
-// o leaves them unset. The inner client will only pass calls through.
-func (o *Options) inherit(inner *Options) {
-	o.Rules, o.Journal = cmp.Or(o.Rules, inner.Rules), cmp.Or(o.Journal, inner.Journal)
-	o.AllTools = cmp.Or(o.AllTools, inner.AllTools)
-	o.IgnoreAnnotations = o.IgnoreAnnotations || inner.IgnoreAnnotations
-	if o.Tools == nil {
-		o.Tools = inner.Tools
+// policyOver returns upper with the fields that it leaves unset taken from lower.
+func policyOver(upper, lower retry.Policy) retry.Policy {
+	return retry.Policy{
+		MaxAttempts: cmp.Or(max(upper.MaxAttempts, 0), lower.MaxAttempts),
+		InitialWait: cmp.Or(max(upper.InitialWait, 0), lower.InitialWait),
+		MaxWait:     cmp.Or(max(upper.MaxWait, 0), lower.MaxWait),
+		MaxElapsed:  cmp.Or(max(upper.MaxElapsed, 0), lower.MaxElapsed),
 	}
 }
 
-// settlesKey reports whether the user has said if a tool takes a key.
-func (o *Options) settlesKey(name string) bool {
-	return o.AllTools.TakesKey != nil || o.Tools[name].TakesKey != nil
+// inheriting returns a copy of o that takes from an inner client's options those that keep
+// calls safe, where o leaves them unset.
+func (o *Options) inheriting(inner *Options) *Options {
+	outer := *orEmpty(o)
+	outer.Name = cmp.Or(outer.Name, inner.Name)
+	outer.Rules = cmp.Or(outer.Rules, inner.Rules)
+	outer.Journal = cmp.Or(outer.Journal, inner.Journal)
+	outer.MaxRepeats = cmp.Or(outer.MaxRepeats, inner.MaxRepeats)
+	outer.IgnoreAnnotations = outer.IgnoreAnnotations || inner.IgnoreAnnotations
+	outer.HoldUntilReleased = outer.HoldUntilReleased || inner.HoldUntilReleased
+	if outer.Check == nil {
+		outer.Check = inner.Check
+	}
+
+	outer.AllTools = outer.AllTools.over(inner.AllTools)
+	tools := map[string]Tool{}
+	maps.Copy(tools, inner.Tools)
+	for name, tool := range outer.Tools {
+		tools[name] = tool.over(inner.Tools[name])
+	}
+	outer.Tools = tools
+	return &outer
 }
 
-// override lays the user's word over what the server declared of a tool.
-func (o *Options) override(name string, declared toolFacts) toolFacts {
-	if o.IgnoreAnnotations {
-		declared.readOnly, declared.idempotent = false, false
+// limits is how one call is retried and timed.
+type limits struct {
+	retry retry.Policy
+	send  session.Limits
+	paid  bool
+}
+
+func (o *Options) limitsFor(method, name string) limits {
+	var tool Tool
+	if method == session.MethodCallTool {
+		tool = o.Tools[name].over(o.AllTools)
 	}
-	if len(o.Tools) == 0 && o.AllTools.isZero() {
-		return declared
+	return limits{
+		retry: policyOver(tool.Retry, o.Retry),
+		send:  session.Limits{Timeout: cmp.Or(tool.AttemptTimeout, o.AttemptTimeout), Idle: cmp.Or(tool.IdleTimeout, o.IdleTimeout)},
+		paid:  tool.Paid != nil && *tool.Paid,
 	}
-	own := o.Tools[name]
-	facts := o.AllTools.applyTo(declared)
-	if own.TakesKey != nil {
-		facts.keyArgument = cmp.Or(facts.keyArgument, o.AllTools.KeyArgument, declared.keyArgument)
-	}
-	return own.applyTo(facts)
 }

@@ -9,44 +9,83 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
-// An Outcome is how a call ended. Printing it, logging it or encoding it as JSON
-// shows no key, no payload and no text from the server.
+// An Outcome is how a call ended. Printing it, logging it or encoding it as JSON shows no
+// key, no payload and no text from the server. There is one exception: package fmt cannot
+// call the methods of a value in an unexported field, and there it prints Key. Keep a
+// pointer in such a field.
 type Outcome struct {
-	// Verdict is that of the last attempt, except that Class is stop where a
-	// resend or a repair would be unsafe, and MayHaveRun equals Unknown. After
-	// giving up, its Wait is how long to stay away.
+	// Verdict is that of the last attempt, except that Class is stop where a resend or a
+	// repair would be unsafe, and MayHaveRun equals Unknown. After giving up, its Wait is how
+	// long to stay away.
 	//
 	// Where the server gave no Code, the client gives one of its own, such as
-	// connection_lost, repeated_call or already_done. These are stable, and are
-	// listed in docs/retries.md.
+	// [CodeConnectionLost].
 	classify.Verdict
 
-	// Key is the idempotency key that every attempt carried. It is empty if the
-	// tool takes none. It is a secret for as long as the server remembers it.
+	// Key is the idempotency key that the call carries. It is empty if the tool takes none. It
+	// is a secret for as long as the server remembers it.
 	Key string
 	// Attempts is how many times the call was handed to a session.
 	Attempts int
-	// Unknown means that the call did not succeed as far as anyone saw, but may
-	// have run. Send it again only under the same Key.
+	// Unknown means that the call did not succeed as far as anyone saw, but may have run. Send
+	// it again only under the same Key.
 	Unknown bool
 	// Result is the last attempt's result, or nil if that brought none.
 	Result *mcp.CallToolResult
-	// GaveUp is why the client stopped trying before it had a final answer: the
-	// context's error, [ErrClosed], or one of package retry's errors.
+	// GaveUp is why the client stopped trying before it had a final answer: the context's
+	// error, [ErrClosed], or one of package retry's errors.
 	GaveUp error
 
-	cause    *cause
-	harmless bool      // the call changes nothing, so doubt needs no action
-	tool     string    // with list, for naming the nearest tools
-	list     *toolList // nil if no listing was tried
+	server  string
+	details *details // nil for a plain success
 }
 
-// A cause is the Go error behind an outcome.
-type cause struct {
-	err       error
-	printable bool
+type details struct {
+	// Given a verb that does not suit it, fmt follows one pointer to show the mistake. It
+	// never follows a second.
+	secrets   *secrets
+	printable bool     // the cause is in this module's own words
+	harmless  bool     // the call changes nothing, so doubt needs no action
+	unproven  bool     // the call raises no doubt, but may have made part of its changes
+	nearest   []string // the tools closest to one that the server does not have
+	release   func()
+}
+
+type secrets struct {
+	cause error
+	jobID string
+}
+
+func (o *Outcome) more() details {
+	if o.details == nil {
+		return details{secrets: new(secrets)}
+	}
+	return *o.details
+}
+
+// errorOf returns the error for a request that was never sent.
+func errorOf(failure *delivery.Report) error {
+	return &Error{Outcome{
+		Verdict: failure.Verdict,
+		GaveUp:  failure.GaveUp,
+		details: &details{secrets: &secrets{cause: failure.Cause}, printable: failure.Printable},
+	}}
+}
+
+// Server returns the server's name: [Options.Name], or else the one that it gives itself,
+// cut to 64 bytes and fit to log. It is empty if neither is known.
+func (o Outcome) Server() string { return printableName(o.server) }
+
+// Release is your word that a call in doubt may be made again. The run forgets the doubt, and
+// the call's next repeat is a new intent. It does nothing outside a run, and does not touch
+// the journal; see Journal.Resolve.
+func (o Outcome) Release() {
+	if release := o.more().release; release != nil {
+		release()
+	}
 }
 
 // Err returns nil for a success and an [*Error] otherwise.
@@ -61,21 +100,21 @@ func (o Outcome) Err() error {
 // go-sdk's, for debugging. Unlike [Outcome.Err] it can hold URLs, session IDs and
 // the server's text.
 func (o Outcome) Cause() error {
-	if o.cause == nil {
-		return nil
-	}
-	return o.cause.err
+	return o.more().secrets.cause
 }
 
 // needsChecking reports whether someone must find out if the call took effect.
 func (o *Outcome) needsChecking() bool {
-	return o.Unknown && !o.harmless
+	return o.Unknown && !o.more().harmless
 }
 
 // showsKey reports whether text gives the key away. A very short key of the
 // caller's is in many texts by chance.
 func (o *Outcome) showsKey(text string) bool {
-	return len(o.Key) >= keyPrefixLength && strings.Contains(text, o.Key) || o.Key != "" && text == o.Key
+	if len(o.Key) >= keyPrefixLength {
+		return strings.Contains(text, o.Key)
+	}
+	return o.Key != "" && text == o.Key
 }
 
 // String returns one line, such as "retry-same-call wait_busy after 5 attempts".
@@ -85,8 +124,8 @@ func (o Outcome) String() string {
 	if o.Attempts > 1 {
 		fmt.Fprintf(&line, " after %d attempts", o.Attempts)
 	}
-	if o.cause != nil && o.cause.printable {
-		fmt.Fprintf(&line, ": %v", o.cause.err)
+	if o.more().printable {
+		fmt.Fprintf(&line, ": %v", o.Cause())
 	}
 	if o.GaveUp != nil {
 		fmt.Fprintf(&line, "; gave up: %v", o.GaveUp)

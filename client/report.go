@@ -2,16 +2,13 @@ package client
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/untrusted"
+	"github.com/mcpretry/mcpretry/internal/session"
 )
-
-const keyPrefixLength = 8
 
 // An Attempt is one send of a call, as [Options.OnAttempt] sees it.
 type Attempt struct {
@@ -37,68 +34,49 @@ type Trace struct {
 	End func(Outcome)
 }
 
-// report tells the logger and the hook of an attempt.
-func (c *call) report(ctx context.Context, wait time.Duration, again bool) {
-	c.log(ctx, wait, again)
-	if hook := c.engine.opts.OnAttempt; hook != nil && !c.private && !c.single && c.outcome.Attempts > c.reported {
-		c.reported = c.outcome.Attempts
+func (e *engine) startTrace(ctx context.Context, params mcp.Params) (context.Context, mcp.Params, func(Outcome)) {
+	if e.opts.OnCall == nil {
+		return ctx, params, nil
+	}
+	trace := e.opts.OnCall(ctx, session.MethodOf(params), session.NameOf(params))
+	if trace.Context != nil {
+		ctx = trace.Context
+	}
+	if len(trace.Meta) > 0 {
+		params = session.WithMeta(params, trace.Meta)
+	}
+	return ctx, params, trace.End
+}
+
+// A summary is as much of an outcome as tells whether it is news.
+type summary struct {
+	class   classify.Class
+	code    string
+	unknown bool
+	again   bool
+}
+
+func summarize(o *Outcome, again bool) summary { return summary{o.Class, o.Code, o.Unknown, again} }
+
+// reportAttempt tells the logger and the hook of an attempt, and returns what it told them.
+func (c *call) reportAttempt(ctx context.Context, s *standing, wait time.Duration, again bool) summary {
+	if c.opts.Logger == nil && c.opts.OnAttempt == nil {
+		return summary{}
+	}
+	outcome := c.outcome(s)
+	c.log(ctx, &outcome, wait, again)
+	if c.opts.OnAttempt != nil {
 		if !again {
 			wait = 0
 		}
-		hook(ctx, Attempt{Method: c.method, Name: c.name, Outcome: c.outcome, Again: again, Wait: wait})
+		c.opts.OnAttempt(ctx, Attempt{Method: c.method, Name: c.name, Outcome: outcome, Again: again, Wait: wait})
 	}
+	return summarize(&outcome, again)
 }
 
-func (c *call) log(ctx context.Context, wait time.Duration, again bool) {
-	opts, o := c.engine.opts, &c.outcome
-	if opts.Logger == nil || c.private || c.single {
-		return
+// reportEnd logs how the call ended, unless its last attempt's record has said so.
+func (c *call) reportEnd(ctx context.Context, s *standing, outcome Outcome) {
+	if c.opts.Logger != nil && s.reported != summarize(&outcome, false) {
+		c.log(ctx, &outcome, outcome.Wait, false)
 	}
-	level, message := slog.LevelWarn, "mcp call stopped"
-	switch {
-	case o.Class == classify.Success:
-		level, message = slog.LevelDebug, "mcp call succeeded"
-	case again:
-		level, message = slog.LevelInfo, "mcp call will be retried"
-	case o.Class == classify.FixAndRetry:
-		level, message = slog.LevelInfo, "mcp call needs a fix"
-	case o.Class == classify.RetrySameCall:
-		message = "mcp call gave up"
-	}
-	if !opts.Logger.Enabled(ctx, level) {
-		return
-	}
-	attrs := verdictAttrs(o.Verdict)
-	if opts.Audit {
-		attrs = append(attrs, c.auditAttrs(wait)...)
-	}
-	opts.Logger.LogAttrs(ctx, level, message, attrs...)
-}
-
-func verdictAttrs(v classify.Verdict) []slog.Attr {
-	attrs := []slog.Attr{slog.String("class", v.Class.String()), slog.String("code", v.Code)}
-	if v.RPCCode != 0 {
-		attrs = append(attrs, slog.Int64("rpc_code", v.RPCCode))
-	}
-	return attrs
-}
-
-func (c *call) auditAttrs(wait time.Duration) []slog.Attr {
-	o := &c.outcome
-	attrs := []slog.Attr{slog.String("method", c.method), slog.Int("attempt", o.Attempts)}
-	// A model can put anything in a tool's name.
-	if c.method == methodCallTool && untrusted.IsIdentifier(c.name) {
-		attrs[0] = slog.String("tool", c.name)
-	}
-	if wait > 0 {
-		attrs = append(attrs, slog.Duration("wait", wait))
-	}
-	if id := o.JobID(); id != "" {
-		attrs = append(attrs, slog.String("job_id", id))
-	}
-	if o.Key != "" {
-		// A caller's own key may be short enough for 8 characters to give it away.
-		attrs = append(attrs, slog.String("key_prefix", o.Key[:min(keyPrefixLength, len(o.Key)/2)]))
-	}
-	return attrs
 }

@@ -105,12 +105,13 @@ func TestDoubtSticksUntilASuccess(t *testing.T) {
 		steps []clienttest.Step
 		want  ending
 	}{
-		"fix":       {"pay", []clienttest.Step{lost, clienttest.Fail("BUDGET_TOO_LOW")}, ending{classify.Stop, "BUDGET_TOO_LOW", 2, true}},
-		"stop":      {"pay", []clienttest.Step{lost, clienttest.Fail("unauthorized")}, ending{classify.Stop, "unauthorized", 2, true}},
-		"busy":      {"pay", append(times(1, lost), times(4, clienttest.Fail("wait_busy"))...), ending{classify.RetrySameCall, "wait_busy", 5, true}},
-		"success":   {"pay", []clienttest.Step{lost, clienttest.Fail("wait_busy")}, succeeded(3)},
-		"in flight": {"send", times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT")), ending{classify.RetrySameCall, "IDEMPOTENCY_IN_FLIGHT", 5, true}},
-		"a read":    {"read", []clienttest.Step{lost, clienttest.Fail("not_found")}, ending{classify.FixAndRetry, "not_found", 2, true}},
+		"fix":               {"pay", []clienttest.Step{lost, clienttest.Fail("BUDGET_TOO_LOW")}, ending{classify.Stop, "BUDGET_TOO_LOW", 2, true}},
+		"stop":              {"pay", []clienttest.Step{lost, clienttest.Fail("unauthorized")}, ending{classify.Stop, "unauthorized", 2, true}},
+		"busy":              {"pay", append(times(1, lost), times(4, clienttest.Fail("wait_busy"))...), ending{classify.RetrySameCall, "wait_busy", 5, true}},
+		"success":           {"pay", []clienttest.Step{lost, clienttest.Fail("wait_busy")}, succeeded(3)},
+		"in flight, no key": {"send", times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT")), ending{classify.Stop, "IDEMPOTENCY_IN_FLIGHT", 1, true}},
+		"in flight":         {"pay", times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT")), ending{classify.RetrySameCall, "IDEMPOTENCY_IN_FLIGHT", 5, true}},
+		"a read":            {"read", []clienttest.Step{lost, clienttest.Fail("not_found")}, ending{classify.FixAndRetry, "not_found", 2, true}},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, c := wrap(t, nil)
@@ -182,7 +183,9 @@ func TestRefusedDialIsAlwaysResent(t *testing.T) {
 		if recorded {
 			transport = client.HTTPTransport(transport)
 		}
-		c := connect(t, dialHTTP(listen(t, server).URL, stateless, transport), &client.Options{Retry: quick})
+		session := must(dialHTTP(listen(t, server).URL, stateless, transport)(t.Context()))
+		defer session.Close()
+		c := client.Wrap(session, &client.Options{Retry: quick})
 		c.Do(t.Context(), call("read", ""))
 		refusals = 2
 		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(3))

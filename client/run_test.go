@@ -18,6 +18,7 @@ import (
 var (
 	once    = &client.Options{Retry: retry.Policy{MaxAttempts: 1}}
 	failed  = ending{classify.FixAndRetry, "not_found", 1, false}
+	held    = ending{classify.Stop, "call_in_doubt", 0, true}
 	blocked = ending{classify.Stop, "repeated_call", 0, false}
 )
 
@@ -92,14 +93,20 @@ func TestUnresolvedCallKeepsItsKey(t *testing.T) {
 func TestDoubtCarriesToTheRepeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, once)
-		server.Script("pay", clienttest.LoseReply(), clienttest.Fail("not_found"), clienttest.Fail("unauthorized"))
+		server.Script("pay", clienttest.LoseReply(), clienttest.Fail("rate_limited"))
+		server.Script("pay", times(3, clienttest.Fail("not_found"))...)
 		run := client.WithRun(t.Context(), "run")
 		key := c.Do(run, call("pay", "")).Key
-		wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Stop, "not_found", 1, true})
-		wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Stop, "unauthorized", 1, true})
+		wantEnding(t, c.Do(run, call("pay", "")), ending{classify.RetrySameCall, "rate_limited", 1, true})
+		for range 3 {
+			wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Stop, "not_found", 1, true})
+		}
 		last := c.Do(run, call("pay", ""))
 		wantEnding(t, last, ending{classify.Stop, "repeated_call", 0, true})
 		wantEqual(t, "key", last.Key, key)
+
+		time.Sleep(2 * time.Hour)
+		wantEqual(t, "replayed", c.Do(run, call("pay", "")).Replayed(), true)
 		wantEqual(t, "keys", len(server.Keys("pay")), 1)
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/stdio"
 )
 
@@ -14,6 +15,7 @@ import (
 // new one for each dial. Unlike [mcp.CommandTransport]:
 //
 //   - It skips banners, prompts and log lines on the child's standard output.
+//   - It shows the client a call's progress, questions and rounds.
 //   - A reply that is malformed or over 16 MiB fails only the call that it answers.
 //   - A call to a child that has stopped reading returns when its context ends.
 //   - It ends the child's own children too, when the session is closed, the child
@@ -25,7 +27,7 @@ import (
 // terminal and does not get its Ctrl-C. Close the session when the program is
 // interrupted.
 func StdioTransport(cmd *exec.Cmd) mcp.Transport {
-	return stdioTransport{cmd}
+	return delivery.Observe(stdioTransport{cmd})
 }
 
 type stdioTransport struct {

@@ -64,7 +64,9 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 
 func TestEveryClientCodeIsDocumented(t *testing.T) {
 	page := readAll(t, ".md")[filepath.FromSlash("../docs/retries.md")]
-	codes := regexp.MustCompile(`code\w+ += "(\w+)"`).FindAllStringSubmatch(readAll(t, ".go")[filepath.FromSlash("../client/codes.go")], -1)
+	source := readAll(t, ".go")
+	definitions := source[filepath.FromSlash("../client/codes.go")] + source[filepath.FromSlash("../internal/delivery/report.go")]
+	codes := regexp.MustCompile(`Code\w+ += "(\w+)"`).FindAllStringSubmatch(definitions, -1)
 	if len(codes) == 0 {
 		t.Fatal("found no codes")
 	}

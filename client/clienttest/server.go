@@ -8,6 +8,7 @@ package clienttest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -41,12 +42,13 @@ type Options struct {
 // A Server is a scripted MCP server. It is safe for concurrent use. Get one from
 // [NewServer], and close it.
 type Server struct {
-	opts    Options
-	mcp     *mcp.Server
-	handler http.Handler
-	pipes   *pipeNetwork
-	closing chan struct{}
-	workers sync.WaitGroup // started only with mu held, and never once closed
+	endpoint string // is the server's own, since a client tells servers apart by it
+	opts     Options
+	mcp      *mcp.Server
+	handler  http.Handler
+	pipes    *pipeNetwork
+	closing  chan struct{}
+	workers  sync.WaitGroup // started only with mu held, and never once closed
 
 	mu      sync.Mutex
 	closed  bool
@@ -71,6 +73,7 @@ func NewServer(opts *Options) *Server {
 		crashed: make(chan struct{}),
 		posts:   map[string]int{},
 	}
+	s.endpoint = "http://localhost/mcp/" + rand.Text()
 	if opts != nil {
 		s.opts = *opts
 	}
@@ -100,7 +103,7 @@ func (s *Server) MCP() *mcp.Server {
 // [client.Connect].
 func (s *Server) Dial(ctx context.Context) (*mcp.ClientSession, error) {
 	session, err := s.opts.Client.Connect(ctx, &mcp.StreamableClientTransport{
-		Endpoint:             "http://localhost/mcp",
+		Endpoint:             s.endpoint,
 		HTTPClient:           &http.Client{Transport: client.HTTPTransport(s.pipes.transport)},
 		DisableStandaloneSSE: true,
 	}, &mcp.ClientSessionOptions{ProtocolVersion: s.opts.ProtocolVersion})

@@ -27,7 +27,7 @@ func TestCoreImportsNoAdaptersDependency(t *testing.T) {
 	retry := []string{"github.com/cenkalti/backoff/v4", "golang.org/x/sync"}
 	idempotency := []string{"github.com/google/uuid"}
 	for name, allowed := range map[string][]string{
-		"classify": classify, "retry": retry, "idempotency": idempotency, "client": slices.Concat(classify, retry, idempotency),
+		"classify": classify, "retry": retry, "idempotency": idempotency, "client": slices.Concat(classify, retry, idempotency, []string{"github.com/hashicorp/golang-lru/v2"}),
 	} {
 		for _, used := range dependencies(t, modules, module+"/"+name) {
 			if used != module && !slices.Contains(allowed, used) {

@@ -1,0 +1,158 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/session"
+)
+
+// A client may be wrapped around Middleware, or around a user's decorator of another
+// client. The outer one then does the work, and the inner one passes each attempt
+// through, so that attempts never multiply. They meet only in the call's context.
+
+// An outerCall is the context of a call, as the clients nested within it see it.
+type outerCall struct {
+	context.Context
+	// These say what became of the calls that an inner client made as calls of its own.
+	// One may be this very call, renamed by a decorator.
+	innerDoubt, innerGaveUp atomic.Bool
+
+	mu sync.Mutex
+	// repeat is set while the attempt under way repeats one that may have run, and holds
+	// the facts that make it safe.
+	repeat *toolFacts
+	// innerServer is where the inner client sent the latest attempt.
+	innerServer string
+}
+
+type outerCallKey struct{}
+
+func (o *outerCall) Value(key any) any {
+	if key == (outerCallKey{}) {
+		return o
+	}
+	return o.Context.Value(key)
+}
+
+// outerCallOf returns the call whose attempt is under way in ctx, or nil.
+func outerCallOf(ctx context.Context) *outerCall {
+	if delivery.From(ctx) == nil {
+		return nil
+	}
+	outer, _ := ctx.Value(outerCallKey{}).(*outerCall)
+	return outer
+}
+
+// aboutToSend says what the coming attempt relies on.
+func (o *outerCall) aboutToSend(state resend.State) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.repeat = nil
+	if target := state.Target(); state.History() != resend.Untouched && !state.Released() {
+		o.repeat = &toolFacts{KeyArgument: state.KeyArgument(), ReadOnly: target.ReadOnly, Idempotent: target.Idempotent}
+	}
+}
+
+// innerIsFinal reports whether another attempt would start an inner call over under a new key.
+func (o *outerCall) innerIsFinal() bool { return o.innerDoubt.Load() || o.innerGaveUp.Load() }
+
+// tellOuterCall keeps a failed call from hiding its doubt from the attempt that it was made under.
+func tellOuterCall(ctx context.Context, outcome *Outcome) {
+	if !outcome.needsChecking() && outcome.GaveUp == nil {
+		return
+	}
+	if outer := outerCallOf(ctx); outer != nil {
+		if outcome.needsChecking() {
+			outer.innerDoubt.Store(true)
+		}
+		if outcome.GaveUp != nil {
+			outer.innerGaveUp.Store(true)
+		}
+	}
+}
+
+// isNested reports whether a request is an outer client's attempt. Middleware gives its
+// session. A decorator or an elicitation handler also has the attempt's context, but its
+// request for something else is a call of its own.
+func isNested(ctx context.Context, params mcp.Params, sdk *mcp.ClientSession) bool {
+	attempt := delivery.From(ctx)
+	if attempt == nil {
+		return false
+	}
+	plan := attempt.Plan()
+	isSameRequest := plan.Method == session.MethodOf(params) && session.NameOf(plan.Params) == session.NameOf(params)
+	isSameSession := plan.Session == nil || plan.Session == sdk
+	return isSameRequest && isSameSession && scopeOf(ctx).operation == scopeOf(attempt).operation
+}
+
+// vetRepeat stops an outer client from repeating a call where this one would not: because
+// of what its user has said of the tool, or because it now leads to another server.
+func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string) *delivery.Report {
+	outer, tool := outerCallOf(ctx), session.NameOf(params)
+	if outer == nil || session.MethodOf(params) != session.MethodCallTool {
+		return nil
+	}
+	outer.mu.Lock()
+	defer outer.mu.Unlock()
+	moved := outer.innerServer != "" && server != "" && outer.innerServer != server
+	if outer.repeat != nil {
+		facts := e.opts.override(tool, *outer.repeat)
+		honoursKey := facts.KeyArgument != "" && facts.KeyArgument == outer.repeat.KeyArgument
+		switch {
+		case facts.ReadOnly:
+		case moved:
+			return delivery.Stopped(CodeServerChanged, errServerChanged)
+		case !honoursKey && !facts.Idempotent:
+			return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
+		}
+	}
+	if server != "" {
+		outer.innerServer = server
+	}
+	return nil
+}
+
+// passThrough makes the one attempt that an outer client has asked for. An inner Connect
+// still looks after its session.
+func (e *engine) passThrough(ctx context.Context, link link, params mcp.Params) (delivery.Return, delivery.Report) {
+	c := e.newCall(ctx, link, params)
+	conn, failure := c.acquire(ctx)
+	if failure == nil {
+		failure = e.vetRepeat(ctx, params, conn.Server())
+	}
+	if failure != nil {
+		return delivery.Return{Err: delivery.Unsent{Report: failure}}, *failure
+	}
+
+	attempt := delivery.From(ctx)
+	if attempt == nil { // the outer client has given up on it meanwhile
+		failure = delivery.Interrupted(ctx)
+		return delivery.Return{Err: delivery.Unsent{Report: failure}}, *failure
+	}
+	ctx, release := link.Bind(ctx)
+	defer release()
+	sent := time.Now()
+	returned := conn.Forward(ctx, params, false)
+	report := conn.Read(attempt, e.opts.Rules, returned)
+	if report.Succeeded() {
+		link.Keep(conn, params)
+		return returned, report
+	}
+	return returned, link.Review(ctx, conn, report, time.Since(sent))
+}
+
+// nestedOutcome describes a passed-through attempt, for a decorator that calls Do.
+func (e *engine) nestedOutcome(ctx context.Context, link link, params mcp.Params) Outcome {
+	_, report := e.passThrough(ctx, link, params)
+	s := standing{last: report, attempts: 1, server: e.opts.Name}
+	s.state = s.state.After(resend.Answer{Class: report.Verdict.Class, Fate: report.Fate, Begun: report.Begun})
+	c := e.newCall(ctx, link, params)
+	return c.outcome(&s)
+}

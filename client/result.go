@@ -1,0 +1,71 @@
+package client
+
+import (
+	"encoding/json"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+// JobID returns the ID of the job that the result is about, or "". It is read from job_id,
+// jobId or job.id, at the top or under data, in the structured content or in a text that is
+// JSON. An ID that is unsafe to log is ignored. For an operation it may also come from the
+// journal.
+func (o Outcome) JobID() string {
+	body := jsonvalue.OfResult(o.Result)
+	for _, holder := range []map[string]any{body, jsonvalue.Member(body, "data")} {
+		for _, value := range []any{holder["job_id"], holder["jobId"], jsonvalue.Member(holder, "job")["id"]} {
+			id, _ := value.(string)
+			if number, ok := value.(json.Number); ok {
+				id = number.String()
+			}
+			if untrusted.IsIdentifier(id) && !o.showsKey(id) {
+				return id
+			}
+		}
+	}
+	return o.more().secrets.jobID
+}
+
+// Replayed reports whether the answer is that of an earlier send: the result says
+// "replayed": true, or the journal knew that the operation had finished.
+func (o Outcome) Replayed() bool {
+	if o.Class == classify.Success && o.Code == CodeAlreadyDone {
+		return true
+	}
+	return isReplayedResult(o.Result)
+}
+
+func toolResultOf(report *delivery.Report) *mcp.CallToolResult {
+	result, _ := report.Result.(*mcp.CallToolResult)
+	return result
+}
+
+// isReplay reports whether the server says that it has given this answer before.
+func isReplay(report *delivery.Report) bool {
+	if wire := delivery.WireError(report.Cause); wire != nil && saysReplayed(jsonvalue.Decode(wire.Data)) {
+		return true
+	}
+	return report.Replayed || isReplayedResult(toolResultOf(report))
+}
+
+func isReplayedResult(result *mcp.CallToolResult) bool {
+	if result == nil {
+		return false
+	}
+	return saysReplayed(result.Meta) || saysReplayed(jsonvalue.OfResult(result))
+}
+
+func saysReplayed(body map[string]any) bool {
+	for _, holder := range []map[string]any{body, jsonvalue.Member(body, "error"), jsonvalue.Member(body, "data")} {
+		// The second name is Sume's.
+		if holder["replayed"] == true || holder["idempotency_hit"] == true {
+			return true
+		}
+	}
+	return false
+}

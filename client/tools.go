@@ -1,0 +1,182 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+const (
+	// pageTimeout bounds a page of the client's own listing, unless AttemptTimeout is shorter.
+	pageTimeout     = 30 * time.Second
+	maxNearestTools = 3
+)
+
+// toolFacts is what decides whether a call to a tool may be sent again.
+type toolFacts = toolcache.Facts
+
+func generationOf(conn *session.Conn) toolcache.Generation {
+	dials, changes := conn.Generation()
+	return toolcache.Generation{Session: dials, Changes: changes}
+}
+
+// lookUp returns what the server says of the call's tool. An ordinary call goes on
+// without that if the listing is slow. A patient one waits as long as it can afford.
+func (c *call) lookUp(ctx context.Context, conn *session.Conn, patient bool) (toolcache.Entry, *delivery.Report) {
+	generation, now := generationOf(conn), time.Now()
+	entry, fresh := c.tools.Peek(c.name, generation, now)
+	if fresh {
+		return entry, nil
+	}
+
+	// The call itself needs time too.
+	until := c.expiry()
+	if deadline, ok := ctx.Deadline(); ok && deadline.Before(until) {
+		until = deadline
+	}
+	entry = c.tools.Get(ctx, c.lifetime, toolcache.Query{
+		Name:       c.name,
+		Generation: generation,
+		Page:       c.pager(c.link, conn, c.link.listMeta),
+		FirstWait:  c.opts.Retry.InitialWait,
+		Until:      now.Add(until.Sub(now) / 2),
+		// A list of this session, however old, is as much as a resend needs.
+		Patient: patient && !entry.Current,
+	})
+	isThrottled := entry.Failure != nil && entry.Failure.Verdict.Throttle
+	switch {
+	case ctx.Err() != nil:
+		return entry, delivery.Interrupted(ctx)
+	case isThrottled && !entry.Listed && !c.opts.overridesTakesKey(c.name):
+		// The server has asked for a wait, and the call would also go without its key.
+		return entry, heldByListing(entry.Failure)
+	default:
+		return entry, nil
+	}
+}
+
+// knownTool returns what any session has said of the tool.
+func (c *call) knownTool() toolcache.Entry {
+	entry, _ := c.tools.Peek(c.name, toolcache.Generation{}, time.Now())
+	return entry
+}
+
+// pager returns the function with which the cache reads a page. Such a request is neither
+// paced nor reported.
+func (e *engine) pager(source session.Source, conn *session.Conn, meta mcp.Meta) func(context.Context, string) (*mcp.ListToolsResult, *delivery.Report) {
+	limits := session.Limits{Timeout: pageTimeout}
+	if e.opts.AttemptTimeout > 0 {
+		limits.Timeout = min(e.opts.AttemptTimeout, pageTimeout)
+	}
+	return func(ctx context.Context, cursor string) (*mcp.ListToolsResult, *delivery.Report) {
+		sent := time.Now()
+		report := conn.Send(ctx, e.opts.Rules, &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor}, limits)
+		if report.Succeeded() {
+			return report.Result.(*mcp.ListToolsResult), nil
+		}
+		return nil, new(source.Review(ctx, conn, report, time.Since(sent)))
+	}
+}
+
+// heldByListing reports a tool call that is not sent because the listing failed.
+func heldByListing(listing *delivery.Report) *delivery.Report {
+	held := *listing
+	held.Fate = resend.NeverSent
+	if held.Verdict.Class != classify.RetrySameCall {
+		held.Verdict.Class = classify.Stop // nothing in the tool call could fix it
+	}
+	return &held
+}
+
+// learnAboutTools tells the cache if a call's end suggests that a new listing would differ.
+func (c *call) learnAboutTools(s *standing) {
+	if s.tool.Failure != nil && s.last.Result != nil {
+		c.tools.NoteAnswer()
+	}
+	if s.attempts > 0 && s.tool.Listed && suggestsChangedTool(s.last.Verdict) {
+		c.tools.Doubt()
+	}
+}
+
+func suggestsChangedTool(verdict classify.Verdict) bool {
+	if verdict.Class != classify.FixAndRetry {
+		return false
+	}
+	code := strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(verdict.Code))
+	isUnknownTool := code == "toolnotfound" || code == "unknowntool"
+	blamesKey := strings.Contains(strings.ToLower(verdict.Field()+verdict.Message()), "idempotency")
+	return verdict.RPCCode == jsonrpc.CodeInvalidParams || isUnknownTool || blamesKey
+}
+
+// nearestTools names the listed tools closest to one that the server does not have.
+func (c *call) nearestTools(s *standing) []string {
+	blamesCall := s.last.Verdict.Class == classify.FixAndRetry || s.last.Verdict.Code == CodeRepeatedCall
+	if !blamesCall || !s.tool.Current || s.tool.Listed {
+		return nil
+	}
+	wanted := strings.ToLower(untrusted.Clean(c.name, maxField))
+	names := slices.DeleteFunc(c.tools.Names(), func(name string) bool { return len(name) > maxField })
+	distances := make(map[string]int, len(names))
+	for _, name := range names {
+		distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
+	}
+	slices.SortFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
+	})
+
+	var nearest []string
+	for _, name := range names {
+		if len(nearest) < maxNearestTools && untrusted.IsIdentifier(name) {
+			nearest = append(nearest, name)
+		}
+	}
+	return nearest
+}
+
+// hideKeys returns a copy of page whose schemas lack the keys that the client fills in.
+// go-sdk caches the original, so that must not change.
+func (o *Options) hideKeys(page *mcp.ListToolsResult) *mcp.ListToolsResult {
+	hidden := *page
+	hidden.Tools = slices.Clone(page.Tools)
+	for i, tool := range hidden.Tools {
+		if tool == nil {
+			continue
+		}
+		if name := o.override(tool.Name, toolcache.Declared(tool)).KeyArgument; name != "" {
+			hidden.Tools[i] = new(*tool)
+			hidden.Tools[i].InputSchema = withoutProperty(jsonvalue.Object(tool.InputSchema), name)
+		}
+	}
+	return &hidden
+}
+
+func withoutProperty(schema map[string]any, name string) map[string]any {
+	schema = maps.Clone(schema)
+	if properties, ok := schema["properties"].(map[string]any); ok {
+		properties = maps.Clone(properties)
+		delete(properties, name)
+		schema["properties"] = properties
+	}
+	switch required := schema["required"].(type) {
+	case []any:
+		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v any) bool { return v == name })
+	case []string:
+		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v string) bool { return v == name })
+	}
+	return schema
+}
