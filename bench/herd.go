@@ -120,7 +120,7 @@ func measureHerd(r *report, plotFile string) {
 	r.atMost("herd: early retries", float64(ours.early+capped.early), 0)
 	r.atMost("herd: time / limit", max(ours.overLimit, capped.overLimit), 1.1)
 	r.atMost("herd: requests", float64(len(ours.requests)), 2100)
-	r.atMost("herd: requests with MaxInFlight 64", float64(len(capped.requests)), 1100)
+	r.atMost("herd: requests with MaxInFlight 64", float64(len(capped.requests)), 1250)
 
 	if plotFile != "" {
 		if err := plotHerd(plotFile, h, backoff, failsafe, retryGo, ours, capped); err != nil {

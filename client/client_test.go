@@ -176,19 +176,17 @@ func TestGivingUpKeepsTheVerdictWaitAndKey(t *testing.T) {
 	}
 }
 
-func TestLongWaitFailsOtherCallersFast(t *testing.T) {
+func TestLongWaitHoldsNoOtherCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("pay", errorText(`{"code":"rate_limited","retry_after":3600}`))
 		c.Do(t.Context(), call("pay", ""))
-		held := c.Do(t.Context(), call("pay", ""))
-		wantEnding(t, held, ending{classify.RetrySameCall, "paced", 0, false})
-		wantEqual(t, "wait", held.Wait >= time.Hour, true)
+		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
 		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
 
 		server.Script("send", clienttest.Status(http.StatusTooManyRequests, time.Hour))
 		c.Do(t.Context(), call("send", ""))
-		wantEnding(t, c.Do(t.Context(), call("read", "")), ending{classify.RetrySameCall, "paced", 0, false})
+		wantEnding(t, c.Do(t.Context(), call("read", "")), succeeded(1))
 	})
 }
 

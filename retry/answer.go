@@ -6,7 +6,8 @@ import "time"
 type Kind uint8
 
 const (
-	// Failed is final: the call is not retried. So is any value not listed here.
+	// Failed is final: the server admitted the call, which is not retried. So is
+	// any value not listed here.
 	Failed Kind = iota
 	// Succeeded is final, and refills the [Budget].
 	Succeeded
@@ -16,10 +17,10 @@ const (
 	// Fault means that something broke. The call is retried if the [Budget] allows.
 	Fault
 	// Throttled means that the call's lane is over capacity. The call is
-	// retried, and the [Pacer] slows that lane.
+	// retried through the [Pacer]'s queue for that lane.
 	Throttled
 	// Overloaded means that the whole server is over capacity, as with HTTP 429.
-	// The call is retried, and the [Pacer] slows every lane.
+	// The call is retried through a queue that all lanes share.
 	Overloaded
 )
 

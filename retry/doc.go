@@ -4,10 +4,10 @@
 // [Do] retries one function on the schedule of a [Policy]. A [Loop] does the
 // same step by step, and joins the call to state that many calls share:
 //
-//   - a [Pacer] holds callers to the rate that a throttling server admits;
+//   - a [Pacer] spaces retries to the rate that a throttling server admits;
 //   - a [Budget] stops retries from multiplying the load during an outage;
 //   - a [Limit] caps the attempts in flight.
 //
-// A call that succeeds at once allocates nothing and, without a Limit, takes
-// no lock.
+// While nothing is failing, a call that succeeds takes no lock but the Limit's.
+// It allocates nothing, unless it is the first in its lane.
 package retry

@@ -35,26 +35,21 @@ func ExampleLoop() {
 	// Output: 2 retry: out of time 1h0m0s
 }
 
-// One call learns of a long wait, and the next in its lane is never sent.
+// One job is told to wait an hour, and the next call in its lane still goes out.
 func ExamplePacer() {
 	ctx := context.Background()
 	var pacer retry.Pacer
 
-	first := retry.Loop{Pacer: &pacer, Lane: "search"}
-	for first.Next(ctx) {
-		first.Record(ctx, retry.Answer{Kind: retry.Throttled, Wait: time.Hour})
-	}
-
-	for _, lane := range []string{"search", "fetch"} {
-		loop := retry.Loop{Pacer: &pacer, Lane: lane}
+	for _, answer := range []retry.Answer{{Kind: retry.Throttled, Wait: time.Hour}, {Kind: retry.Succeeded}} {
+		loop := retry.Loop{Pacer: &pacer, Lane: "render"}
 		for loop.Next(ctx) {
-			loop.Record(ctx, retry.Answer{Kind: retry.Succeeded})
+			loop.Record(ctx, answer)
 		}
-		fmt.Println(lane, loop.Attempts(), loop.Err())
+		fmt.Println(loop.Attempts(), loop.Err())
 	}
 	// Output:
-	// search 0 retry: held back while the server is throttling
-	// fetch 1 <nil>
+	// 1 retry: out of time
+	// 1 <nil>
 }
 
 // In an outage, a thousand calls share the reserve of a hundred retries.

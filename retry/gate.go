@@ -1,213 +1,179 @@
 package retry
 
 import (
-	"container/heap"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// A gate queues the callers of one throttled lane or server, and lets them go
-// when its pace allows. It is made by a refusal and retires once it is no
-// longer needed. One timer drives it, so it keeps no goroutine.
+// patience is how long a gate takes to judge that a queue is too slow, or that
+// throttling is over. It is what the default schedule takes to give up.
+const patience = 15 * time.Second
+
+// A gate queues the refused calls of one lane, or of the whole server. The call
+// at the front does the timing, so a gate has no goroutine and no timer.
 type gate struct {
-	remove func()        // takes the gate out of its Pacer
-	epoch  atomic.Uint64 // changes when the gate slows, which voids unused passes
+	active atomic.Bool // false lets healthy calls skip the lock
 
-	mu       sync.Mutex
-	pace     pace
-	queue    queue
-	arrivals uint64
-	timer    *time.Timer
-	needed   time.Time // when the gate last saw a refusal or held a caller
-	crowded  bool      // whether it has dealt with several callers at once
-	retired  bool
+	mu      sync.Mutex
+	queue   []chan struct{} // each wakes one call
+	served  int             // counts the calls that have had their turn
+	crowded bool            // whether the queue has held a crowd
+	needed  time.Time       // the latest time at which a refused call was or is due
+	longest time.Duration   // of the waits that refused calls have sat out
+	pace    pace
+	breaker breaker
 }
 
-// A pass is a gate's leave to send one attempt.
-type pass struct {
+// A hold keeps a first attempt back. Afterwards the call queues at the gate.
+type hold struct {
 	gate   *gate
-	epoch  uint64
-	number int64 // counts the gate's attempts from 1; zero until sent
+	until  time.Time
+	lifted <-chan struct{} // closed if the hold ends sooner
 }
 
-// honours reports whether p lets a caller through g. A nil gate is open to all.
-func (g *gate) honours(p pass) bool {
-	return g == nil || p.gate == g && p.epoch == g.epoch.Load()
-}
-
-func (g *gate) newPass() pass { return pass{gate: g, epoch: g.epoch.Load()} }
-
-// await blocks until it is c's turn.
-func (g *gate) await(ctx context.Context, c caller) (pass, error) {
-	w, p, err := g.join(c)
-	if w == nil {
-		return p, err
-	}
-	expired := time.NewTimer(time.Until(c.expiry))
-	defer expired.Stop()
-	select {
-	case p, ok := <-w.turn:
-		if !ok {
-			return pass{}, ErrPaced
-		}
-		return p, nil
-	case <-expired.C:
-		err = ErrPaced
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	g.leave(w)
-	return pass{}, err
-}
-
-// join queues c. It returns no waiter if c can be answered at once.
-func (g *gate) join(c caller) (*waiter, pass, error) {
+// lock locks the gate, forgets what is out of date, and returns the time.
+func (g *gate) lock() time.Time {
 	g.mu.Lock()
-	defer g.mu.Unlock()
 	now := time.Now()
-	g.pace.newest = later(g.pace.newest, c.start)
-	// A new gate can be found just before it hears of the refusal that made it.
-	if g.retired || g.pace.resume.IsZero() || len(g.queue) == 0 && g.pace.take(now, c, 0) {
-		return nil, g.newPass(), nil
+	idle := len(g.queue) == 0 && now.Sub(g.needed) > patience
+	if idle && !g.breaker.holding(now) {
+		g.breaker.reset()
+		g.crowded, g.longest = false, 0
+		g.pace, g.breaker = pace{}, breaker{}
+		g.active.Store(false)
 	}
-	if !g.pace.next.Before(c.deadline) {
-		return nil, pass{}, ErrPaced
-	}
-	g.arrivals++
-	w := &waiter{caller: c, arrival: g.arrivals, turn: make(chan pass, 1)}
-	heap.Push(&g.queue, w)
-	g.crowded = g.crowded || len(g.queue) > 1
-	g.advance(now)
-	return w, pass{}, nil
+	return now
 }
 
-func (g *gate) leave(w *waiter) {
-	g.mu.Lock()
+// need keeps the gate active until some time after t.
+func (g *gate) need(t time.Time) {
+	g.needed = later(g.needed, t)
+	g.active.Store(true)
+}
+
+func (g *gate) admitted(a attempt) {
+	if !g.active.Load() {
+		return
+	}
+	now := g.lock()
 	defer g.mu.Unlock()
-	if w.index >= 0 {
-		heap.Remove(&g.queue, w.index)
-	}
+	g.pace.admitted(now, a)
+	g.breaker.admitted(now)
+	g.wakeFront() // the rate may have risen
 }
 
-// stayAway returns how long a caller that was not admitted should stay away.
-func (g *gate) stayAway() time.Duration {
-	g.mu.Lock()
+func (g *gate) refused(r refusal) {
+	now := g.lock()
 	defer g.mu.Unlock()
-	if left := time.Until(g.pace.resume); left > 0 {
-		return left
+	g.need(later(now, r.due))
+	if !r.due.IsZero() {
+		g.longest = max(g.longest, r.wait)
 	}
-	return max(g.pace.wait, time.Until(g.pace.next))
+	g.pace.refused(now, r)
+	g.breaker.refused(now, r)
 }
 
-func (g *gate) paused() bool {
-	g.mu.Lock()
+// admitting reports whether the server has lately admitted calls amid its refusals.
+func (g *gate) admitting() bool {
+	now := g.lock()
 	defer g.mu.Unlock()
-	return !time.Now().After(g.pace.resume)
+	return g.breaker.admitting(now)
 }
 
-// depart counts an attempt as sent and returns its number.
-func (g *gate) depart() int64 {
-	g.mu.Lock()
+func (g *gate) hold(waitedForSlot bool) *hold {
+	now := g.lock()
 	defer g.mu.Unlock()
-	return g.pace.send()
+	if !g.breaker.holds(now, waitedForSlot) {
+		return nil
+	}
+	return &hold{gate: g, until: g.breaker.until, lifted: g.breaker.tripped}
 }
 
-// succeeded retires the gate if it has served only one caller at a time: such
-// a caller's own schedule is all the pacing that it needs.
-func (g *gate) succeeded(number int64) {
-	g.mu.Lock()
+// await queues a call that has sat out wait, until it is its turn. It returns
+// ErrPaced if that will not come before the deadline.
+func (g *gate) await(ctx context.Context, wait time.Duration, deadline time.Time) error {
+	wake := make(chan struct{}, 1)
+	now := g.lock()
 	defer g.mu.Unlock()
-	if !g.crowded && !g.retired && len(g.queue) == 0 && !g.pace.stale(number) {
-		g.retire()
-	}
-}
+	g.need(now)
+	g.queue = append(g.queue, wake)
+	defer g.remove(wake)
+	g.crowded = g.crowded || len(g.queue) >= crowd
 
-// refused takes the refusal of an attempt that held p, which may be no pass or
-// another gate's. It returns false if the gate has retired.
-func (g *gate) refused(p pass, r refusal) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.retired {
-		return false
-	}
-	if p.gate == g {
-		r.number = p.number
-	}
-	now, resume := time.Now(), g.pace.resume
-	g.needed = now
-	if first := resume.IsZero(); !first && g.pace.stale(r.number) {
-		g.crowded = true // two attempts were in flight together
-	}
-	if g.pace.refused(now, r) {
-		g.epoch.Add(1)
-	}
-	if g.pace.resume.After(resume) {
-		g.turnAwayLate()
-	}
-	g.advance(now)
-	return true
-}
+	joined := now
+	reviewed, servedThen := now, g.served
+	for now.Before(deadline) {
+		// A server that asks for long waits admits in bursts, so a review spans one.
+		period := patience + g.longest
+		if now.Sub(reviewed) >= period {
+			recent := float64(g.served-servedThen) / now.Sub(reviewed).Seconds()
+			if g.secondsToTurn(now, wake, recent) > deadline.Sub(now).Seconds() {
+				return ErrPaced
+			}
+			reviewed, servedThen = now, g.served
+		}
 
-// turnAwayLate fails the waiters that cannot outlast the pause.
-func (g *gate) turnAwayLate() {
-	var late []*waiter
-	for _, w := range g.queue {
-		if !g.pace.resume.Before(w.deadline) {
-			late = append(late, w)
+		next := earlier(reviewed.Add(period), deadline)
+		if g.queue[0] == wake {
+			due := g.due(now, wait)
+			if !now.Before(due) {
+				g.served++
+				g.need(now)
+				g.pace.leave(now, due)
+				if due.After(joined) {
+					g.pace.rise(len(g.queue), wait)
+				}
+				return nil
+			}
+			next = earlier(next, due)
+		}
+
+		g.mu.Unlock()
+		err := sleepUntil(ctx, next, wake)
+		now = g.lock()
+		if err != nil {
+			return err
 		}
 	}
-	for _, w := range late {
-		heap.Remove(&g.queue, w.index)
-		close(w.turn)
-	}
+	return ErrPaced
 }
 
-// advance lets go the waiters that are due, and then either sets the timer for
-// the next thing to do or retires the gate.
-func (g *gate) advance(now time.Time) {
-	for len(g.queue) > 0 && g.pace.take(now, g.queue[0].caller, len(g.queue)) {
-		heap.Pop(&g.queue).(*waiter).turn <- g.newPass()
-		g.needed = now
-	}
-
-	var wake time.Time
-	if len(g.queue) > 0 {
-		wake = g.pace.due(g.queue[0].attempts)
-	} else {
-		wake = later(g.needed, g.pace.resume).Add(g.pace.linger())
-		if !wake.After(now) {
-			g.retire()
-			return
-		}
-	}
-	if g.timer == nil {
-		g.timer = time.AfterFunc(wake.Sub(now), g.tick)
-	} else {
-		g.timer.Reset(wake.Sub(now))
-	}
+// secondsToTurn estimates a call's time in the queue, given the recent rate. It
+// is hopeful, since it is worse to drop a call that could be reached than to
+// keep one that cannot.
+func (g *gate) secondsToTurn(now time.Time, wake chan struct{}, recent float64) float64 {
+	rate := 1.25 * max(recent, g.pace.current(now))
+	return float64(slices.Index(g.queue, wake)) / rate
 }
 
-func (g *gate) tick() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !g.retired {
-		g.advance(time.Now())
+// due returns when the call at the front may leave.
+func (g *gate) due(now time.Time, wait time.Duration) time.Time {
+	gap := g.pace.gap(now)
+	if !g.crowded || g.breaker.admitting(now) {
+		// Only a crowd that gets nowhere is slowed below the pace of a lone caller.
+		gap = min(gap, wait)
 	}
+	return g.pace.left.Add(gap)
 }
 
-func (g *gate) retire() {
-	g.retired = true
-	if g.timer != nil {
-		g.timer.Stop()
+func (g *gate) remove(wake chan struct{}) {
+	if place := slices.Index(g.queue, wake); place > 0 {
+		g.queue = slices.Delete(g.queue, place, place+1)
+		return
 	}
-	g.remove()
+	g.queue = g.queue[1:]
+	g.wakeFront()
 }
 
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
+func (g *gate) wakeFront() {
+	if len(g.queue) == 0 {
+		return
 	}
-	return b
+	select {
+	case g.queue[0] <- struct{}{}:
+	default:
+	}
 }

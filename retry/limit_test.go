@@ -3,6 +3,7 @@ package retry
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -61,26 +62,28 @@ func TestLimitWaitIsBounded(t *testing.T) {
 	})
 }
 
-func TestPausedLaneHoldsNoSlots(t *testing.T) {
+func TestHeldCallsHoldNoSlots(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var pacer Pacer
 		limit := NewLimit(1)
-		first := Loop{Pacer: &pacer, Lane: "slow", Limit: limit}
-		first.Next(t.Context())
-
-		// These queue for the slot before the pause begins, and must still see it.
+		var sent atomic.Int64
 		var wg sync.WaitGroup
-		for range 5 {
+		for range 100 {
 			wg.Go(func() {
-				sent := play(t.Context(), &Loop{Pacer: &pacer, Lane: "slow", Limit: limit}, succeeded)
-				wantBetween(t, "paused lane's attempt", sent[0], 10*time.Second, 12*time.Second)
+				l := Loop{Pacer: &pacer, Lane: "slow", Limit: limit, Policy: Policy{MaxAttempts: 2}}
+				for l.Next(t.Context()) {
+					sent.Add(1)
+					time.Sleep(ms)
+					l.Record(t.Context(), throttled(10*time.Second))
+				}
 			})
 		}
-		synctest.Wait()
-		first.Record(t.Context(), throttled(10*time.Second))
-
-		sent := play(t.Context(), &Loop{Pacer: &pacer, Lane: "other", Limit: limit}, succeeded)
-		wantBetween(t, "other lane's attempt", sent[0], 0, 0)
+		time.Sleep(time.Second)
+		if sent.Load() != crowd {
+			t.Errorf("%d calls were sent, want the rest held after %d", sent.Load(), crowd)
+		}
+		other := play(t.Context(), &Loop{Pacer: &pacer, Lane: "other", Limit: limit}, succeeded)
+		wantBetween(t, "other lane's attempt", other[0], 0, 0)
 		wg.Wait()
 	})
 }

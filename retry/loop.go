@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,22 +18,25 @@ import (
 type Loop struct {
 	// Policy bounds the call and sets its schedule.
 	Policy Policy
-	// Pacer spaces attempts while the server is throttling. Nil means no pacing.
+	// Pacer spaces the retries of throttled calls. With nil, the call just sleeps
+	// for the longer of its schedule's wait and the server's.
 	Pacer *Pacer
-	// Lane names the part of the server that the call uses, such as a tool. A
-	// [Throttled] answer slows the calls with the same Pacer and Lane.
+	// Lane names the part of the server that the call uses, such as a tool.
+	// [Throttled] calls with the same Pacer and Lane share a queue.
 	Lane string
 	// Budget pays for retries after a [Fault]. Nil means that they are free.
 	Budget *Budget
 	// Limit caps the attempts in flight. Nil means no cap.
 	Limit *Limit
 
-	began    stamp                       // when Next was first called
-	sent     time.Duration               // when the latest attempt began, after began
-	due      time.Duration               // when the next attempt may begin, after began
+	began    time.Time                   // when Next was first called
+	due      time.Time                   // when the next attempt may begin
 	wait     time.Duration               // see Wait
 	schedule *backoff.ExponentialBackOff // nil until an attempt is to be retried
-	passes   passes                      // the Pacer's record of the latest attempt
+	lane     *lane                       // nil without a Pacer
+	gate     *gate                       // where the next attempt queues, if anywhere
+	latest   attempt                     // the one in flight, or the last
+	refusal  time.Duration               // how long the latest refusal took to arrive
 	attempts int
 	err      error
 	inFlight bool // between Next and Record or Release
@@ -59,71 +63,103 @@ func (l *Loop) Next(ctx context.Context) bool {
 }
 
 func (l *Loop) begin(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case l.attempts == 0:
-		l.began = stampNow()
-		if !l.Pacer.active() && l.Limit.tryAcquire() {
-			return nil
-		}
+		return l.beginFirst(ctx)
 	case l.attempts >= l.Policy.maxAttempts():
 		return ErrAttempts
 	default:
-		if err := l.sleep(ctx); err != nil {
-			return err
-		}
+		return l.beginRetry(ctx)
 	}
-	return l.admit(ctx)
 }
 
-// sleep waits until the next attempt is due.
-func (l *Loop) sleep(ctx context.Context) error {
-	due := l.began.time().Add(l.due)
+// beginFirst lets the first attempt go straight out, unless the Pacer holds it
+// or the Limit is full.
+func (l *Loop) beginFirst(ctx context.Context) error {
+	l.began, l.lane = time.Now(), l.Pacer.lane(l.Lane)
+	if h := l.lane.hold(false); h != nil {
+		return l.sitOut(ctx, h)
+	}
+	if l.Limit.tryAcquire() {
+		l.depart(l.began)
+		return nil
+	}
+	if err := l.takeTurn(ctx); err != nil {
+		return err
+	}
+	// The server may have begun to refuse while this call waited for its slot.
+	if h := l.lane.hold(true); h != nil {
+		l.Limit.release()
+		return l.sitOut(ctx, h)
+	}
+	return nil
+}
+
+// sitOut treats a held first attempt as if the server had refused it too.
+func (l *Loop) sitOut(ctx context.Context, h *hold) error {
+	l.gate, l.wait = h.gate, max(time.Until(h.until), l.Policy.initialWait())
+	if !h.until.Before(l.deadline(ctx)) {
+		return ErrPaced
+	}
+	if err := sleepUntil(ctx, h.until, h.lifted); err != nil {
+		return err
+	}
+	return l.takeTurn(ctx)
+}
+
+// beginRetry waits until the next attempt is due, and then for its turn.
+func (l *Loop) beginRetry(ctx context.Context) error {
 	// Record checked this too, but perhaps against a more patient context.
-	if deadline := l.deadline(ctx); !due.Before(deadline) || time.Now().After(deadline) {
+	if !later(l.due, time.Now()).Before(l.deadline(ctx)) {
 		return ErrDeadline
 	}
-	timer := time.NewTimer(time.Until(due))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
+	if err := sleepUntil(ctx, l.due, nil); err != nil {
+		return err
 	}
-	return ctx.Err()
+	return l.takeTurn(ctx)
 }
 
-// admit queues for the Pacer and then for the Limit, so that a paced call holds
-// no slot. If the server throttled in the meantime, it hands the slot back and
-// queues again.
-func (l *Loop) admit(ctx context.Context) error {
-	start := l.began.time()
-	c := caller{
-		start:    start,
-		place:    start.Add(l.sent),
-		expiry:   l.expiry(),
-		deadline: l.deadline(ctx),
-		attempts: l.attempts,
+// takeTurn queues at the call's gate, if it has one, and then for the Limit, so
+// that a paced call holds no slot.
+func (l *Loop) takeTurn(ctx context.Context) error {
+	if l.gate != nil {
+		if err := l.gate.await(ctx, l.wait, l.deadline(ctx)); err != nil {
+			return err
+		}
 	}
-	l.passes = passes{}
-	for {
-		if wait, err := l.Pacer.await(ctx, l.Lane, c, &l.passes); err != nil {
-			l.wait = wait
-			return err
-		}
-		if err := l.Limit.acquire(ctx, c.expiry); err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			l.Limit.release()
-			return err
-		}
-		if l.Pacer.depart(l.Lane, &l.passes) {
-			l.sent = time.Since(start)
-			return nil
-		}
+	err := l.takeSlot(ctx)
+	if err != nil {
+		l.wait = max(l.wait, l.answerTime())
+	}
+	return err
+}
+
+// takeSlot waits for the Limit while there is time for an attempt.
+func (l *Loop) takeSlot(ctx context.Context) error {
+	// With no time to leave for an answer, the context ends the wait by itself.
+	giveUp := l.expiry()
+	if l.answerTime() > 0 {
+		giveUp = l.deadline(ctx)
+	}
+	if err := l.Limit.acquire(ctx, giveUp); err != nil {
+		return err
+	}
+	// Answers that came during the wait may have moved the deadline.
+	now := time.Now()
+	if ctx.Err() != nil || now.After(l.deadline(ctx)) {
 		l.Limit.release()
+		return cmp.Or(ctx.Err(), ErrDeadline)
+	}
+	l.depart(now)
+	return nil
+}
+
+// depart notes what the Pacer will want to know of the attempt that now begins.
+func (l *Loop) depart(now time.Time) {
+	if l.lane != nil {
+		l.latest = attempt{sent: now, queued: l.gate != nil, admissions: l.lane.admissions.Load()}
 	}
 }
 
@@ -132,25 +168,29 @@ func (l *Loop) admit(ctx context.Context) error {
 //
 // It returns the wait before the next attempt and whether there will be one.
 // There is none when the answer is final, when attempts or budget have run out,
-// when ctx is done, or when the wait would pass ctx's deadline or
-// [Policy.MaxElapsed]; unless the answer is final, wait is then the wait that
-// would have applied. With no attempt in flight, Record does nothing.
+// when ctx is done, or when the wait would leave too little time (see
+// [ErrDeadline]); unless the answer is final, wait is then the wait that would
+// have applied. With no attempt in flight, Record does nothing.
 func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, again bool) {
 	if !l.inFlight {
 		return 0, false
 	}
-	// The Pacer hears first, so that whoever takes the slot sees a new pause.
-	flowing := l.report(answer)
-	l.Release()
+	// The slot is freed last, so that whoever takes it finds the Pacer informed.
+	defer l.Release()
 	if !answer.Kind.retryable() {
-		l.wait = 0
-		l.end(nil)
+		l.finish(answer.Kind)
 		return 0, false
 	}
 
 	now := time.Now()
+	if l.lane != nil {
+		l.gate = l.lane.gateFor(answer.Kind)
+	}
+	if l.gate != nil {
+		l.refusal = now.Sub(l.latest.sent)
+	}
 	left := l.deadline(ctx).Sub(now)
-	l.wait = max(l.scheduledWait(flowing), jitterUp(answer.Wait, left))
+	l.wait = max(l.scheduledWait(), jitterUp(answer.Wait, left))
 	switch {
 	case ctx.Err() != nil:
 		l.end(ctx.Err())
@@ -161,51 +201,75 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 	case answer.Kind == Fault && !l.Budget.spend():
 		l.end(ErrBudget)
 	default:
-		l.due = now.Sub(l.began.time()) + l.wait
+		l.due = now.Add(l.wait)
+	}
+	if l.gate != nil {
+		l.reportRefusal(answer.Wait)
 	}
 	return l.wait, !l.over
 }
 
-// report passes an answer on to the state that calls share. It returns true for
-// a refusal by a server that is still admitting paced calls.
-func (l *Loop) report(answer Answer) (flowing bool) {
-	switch answer.Kind {
-	case Succeeded:
+// finish ends the call with a final answer.
+func (l *Loop) finish(kind Kind) {
+	if kind == Succeeded {
 		l.Budget.succeeded()
-		l.passes.succeeded()
-	case Throttled, Overloaded:
-		first := l.Policy.initialWait()
-		r := refusal{sent: l.began.time().Add(l.sent), wait: answer.Wait, cost: max(answer.Wait, first)}
-		if r.wait <= 0 {
-			// Short of the call's own first wait, which it must not lengthen.
-			r.wait = first / 2
-		}
-		return l.Pacer.refused(l.Lane, answer.Kind, l.passes, r)
 	}
-	return false
+	if l.lane != nil {
+		l.lane.admitted(l.latest, kind)
+	}
+	l.wait = 0
+	l.end(nil)
+}
+
+// reportRefusal tells the Pacer of a Throttled or Overloaded answer.
+func (l *Loop) reportRefusal(serverWait time.Duration) {
+	r := refusal{attempt: l.latest, wait: durationOr(serverWait, l.Policy.initialWait())}
+	if !l.over {
+		r.due = l.due
+	}
+	repeated := l.lane.refused(l.gate, r)
+	// A lone refusal may be chance, and must not put a call behind the backlog of
+	// some other tool.
+	if !repeated && l.attempts == 1 && !r.queued {
+		l.gate = nil
+	}
 }
 
 // scheduledWait returns the next wait of the schedule.
-func (l *Loop) scheduledWait(flowing bool) time.Duration {
+func (l *Loop) scheduledWait() time.Duration {
 	if l.schedule == nil {
 		l.schedule = l.Policy.newSchedule()
 	}
-	ceiling := l.Policy.maxWait()
-	if flowing {
-		ceiling = min(ceiling, jitterUp(pacedWait(l.Policy.initialWait(), l.attempts), ceiling))
+	wait := min(l.schedule.NextBackOff(), l.Policy.maxWait())
+	if l.gate == nil || !l.gate.admitting() {
+		return wait
 	}
-	return min(l.schedule.NextBackOff(), ceiling)
+	// The queue does the backing off, and longer waits would leave the server idle.
+	ceiling := jitterUp(l.Policy.initialWait(), forever)
+	if l.attempts == l.Policy.maxAttempts()-1 {
+		// Other clients may be crowding the server, so the last try keeps its distance.
+		ceiling = max(ceiling, time.Since(l.began)/2)
+	}
+	return min(wait, ceiling)
 }
 
-func (l *Loop) expiry() time.Time { return l.began.time().Add(l.Policy.maxElapsed()) }
+func (l *Loop) expiry() time.Time { return l.began.Add(l.Policy.maxElapsed()) }
 
 // deadline returns the time by which an attempt must start.
 func (l *Loop) deadline(ctx context.Context) time.Time {
-	expiry := l.expiry()
-	if deadline, ok := ctx.Deadline(); ok && deadline.Before(expiry) {
-		return deadline
+	if deadline, ok := ctx.Deadline(); ok {
+		return earlier(deadline.Add(-l.answerTime()), l.expiry())
 	}
-	return expiry
+	return l.expiry()
+}
+
+// answerTime returns the time to leave for an answer: half as long again as is
+// typical, since about half of all answers take longer than that.
+func (l *Loop) answerTime() time.Duration {
+	if l.lane == nil {
+		return 0
+	}
+	return max(time.Duration(l.lane.typical.Load()), l.refusal) * 3 / 2
 }
 
 func (l *Loop) end(reason error) {
@@ -231,6 +295,6 @@ func (l *Loop) Attempts() int { return l.attempts }
 func (l *Loop) Err() error { return l.err }
 
 // Wait returns how long the caller should stay away after the call gave up: the
-// last wait that [Loop.Record] chose or, after [ErrPaced], what remains of the
-// server's wait.
+// last wait that [Loop.Record] chose or, if the call was held before its first
+// attempt, the Pacer's estimate.
 func (l *Loop) Wait() time.Duration { return l.wait }

@@ -1,185 +1,76 @@
 package retry
 
 import (
-	"context"
 	"hash/maphash"
-	"maps"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
-// maxLanes bounds a Pacer's memory.
+// maxLanes bounds a Pacer's memory. It is far more than a server has tools.
 const maxLanes = 1024
 
-// A Pacer holds the calls that share it to the rate that a throttling server
-// admits. A [Throttled] answer paces the call's lane, an [Overloaded] one every
-// lane.
+// A Pacer spaces the retries of calls that a server has throttled, and leaves
+// healthy calls alone.
 //
-// The first refusal pauses all callers for the server's wait, up to an hour.
-// They then leave in turn, at a rate that rises until the server refuses again
-// and falls to what the server was seen to admit. They pause again if it admits
-// nothing, or asks for more than twice as long a wait. Queuing spends no
-// attempts. A caller whose deadline or [Policy.MaxElapsed] falls within a pause
-// fails at once with [ErrPaced]. Between pauses the Pacer does the backing off,
-// so a refused call's own waits grow to only about four times the first.
+// A first attempt goes straight out. A refused call sits out its own wait and
+// then joins a queue: its lane's after [Throttled], the server's after
+// [Overloaded]. Queuing spends no attempts. A lone refusal skips the queue.
 //
-// Pacing ends by itself when the refusals do. Before and after, a Pacer costs a
-// call one atomic load. It paces at most 1024 lanes at a time; calls in further
-// lanes keep to their own schedules.
+// A queue drains in order, at about the rate that the server was last seen to
+// admit. The rate rises quickly until a queued call is refused. It then falls,
+// and rises again, slowly at first. While the server is admitting calls the
+// queue does the backing off, so a call's own waits do not double.
+//
+// First attempts are held in two cases. Both need twenty refused calls at once,
+// and concern only lanes whose latest answer was a refusal:
+//
+//   - Nothing has been admitted for a second, as with a spent quota. Now and
+//     then a call goes out as a probe, and any final answer ends the hold.
+//   - The call had to wait for a [Limit], and most answers are refusals.
+//
+// A held call is treated as if it had been refused too, but spends no attempt.
+//
+// A call ends with [ErrPaced] if its hold would outlast its time, or if after
+// 15 seconds in a queue it is not moving fast enough. A call that has waited
+// for any reason is not sent unless its context leaves time for a typical
+// answer in its lane.
+//
+// A queue is forgotten after 15 idle seconds, and every lane once there are
+// more than 1024.
 //
 // The zero value is ready to use and needs no closing. A Pacer is safe for
 // concurrent use, may be shared by all clients of one server, and must not be
 // copied after first use.
 type Pacer struct {
-	gates atomic.Pointer[gateSet] // nil while nothing is paced
-	mu    sync.Mutex              // serializes the writers of gates
+	lanes  atomic.Pointer[laneTable]
+	server gate
 }
 
-// A gateSet is never changed once published, so healthy lanes read it without
-// a lock while another lane is paced.
-type gateSet struct {
-	seed  maphash.Seed
-	byKey map[gateKey]*gate
+// A laneTable finds a lane by the hash of its name, which may be of any length.
+type laneTable struct {
+	seed   maphash.Seed
+	byHash sync.Map
+	size   atomic.Int64
 }
 
-// A gateKey is serverKey or the hash of a lane's name, which may be of any length.
-type gateKey uint64
-
-const serverKey gateKey = 0
-
-// A scope is the reach of a gate. A call meets the gates in this order.
-type scope int
-
-const (
-	laneScope scope = iota
-	serverScope
-	scopes
-)
-
-// passes holds a call's pass for the gate of each scope.
-type passes [scopes]pass
-
-func (s *gateSet) key(sc scope, lane string) gateKey {
-	if sc == serverScope {
-		return serverKey
-	}
-	return gateKey(maphash.String(s.seed, lane) | 1)
-}
-
-func (p *Pacer) active() bool { return p != nil && p.gates.Load() != nil }
-
-// find returns the gate of the given scope that a call in lane meets, or nil.
-func (p *Pacer) find(sc scope, lane string) *gate {
+// lane returns the lane of the given name, or nil if p is nil.
+func (p *Pacer) lane(name string) *lane {
 	if p == nil {
 		return nil
 	}
-	set := p.gates.Load()
-	if set == nil {
-		return nil
+	table := p.lanes.Load()
+	if table == nil || table.size.Load() > maxLanes {
+		// Starting afresh is safe: a call under way keeps the lane that it has.
+		p.lanes.CompareAndSwap(table, &laneTable{seed: maphash.MakeSeed()})
+		table = p.lanes.Load()
 	}
-	return set.byKey[set.key(sc, lane)]
-}
-
-// await queues at each gate for which held has no valid pass. With an error it
-// returns how long the caller should stay away.
-func (p *Pacer) await(ctx context.Context, lane string, c caller, held *passes) (time.Duration, error) {
-	for sc := range scopes {
-		g := p.find(sc, lane)
-		if g.honours(held[sc]) {
-			continue
-		}
-		var err error
-		if held[sc], err = g.await(ctx, c); err != nil {
-			return g.stayAway(), err
-		}
+	hash := maphash.String(table.seed, name)
+	found, ok := table.byHash.Load(hash)
+	if !ok {
+		found, ok = table.byHash.LoadOrStore(hash, &lane{server: &p.server})
 	}
-	return 0, nil
-}
-
-// depart reports whether the passes are still valid, and if so counts the
-// attempt as sent.
-func (p *Pacer) depart(lane string, held *passes) bool {
-	for sc := range scopes {
-		if !p.find(sc, lane).honours(held[sc]) {
-			return false
-		}
+	if !ok {
+		table.size.Add(1)
 	}
-	for sc := range held {
-		if g := held[sc].gate; g != nil {
-			held[sc].number = g.depart()
-		}
-	}
-	return true
-}
-
-// succeeded tells the gates that an attempt passed of its success.
-func (held *passes) succeeded() {
-	for _, p := range held {
-		if p.gate != nil {
-			p.gate.succeeded(p.number)
-		}
-	}
-}
-
-// refused reports a Throttled or Overloaded answer to the gate that it concerns,
-// and returns whether that gate is still letting calls through.
-func (p *Pacer) refused(lane string, kind Kind, held passes, r refusal) (flowing bool) {
-	if p == nil {
-		return false
-	}
-	sc := laneScope
-	if kind == Overloaded {
-		sc = serverScope
-	}
-	for {
-		g := p.findOrAdd(sc, lane)
-		if g == nil {
-			return false
-		}
-		if g.refused(held[sc], r) {
-			return !g.paused()
-		}
-		// The gate retired just now, so the refusal belongs to a new one.
-	}
-}
-
-// findOrAdd is like find but adds a missing gate, if there is room.
-func (p *Pacer) findOrAdd(sc scope, lane string) *gate {
-	if g := p.find(sc, lane); g != nil {
-		return g
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	set := p.gates.Load()
-	if set == nil {
-		set = &gateSet{seed: maphash.MakeSeed(), byKey: map[gateKey]*gate{}}
-	}
-	key := set.key(sc, lane)
-	if g := set.byKey[key]; g != nil {
-		return g
-	}
-	if sc == laneScope && len(set.byKey) >= maxLanes {
-		return nil
-	}
-	g := &gate{remove: func() { p.remove(key) }}
-	set = set.clone()
-	set.byKey[key] = g
-	p.gates.Store(set)
-	return g
-}
-
-func (p *Pacer) remove(key gateKey) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	set := p.gates.Load().clone()
-	delete(set.byKey, key)
-	if len(set.byKey) == 0 {
-		set = nil
-	}
-	p.gates.Store(set)
-}
-
-func (s *gateSet) clone() *gateSet {
-	return &gateSet{seed: s.seed, byKey: maps.Clone(s.byKey)}
+	return found.(*lane)
 }

@@ -12,211 +12,281 @@ import (
 	"time"
 )
 
-func TestWhomAnAnswerSlows(t *testing.T) {
-	const wait = 5 * time.Second
-	for name, tt := range map[string]struct {
-		kind        Kind
-		same, other time.Duration
+// call runs l to its end against a server that always gives the same answer.
+func call(ctx context.Context, l *Loop, latency time.Duration, answer Answer) {
+	for l.Next(ctx) {
+		time.Sleep(latency)
+		l.Record(ctx, answer)
+	}
+}
+
+// spendQuota has overlapping calls refused until the lane is held.
+func spendQuota(t *testing.T, p *Pacer, lane string, answer Answer) {
+	var wg sync.WaitGroup
+	for range 60 {
+		wg.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			call(ctx, &Loop{Pacer: p, Lane: lane}, 50*ms, answer)
+		})
+		time.Sleep(20 * ms)
+	}
+	wg.Wait()
+}
+
+func wantStraightOut(t *testing.T, p *Pacer, lane string) {
+	t.Helper()
+	if sent := play(t.Context(), &Loop{Pacer: p, Lane: lane}, succeeded); !slices.Equal(sent, []time.Duration{0}) {
+		t.Errorf("a healthy call in lane %q was sent at %v, want at once", lane, sent)
+	}
+}
+
+func TestHotJobHoldsNobody(t *testing.T) {
+	for _, tt := range []struct {
+		name        string
+		callers     int
+		rest        time.Duration // between one caller's calls
+		answer      Answer
+		healthyLane string
 	}{
-		"busy":       {Busy, 0, 0},
-		"fault":      {Fault, 0, 0},
-		"throttled":  {Throttled, wait, 0},
-		"overloaded": {Overloaded, wait, wait},
+		{"retried", 8, time.Second, throttled(time.Second), "hot"},
+		{"told to wait an hour", 4, time.Second, throttled(time.Hour), "hot"},
+		{"called without a rest", 1, 0, throttled(time.Hour), "hot"},
+		{"by 429", 1, 0, Answer{Overloaded, time.Hour}, "hot"},
+		{"a whole tool", 50, time.Second, throttled(time.Minute), "other"},
+		{"a whole tool, by 429", 50, time.Second, Answer{Overloaded, time.Hour}, "other"},
 	} {
-		runVirtual(t, name, func(t *testing.T) {
-			for lane, want := range map[string]time.Duration{"same": tt.same, "other": tt.other} {
-				var p Pacer
-				refuse(t, &p, "same", Answer{tt.kind, wait})
-				l := Loop{Pacer: &p, Lane: lane}
-				wantBetween(t, lane+" lane's attempt", play(t.Context(), &l, succeeded)[0], want, want)
-				wantEnd(t, &l, 1, nil)
+		runVirtual(t, tt.name, func(t *testing.T) {
+			var p Pacer
+			ctx, cancel := context.WithCancel(t.Context())
+			var wg sync.WaitGroup
+			for range tt.callers {
+				wg.Go(func() {
+					for ctx.Err() == nil {
+						call(ctx, &Loop{Pacer: &p, Lane: "hot"}, 50*ms, tt.answer)
+						time.Sleep(tt.rest)
+					}
+				})
 			}
+			for _, quiet := range []time.Duration{70 * time.Second, ms, 3 * time.Second, 20 * time.Second} {
+				time.Sleep(quiet)
+				wantStraightOut(t, &p, tt.healthyLane)
+			}
+			cancel()
+			wg.Wait()
 		})
 	}
 }
 
-func TestLongWaitFailsOthersFast(t *testing.T) {
-	runVirtual(t, "on arrival", func(t *testing.T) {
+func TestLoneRefusalSkipsAnotherToolsBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		var p Pacer
-		refuse(t, &p, "", throttled(10*time.Minute))
-		time.Sleep(time.Minute)
-		l := Loop{Pacer: &p}
-		l.Next(t.Context())
-		wantEnd(t, &l, 0, ErrPaced)
-		wantBetween(t, "Wait", l.Wait(), 9*time.Minute, 9*time.Minute)
+		overloaded := Answer{Overloaded, time.Second}
+		var wg sync.WaitGroup
+		for range 200 {
+			wg.Go(func() { play(t.Context(), &Loop{Pacer: &p, Lane: "hot"}, overloaded) })
+		}
+		time.Sleep(5 * time.Second)
+		wantSchedule(t, play(t.Context(), &Loop{Pacer: &p, Lane: "other"}, overloaded, succeeded), time.Second)
+		wg.Wait()
 	})
-	runVirtual(t, "past a context's deadline", func(t *testing.T) {
-		var p Pacer
-		refuse(t, &p, "", throttled(10*time.Second))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		l := Loop{Pacer: &p}
-		l.Next(ctx)
-		wantEnd(t, &l, 0, ErrPaced)
-		wantBetween(t, "Wait", l.Wait(), 10*time.Second, 10*time.Second)
-	})
-	runVirtual(t, "already in the queue", func(t *testing.T) {
-		var p Pacer
-		inFlight := Loop{Pacer: &p}
-		inFlight.Next(t.Context())
-		refuse(t, &p, "", throttled(10*time.Second))
-		time.AfterFunc(time.Second, func() { inFlight.Record(t.Context(), throttled(10*time.Minute)) })
+}
 
+func TestBurstOfRefusalsHoldsNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		var wg sync.WaitGroup
+		for range 100 {
+			wg.Go(func() { play(t.Context(), &Loop{Pacer: &p}, throttled(time.Minute), succeeded) })
+		}
+		time.Sleep(ms)
+		wantStraightOut(t, &p, "")
+		wg.Wait()
+	})
+}
+
+func TestHold(t *testing.T) {
+	runVirtual(t, "fails a call that cannot outlast it", func(t *testing.T) {
+		var p Pacer
+		spendQuota(t, &p, "", throttled(time.Hour))
 		start := time.Now()
 		l := Loop{Pacer: &p}
 		l.Next(t.Context())
 		wantEnd(t, &l, 0, ErrPaced)
-		wantBetween(t, "elapsed", time.Since(start), time.Second, time.Second)
-		wantBetween(t, "Wait", l.Wait(), 10*time.Minute, 10*time.Minute)
+		wantBetween(t, "elapsed", time.Since(start), 0, 0)
+		wantBetween(t, "Wait", l.Wait(), time.Hour-time.Second, time.Hour)
 	})
-	runVirtual(t, "but not for ever", func(t *testing.T) {
+	runVirtual(t, "lasts for the server's wait", func(t *testing.T) {
 		var p Pacer
-		refuse(t, &p, "", throttled(math.MaxInt64))
-		time.Sleep(maxPause)
+		spendQuota(t, &p, "", throttled(time.Minute))
 		l := Loop{Pacer: &p}
-		play(t.Context(), &l, succeeded)
+		wantBetween(t, "attempt", play(t.Context(), &l, succeeded)[0], 59*time.Second, time.Minute)
 		wantEnd(t, &l, 1, nil)
+	})
+	runVirtual(t, "ends with its context", func(t *testing.T) {
+		var p Pacer
+		spendQuota(t, &p, "", throttled(time.Minute))
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(ms, cancel)
+		l := Loop{Pacer: &p}
+		l.Next(ctx)
+		wantEnd(t, &l, 0, context.Canceled)
+	})
+	for name, answer := range map[string]Answer{"succeeds": succeeded, "fails": {Kind: Failed}} {
+		runVirtual(t, "is lifted by a probe that "+name, func(t *testing.T) {
+			var p Pacer
+			spendQuota(t, &p, "", throttled(time.Minute))
+			var wg sync.WaitGroup
+			wg.Go(func() {
+				wantBetween(t, "held attempt", play(t.Context(), &Loop{Pacer: &p}, succeeded)[0], time.Second, time.Second)
+			})
+			time.Sleep(time.Second)
+			wantBetween(t, "probe", play(t.Context(), &Loop{Pacer: &p}, answer)[0], 0, 0)
+			wantStraightOut(t, &p, "")
+			wg.Wait()
+		})
+	}
+	runVirtual(t, "is probed however long it has lasted", func(t *testing.T) {
+		var p Pacer
+		spendQuota(t, &p, "", throttled(math.MaxInt64))
+		time.Sleep(time.Hour)
+		refuse(t, &p, "", throttled(math.MaxInt64))
+		l := Loop{Pacer: &p}
+		l.Next(t.Context())
+		wantEnd(t, &l, 0, ErrPaced)
+		time.Sleep(patience)
+		wantStraightOut(t, &p, "")
+	})
+	runVirtual(t, "does not follow from faults or busy answers", func(t *testing.T) {
+		var p Pacer
+		spendQuota(t, &p, "", Answer{Fault, time.Hour})
+		spendQuota(t, &p, "", Answer{Busy, time.Hour})
+		wantStraightOut(t, &p, "")
 	})
 }
 
 func TestQueueIsFirstComeFirstServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		refuse(t, &p, "", throttled(time.Second))
-		admitted := make([]time.Duration, 20)
-		var wg sync.WaitGroup
-		for i := range admitted {
-			wg.Go(func() { admitted[i] = play(t.Context(), &Loop{Pacer: &p}, succeeded)[0] })
-			synctest.Wait()
-		}
-		wg.Wait()
-		if !slices.IsSorted(admitted) || admitted[0] == admitted[19] {
-			t.Errorf("admitted at %v, want one after another", admitted)
-		}
-	})
-}
-
-func TestRefusedCallGoesBeforeLaterArrivals(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		refused := Loop{Pacer: &p, Policy: Policy{InitialWait: ms}}
-		refused.Next(t.Context())
-		refused.Record(t.Context(), throttled(0))
-		time.Sleep(ms)
-		refuse(t, &p, "", throttled(time.Minute))
-
-		var wg sync.WaitGroup
-		for range 5 {
-			wg.Go(func() { play(t.Context(), &Loop{Pacer: &p}, succeeded) })
-		}
-		synctest.Wait()
-		wantBetween(t, "retry", play(t.Context(), &refused, succeeded)[0], time.Minute, time.Minute)
-		wg.Wait()
-	})
-}
-
-func TestQueuingIsBounded(t *testing.T) {
-	runVirtual(t, "by the context", func(t *testing.T) {
-		var p Pacer
-		refuse(t, &p, "", throttled(time.Minute))
-		ctx, cancel := context.WithCancel(t.Context())
-		time.AfterFunc(time.Second, cancel)
-		l := Loop{Pacer: &p}
-		l.Next(ctx)
-		wantEnd(t, &l, 0, context.Canceled)
-		// The caller who left takes no turn from the next.
-		wantBetween(t, "next attempt", play(t.Context(), &Loop{Pacer: &p}, succeeded)[0], 59*time.Second, 59*time.Second)
-	})
-	runVirtual(t, "by MaxElapsed", func(t *testing.T) {
-		var p Pacer
-		refuse(t, &p, "", throttled(time.Second))
+		var g gate
 		start := time.Now()
+		left := make([]time.Duration, 20)
 		var wg sync.WaitGroup
-		for i := range 3 {
+		for i := range left {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
 			wg.Go(func() {
-				l := Loop{Pacer: &p, Policy: Policy{MaxElapsed: time.Second + ms}}
-				play(t.Context(), &l, succeeded)
-				if i > 0 {
-					wantEnd(t, &l, 0, ErrPaced)
-					wantBetween(t, "Wait", l.Wait(), 1, time.Second)
+				if g.await(ctx, time.Second, start.Add(time.Minute)) == nil {
+					left[i] = time.Since(start)
 				}
 			})
 			synctest.Wait()
+			if i%3 == 1 {
+				cancel()
+			}
 		}
 		wg.Wait()
-		wantBetween(t, "elapsed", time.Since(start), time.Second, time.Second+ms)
+		left = slices.DeleteFunc(left[1:], func(d time.Duration) bool { return d == 0 })
+		if len(left) != 12 || !slices.IsSorted(left) {
+			t.Errorf("left at %v, want the 12 that were not cancelled, one after another", left)
+		}
 	})
 }
 
-func TestLoneCallerKeepsThePlainSchedule(t *testing.T) {
-	for _, first := range []time.Duration{ms, time.Second} {
-		for _, wait := range []time.Duration{0, first} {
-			runVirtual(t, first.String()+", server's wait "+wait.String(), func(t *testing.T) {
-				var p Pacer
-				l := Loop{Pacer: &p, Policy: Policy{InitialWait: first}}
-				sent := play(t.Context(), &l, throttled(wait), throttled(wait), throttled(wait), succeeded)
-				wantSchedule(t, sent, first, 2*first, 4*first)
-				if p.active() {
-					t.Error("still pacing after the caller's success")
-				}
-			})
-		}
+func TestSchedule(t *testing.T) {
+	const s = time.Second
+	for _, first := range []time.Duration{ms, s} {
+		runVirtual(t, "of a lone caller doubles from "+first.String(), func(t *testing.T) {
+			l := Loop{Pacer: new(Pacer), Policy: Policy{InitialWait: first}}
+			wantSchedule(t, play(t.Context(), &l, throttled(0)), first, 2*first, 4*first, 8*first)
+		})
+	}
+	runVirtual(t, "stays flat while others are admitted, but for the last try", func(t *testing.T) {
+		var p Pacer
+		time.AfterFunc(ms, func() { wantStraightOut(t, &p, "") })
+		sent := play(t.Context(), &Loop{Pacer: &p, Policy: Policy{MaxAttempts: 7}}, throttled(s))
+		wantSchedule(t, sent, s, s, s, s, s, 2750*ms)
+	})
+	runVirtual(t, "doubles without a Pacer", func(t *testing.T) {
+		wantSchedule(t, play(t.Context(), &Loop{}, Answer{Overloaded, s}), s, 2*s, 4*s, 8*s)
+	})
+}
+
+func TestRetryLeavesTimeForAnAnswer(t *testing.T) {
+	const s = time.Second
+	for name, tt := range map[string]struct {
+		successes []time.Duration // how long earlier calls took
+		latency   time.Duration
+		answer    Answer
+		attempts  int
+	}{
+		"after slow successes":           {[]time.Duration{3 * s}, 0, throttled(s), 1},
+		"after a fault":                  {[]time.Duration{3 * s}, 0, fault, 1},
+		"after a slow refusal":           {nil, 2 * s, throttled(s), 1},
+		"but not after one slow success": {[]time.Duration{ms, 4 * s}, 0, throttled(2 * s), 2},
+	} {
+		runVirtual(t, name, func(t *testing.T) {
+			var p Pacer
+			for _, took := range tt.successes {
+				call(t.Context(), &Loop{Pacer: &p}, took, succeeded)
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), 4500*ms)
+			defer cancel()
+			l := Loop{Pacer: &p}
+			call(ctx, &l, tt.latency, tt.answer)
+			wantEnd(t, &l, tt.attempts, ErrDeadline)
+			wantBetween(t, "Wait", l.Wait(), 800*ms, 3*s)
+		})
 	}
 }
 
-func TestPacingEndsWhenTheServerRecovers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+func TestFirstAttemptNearItsDeadline(t *testing.T) {
+	const s = time.Second
+	runVirtual(t, "goes straight out", func(t *testing.T) {
 		var p Pacer
-		recovery := time.Now().Add(20 * time.Second)
-		end := recovery.Add(30 * time.Second)
-		server := newBucket(10, 10)
-		var wg sync.WaitGroup
-		for range 8 {
-			wg.Go(func() {
-				for time.Now().Before(end) {
-					l := Loop{Pacer: &p}
-					for l.Next(t.Context()) {
-						answer := succeeded
-						if time.Now().Before(recovery) && !server.Allow() {
-							answer = throttled(time.Second)
-						}
-						time.Sleep(50 * ms)
-						l.Record(t.Context(), answer)
-					}
-					if l.Err() != nil {
-						t.Errorf("a call gave up: %v", l.Err())
-					}
-				}
-			})
-		}
-		time.Sleep(time.Until(recovery))
-		if !p.active() {
-			t.Error("not pacing while the server throttles")
-		}
-		wg.Wait()
-		if p.active() {
-			t.Error("still pacing 30 s after the server recovered")
-		}
+		call(t.Context(), &Loop{Pacer: &p}, time.Minute, succeeded)
+		ctx, cancel := context.WithTimeout(t.Context(), s)
+		defer cancel()
+		l := Loop{Pacer: &p, Limit: NewLimit(1)}
+		play(ctx, &l, succeeded)
+		wantEnd(t, &l, 1, nil)
 	})
+	for name, tt := range map[string]struct{ earlier, holder, ends time.Duration }{
+		"stops waiting for a slot":       {2 * s, time.Minute, 2 * s},
+		"heeds the answer that freed it": {0, 4 * s, 4 * s},
+	} {
+		runVirtual(t, name, func(t *testing.T) {
+			var p Pacer
+			limit := NewLimit(1)
+			call(t.Context(), &Loop{Pacer: &p}, tt.earlier, succeeded)
+			var wg sync.WaitGroup
+			wg.Go(func() { call(t.Context(), &Loop{Pacer: &p, Limit: limit}, tt.holder, succeeded) })
+			synctest.Wait()
+
+			ctx, cancel := context.WithTimeout(t.Context(), 5*s)
+			defer cancel()
+			start := time.Now()
+			l := Loop{Pacer: &p, Limit: limit}
+			play(ctx, &l, succeeded)
+			wantEnd(t, &l, 0, ErrDeadline)
+			wantBetween(t, "elapsed", time.Since(start), tt.ends, tt.ends)
+			wantBetween(t, "Wait", l.Wait(), s, 6*s)
+			wg.Wait()
+		})
+	}
 }
 
-func TestLanesAreBoundedAndForgotten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		for i := range maxLanes + 10 {
-			refuse(t, &p, strconv.Itoa(i), throttled(time.Minute))
-		}
-		if got := len(p.gates.Load().byKey); got != maxLanes {
-			t.Errorf("%d gates, want %d", got, maxLanes)
-		}
-		refuse(t, &p, "new", Answer{Overloaded, time.Second})
-		wantBetween(t, "attempt", play(t.Context(), &Loop{Pacer: &p}, succeeded)[0], time.Second, time.Second)
-
-		time.Sleep(2 * time.Minute)
-		if p.active() {
-			t.Error("lanes that nobody uses are still paced")
-		}
-	})
+func TestLanesAreBounded(t *testing.T) {
+	var p Pacer
+	for i := range 3 * maxLanes {
+		play(t.Context(), &Loop{Pacer: &p, Lane: strconv.Itoa(i)}, succeeded)
+	}
+	kept := 0
+	for range p.lanes.Load().byHash.Range {
+		kept++
+	}
+	if kept > maxLanes+1 {
+		t.Errorf("%d lanes are kept, want about %d at most", kept, maxLanes)
+	}
 }
 
 // Every kind of answer, on several lanes, with callers that give up at any point.
@@ -242,67 +312,14 @@ func TestMixedTrafficLeavesNothingBehind(t *testing.T) {
 		}
 		wg.Wait()
 		time.Sleep(time.Minute)
-		if p.active() || len(limit.slots) > 0 {
-			t.Errorf("pacing = %t with %d slots held, want neither", p.active(), len(limit.slots))
+		for lane := range 3 {
+			wantStraightOut(t, &p, strconv.Itoa(lane))
+			if p.lane(strconv.Itoa(lane)).own.active.Load() || p.server.active.Load() {
+				t.Error("healthy calls still take a gate's lock")
+			}
 		}
-	})
-}
-
-func TestFlowingCallsWaitLess(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		refuse(t, &p, "", throttled(time.Second))
-		ctx, cancel := context.WithCancel(t.Context())
-		var wg sync.WaitGroup
-		for range 8 {
-			wg.Go(func() {
-				for ctx.Err() == nil {
-					play(ctx, &Loop{Pacer: &p}, succeeded)
-					time.Sleep(100 * ms)
-				}
-			})
-		}
-		time.Sleep(3 * time.Second)
-
-		l := Loop{Pacer: &p}
-		for _, want := range []time.Duration{time.Second, time.Second, 4 * time.Second, 4 * time.Second} {
-			l.Next(ctx)
-			wait, _ := l.Record(ctx, throttled(0))
-			wantBetween(t, "wait", wait, want*8/10, want*12/10+1)
-		}
-		cancel()
-		wg.Wait()
-	})
-}
-
-func TestOneSlowRefusalDoesNotHoldALaneDown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		slow := Loop{Pacer: &p}
-		slow.Next(t.Context())
-		time.Sleep(30 * time.Second)
-		slow.Record(t.Context(), throttled(time.Second))
-
-		var wg sync.WaitGroup
-		for range 50 * 90 {
-			time.Sleep(20 * ms)
-			wg.Go(func() {
-				l, start := Loop{Pacer: &p}, time.Now()
-				play(t.Context(), &l, succeeded)
-				wantBetween(t, "time in the queue", time.Since(start), 0, 20*time.Second)
-			})
-		}
-		wg.Wait()
-	})
-}
-
-func TestNewGateHoldsNobodyBeforeItsRefusal(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var p Pacer
-		g := p.findOrAdd(laneScope, "")
-		play(t.Context(), &Loop{Pacer: &p}, Answer{Kind: Failed})
-		if g.pace.search.started() {
-			t.Error("the search for a rate began with nothing known of the server")
+		if len(limit.slots) > 0 {
+			t.Errorf("%d slots are still held", len(limit.slots))
 		}
 	})
 }

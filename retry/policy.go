@@ -62,17 +62,6 @@ func (p Policy) newSchedule() *backoff.ExponentialBackOff {
 	)
 }
 
-// pacedWait caps the schedule, after so many attempts, while paced calls are
-// flowing. The Pacer is then doing the backing off, and long waits only leave
-// the server idle. A second refusal is just the price of probing; more suggest
-// rival clients, and call for some distance.
-func pacedWait(first time.Duration, attempts int) time.Duration {
-	if attempts <= 2 {
-		return first
-	}
-	return 4 * first
-}
-
 func durationOr(d, fallback time.Duration) time.Duration {
 	if d <= 0 {
 		return fallback
