@@ -89,9 +89,10 @@ type failure struct {
 	echo     *wording.Echo // recognises the call's arguments
 	bodyWait time.Duration // a wait in a body that the text passes on
 
-	protocol   bool // a JSON-RPC error, direct or relayed, with no HTTP failure
-	endpoint   bool // status is the MCP endpoint's own
-	retryAfter bool // the endpoint sent Retry-After
+	foundInText bool // no field of the response gave a code or a status, so any is from a text
+	protocol    bool // a JSON-RPC error, direct or relayed, with no HTTP failure
+	endpoint    bool // status is the MCP endpoint's own
+	retryAfter  bool // the endpoint sent Retry-After
 }
 
 func (t *table) readResult(result *mcp.CallToolResult, f *failure) {
@@ -115,12 +116,15 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 }
 
 func (t *table) readTexts(place string, texts []string, f *failure) {
+	foundBefore := f.named() || f.status != 0
 	for _, text := range texts {
 		f.add("JSON in "+place, t.readJSONText(text, f.echo))
 	}
 	for _, text := range texts {
 		f.add("the start of "+place, t.readPrefix(text, f.echo))
 	}
+	f.foundInText = !foundBefore
+
 	var all strings.Builder
 	for _, text := range texts {
 		all.WriteString(clip(text, max(0, maxMessageBytes-all.Len())))

@@ -153,6 +153,8 @@ func TestCodesOfSDKsAndDrivers(t *testing.T) {
 		`{"status":403,"headers":{"x-ratelimit-remaining":0,"x-ratelimit-reset":9}}`: "retry http_403 9s throttle",
 		`{"status":403,"headers":{"x-ratelimit-remaining":4,"x-ratelimit-reset":9}}`: "stop http_403",
 
+		`{"message":"No.","metadata":{"status":429}}`: "fix",
+
 		`{"code":14,"message":"No.","details":[]}`:     "retry 14 may-have-run",
 		`{"code":16,"details":"No.","metadata":{}}`:    "stop 16",
 		`{"code":2,"message":"No.","details":[]}`:      "stop 2 may-have-run",
@@ -195,7 +197,7 @@ func TestCodeAtTheStartOfText(t *testing.T) {
 		"Error calling tool 'fire': AUTH_INVALID: no":      "stop AUTH_INVALID",
 		"MCP error -32602: no such argument":               "fix -32602",
 		"MCP error -32603: it broke":                       "stop -32603 may-have-run",
-		"MCP error -32603: RATE_LIMITED: later":            "retry RATE_LIMITED -32603 throttle",
+		"MCP error -32603: RATE_LIMITED: later":            "retry RATE_LIMITED -32603 may-have-run throttle",
 		"MCP error -32001: something":                      "stop -32001 may-have-run",
 		"HTTP error 502: Bad Gateway":                      "retry http_502 may-have-run",
 		"HTTP error 404: Not Found":                        "fix http_404",
@@ -243,6 +245,15 @@ func TestProtocolErrors(t *testing.T) {
 			check(t, nil, rpcError(test.code, "It failed.", test.data), test.want)
 		})
 	}
+}
+
+func TestThrownCodeKeepsTheDoubtOfAnInternalError(t *testing.T) {
+	check(t, nil, rpcError(-32603, "missing_scope", ""), "stop missing_scope -32603 may-have-run")
+	check(t, nil, rpcError(-32603, `{"code":"busy"}`, ""), "retry busy -32603 may-have-run throttle")
+	check(t, nil, rpcError(-32603, "busy", `{"code":"busy"}`), "retry busy -32603 throttle")
+	check(t, nil, rpcError(-32603, "HTTP error 429: later", ""), "retry http_429 -32603 may-have-run throttle")
+	own := newRules(t, classify.Codes{"kiln_hot": {Class: classify.RetrySameCall}})
+	check(t, own, rpcError(-32603, "KILN_HOT: later", ""), "retry KILN_HOT -32603")
 }
 
 func TestResultsThatNeedInput(t *testing.T) {

@@ -134,11 +134,12 @@ func (in *inference) addName(name string) {
 	}
 	rule, known := in.table.find(name)
 	switch {
+	case name == numberInternalError, !known && strings.HasPrefix(name, "-"):
+		// A relayed JSON-RPC number that explains nothing leaves the class to its
+		// message. Its doubt stays.
+		in.add(wording.Name, numberInternalError)
 	case known && !rule.family:
 		in.add(wording.Name, name)
-	case strings.HasPrefix(name, "-"):
-		// A relayed JSON-RPC number with no rule is as doubtful as an internal error.
-		in.add(wording.Name, numberInternalError)
 	default:
 		in.addWordsOf(name)
 		in.add(wording.Name, name)
@@ -254,12 +255,14 @@ func (g guess) beats(earlier guess) bool {
 // says less than any cause that comes with it.
 func (g guess) weight() int {
 	switch {
-	case g.kind == wording.Vague:
+	case g.name == numberInternalError:
 		return 0
-	case g.general && g.MayHaveRun && !g.Throttle:
+	case g.kind == wording.Vague:
 		return 1
+	case g.general && g.MayHaveRun && !g.Throttle:
+		return 2
 	}
-	return 2
+	return 3
 }
 
 // urgency ranks guesses of equal weight. What must stop comes first, and a

@@ -84,6 +84,8 @@ func TestWordingBesideStatedEvidence(t *testing.T) {
 		`{"code":"kiln_cracked","message":"HTTP 429","retryable":false}`: "stop kiln_cracked inferred",
 		"MCP error -32603: Kiln API error (429)":                         "retry http_429 -32603 may-have-run throttle inferred",
 		"MCP error -32603: Kiln API error (404)":                         "fix http_404 -32603 may-have-run inferred",
+		"Query failed: MCP error -32603: syntax error near FORM":         "fix invalid_input may-have-run inferred",
+		"Query failed: MCP error -32603: too many connections":           "retry transient_error may-have-run inferred",
 		"MCP error -32603: Internal error":                               "stop -32603 may-have-run",
 	})
 }

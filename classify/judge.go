@@ -44,7 +44,7 @@ func (t *table) judge(f *failure) Verdict {
 		RPCCode:    f.rpc,
 		Status:     f.status,
 		Wait:       f.wait,
-		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f),
+		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f) || t.wasThrown(r, f),
 		Inferred:   r.basis == onWording && t.wordingMode() != trustWording,
 		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, words: f.keptWords()},
 	}
@@ -159,6 +159,19 @@ func (t *table) statusLeavesDoubt(r ruling, f *failure) bool {
 		return isFaultStatus(f.status)
 	}
 	return isFaultStatus(f.status) && !r.custom
+}
+
+// wasThrown reports whether the code is only the text of an exception that an
+// SDK caught and sent as -32603. The handler may have thrown it at any point, so
+// it does not clear the doubt of that number. A code in the error's data does, as
+// the server put it there on purpose.
+func (t *table) wasThrown(r ruling, f *failure) bool {
+	usersWord := r.custom || r.basis == onPattern
+	if !f.protocol || !f.foundInText || f.adcp != nil || usersWord {
+		return false
+	}
+	number, _ := t.find(numberCode(f.rpc))
+	return number.name == numberInternalError && number.MayHaveRun
 }
 
 // numberAsCode returns what to report for a failure that has no named code.

@@ -117,16 +117,21 @@ func (t *table) readFields(o object) evidence {
 
 // readStatus reads the HTTP status of the answer that o passes on, with its headers.
 func readStatus(o object, e *evidence) {
-	// The SDKs of AWS and axios keep both a level down.
-	holders := []object{o, asObject(o["metadata"]), asObject(o["responsemetadata"]), asObject(o["response"])}
-	for _, holder := range holders {
-		for _, key := range []string{"status", "statuscode", "httpstatus", "httpstatuscode", "httpcode"} {
+	read := func(holder object, keys ...string) {
+		for _, key := range keys {
 			if n, ok := asInteger(holder[key]); ok && isErrorStatus(n) {
 				e.setNumber(n)
 			}
 		}
 	}
-	for _, holder := range holders {
+	// The SDKs of AWS and axios keep both a level down. A bare "status" in metadata
+	// is not read, since many APIs let the caller put anything there.
+	response, metadata, fromBoto := asObject(o["response"]), asObject(o["metadata"]), asObject(o["responsemetadata"])
+	read(o, "status", "statuscode", "httpstatus", "httpstatuscode", "httpcode")
+	read(response, "status", "statuscode")
+	read(metadata, "httpstatuscode", "httpstatus", "statuscode")
+	read(fromBoto, "httpstatuscode")
+	for _, holder := range []object{o, response, metadata, fromBoto} {
 		for _, key := range []string{"headers", "httpheaders", "responseheaders"} {
 			if headers := asObject(holder[key]); headers != nil {
 				e.fill(readLimitHeaders(headers).evidence(e.status))

@@ -71,6 +71,9 @@ func (s *splitter) next(at int) int {
 	case strings.HasPrefix(rest, `\n`), strings.HasPrefix(rest, `\r`):
 		s.addBreak(sentenceMark, at)
 		return at + len(`\n`)
+	case placeholderLength(rest) > 0:
+		s.add(quoteMark, at, at+placeholderLength(rest))
+		return at + placeholderLength(rest)
 	case r == '{':
 		return s.readBody(at)
 	case closingQuote(r) != 0:
@@ -102,6 +105,21 @@ func (s *splitter) addBreak(mark string, at int) {
 		s.tokens = s.tokens[:last]
 		s.add(mark, at, at+1)
 	}
+}
+
+// placeholderLength returns the length of the placeholder that text starts with,
+// such as the "<ip address>" that a server leaves where it hid a value, or 0. The
+// text of an HTML page follows its tags directly.
+func placeholderLength(text string) int {
+	inner, ok := strings.CutPrefix(text, "<")
+	if !ok {
+		return 0
+	}
+	rest := strings.TrimLeft(inner, "abcdefghijklmnopqrstuvwxyz _")
+	if !strings.HasPrefix(rest, "> ") && !strings.HasPrefix(rest, ">:") {
+		return 0
+	}
+	return len(text) - len(rest) + len(">")
 }
 
 func isLetterOrDigit(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
