@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/job"
 )
 
 // An Outcome is how a call ended. Printing it, logging it or encoding it as JSON shows no
@@ -56,7 +57,8 @@ type details struct {
 
 type secrets struct {
 	cause error
-	jobID string
+	jobID string // as the journal keeps it
+	job   job.Handle
 }
 
 func (o *Outcome) more() details {

@@ -26,6 +26,8 @@ type Tool struct {
 	// Paid says that a duplicate would be costly, so an error that no rule explains counts as
 	// one that may have run. Most servers report a crash after the work in just that way.
 	Paid *bool
+	// Job says how [Client.DoAndWait] follows the jobs that the tool starts.
+	Job *JobDescription
 
 	// Retry takes the place of [Options.Retry] for the fields that it sets.
 	Retry retry.Policy
@@ -40,6 +42,7 @@ func (t Tool) clone() Tool {
 			*field = new(**field)
 		}
 	}
+	t.Job = t.Job.clone()
 	return t
 }
 
@@ -51,6 +54,7 @@ func (t Tool) over(lower Tool) Tool {
 		ReadOnly:       cmp.Or(t.ReadOnly, lower.ReadOnly),
 		Idempotent:     cmp.Or(t.Idempotent, lower.Idempotent),
 		Paid:           cmp.Or(t.Paid, lower.Paid),
+		Job:            cmp.Or(t.Job, lower.Job),
 		Retry:          policyOver(t.Retry, lower.Retry),
 		AttemptTimeout: cmp.Or(t.AttemptTimeout, lower.AttemptTimeout),
 		IdleTimeout:    cmp.Or(t.IdleTimeout, lower.IdleTimeout),

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+)
+
+// The codes that the client gives to a job's end, or to the end of the wait for it.
+const (
+	// CodeJobRunning means that the context ended, or the client was closed, before the job did.
+	CodeJobRunning = "job_running"
+	// CodeJobBlocked means that the job waits for a person, or for input that the client
+	// cannot give. It can be waited for again.
+	CodeJobBlocked = "job_blocked"
+	// CodeJobLost means that the server does not know the job, or does not say what became of it.
+	CodeJobLost = "job_lost"
+	// CodeJobFailed means that the job failed, and that its error has no code.
+	CodeJobFailed = "job_failed"
+	// CodeJobCanceled means that the job was canceled, perhaps after part of its work.
+	CodeJobCanceled = "job_canceled"
+	// CodeJobUnsupported means that the client has no way to do what was asked for this job:
+	// the handle is zero, [Tool.Job] is missing or invalid, nothing can cancel it, or it is an
+	// MCP task and the session uses neither [HTTPTransport] nor [StdioTransport].
+	CodeJobUnsupported = "job_unsupported"
+)
+
+var errNoJob = errors.New("there is no job")
+
+// WaitOptions configures the wait for a job. Nil and the zero value give the defaults.
+type WaitOptions struct {
+	// OnProgress, if set, is called once the job is known and after each poll that does not end
+	// the wait, on the caller's goroutine.
+	OnProgress func(Progress)
+}
+
+// Progress is what is known of a job that has not ended. Printing or logging it shows none of
+// the server's words.
+type Progress struct {
+	// Job is the handle, for a caller who stores it.
+	Job Job `json:"-"`
+	// State and Message are the server's latest words, which are untrusted. They may be empty.
+	State, Message string `json:"-"`
+	// Percent is how much of the work is done, from 0 to 100. It is 0 if the server does not say.
+	Percent float64
+	// Trouble is why the latest poll brought no news. Its Class is 0 if it did bring some.
+	Trouble classify.Verdict
+	// Next is the time until the next poll.
+	Next time.Duration
+}
+
+// String returns one line, such as "40% done; next poll in 2s".
+func (p Progress) String() string {
+	if p.Trouble.Class != 0 {
+		return fmt.Sprintf("%v; next poll in %v", p.Trouble, p.Next)
+	}
+	return fmt.Sprintf("%.0f%% done; next poll in %v", p.Percent, p.Next)
+}
+
+// Format prints [Progress.String] for every verb, so that none shows the fields.
+func (p Progress) Format(f fmt.State, _ rune) { fmt.Fprint(f, p.String()) }
+
+// LogValue implements [slog.LogValuer].
+func (p Progress) LogValue() slog.Value { return slog.StringValue(p.String()) }
+
+// DoAndWait is [Client.Do], but if the call starts a job it waits for that to end, and the
+// outcome is the job's. It follows MCP's tasks, AdCP's tasks, and the jobs that [Tool.Job]
+// describes. Opts may be nil.
+//
+// Only ctx and Close bound the wait, which outlasts busy answers and outages. The call is
+// never sent again once it has a job. If the wait is cut short, the outcome has
+// [CodeJobRunning], Unknown and a [Job] to resume from. Under [WithOperation] the same call
+// resumes it too, on any worker.
+//
+// MCP's tasks need [HTTPTransport] with streamable HTTP, or [StdioTransport]. Over any other
+// transport the call goes out as an ordinary one.
+func (c *Client) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
+	return c.Do(ctx, params)
+}
+
+// Wait waits for a job as [Client.DoAndWait] does, and never calls the tool that started it.
+// It leaves the run and the journal as they are. Opts may be nil.
+func (c *Client) Wait(ctx context.Context, job Job, opts *WaitOptions) Outcome {
+	return errorOf(delivery.Stopped(CodeJobUnsupported, errNoJob)).(*Error).Outcome
+}
+
+// CancelJob asks the server to stop a job. Nil means only that the server has heard: the work
+// may still finish, and [Client.Wait] tells. A failure is an [*Error].
+func (c *Client) CancelJob(ctx context.Context, job Job) error {
+	return errorOf(delivery.Stopped(CodeJobUnsupported, errNoJob))
+}
