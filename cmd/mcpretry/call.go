@@ -88,18 +88,18 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	if !ok {
 		return exit
 	}
-	server, err := f.server.resolve(command)
-	if err = errors.Join(f.check(), err); err != nil {
+	if err := errors.Join(f.check(), f.server.check(command)); err != nil {
 		return usageError(std, flags.Name(), err)
 	}
 	arguments, err := readArguments(f.args, std.in)
 	if err != nil {
 		return inputError(std, fmt.Errorf("--args: %w", err))
 	}
-	opts, err := f.options(std)
+	server, err := f.server.serverFor(command, f.rules)
 	if err != nil {
 		return inputError(std, err)
 	}
+	opts := f.options(server.config.Options, flags, std)
 
 	limited := ctx
 	if f.timeout > 0 {
@@ -130,14 +130,18 @@ func (f *callFlags) check() error {
 	return nil
 }
 
-func (f *callFlags) options(std streams) (*client.Options, error) {
-	rules, err := f.rules.load()
-	opts := &client.Options{Rules: rules, OnAttempt: func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }}
-	opts.Retry.MaxAttempts = f.attempts
+// options lays the options that were given over those of a config file.
+func (f *callFlags) options(opts client.Options, flags *flag.FlagSet, std streams) *client.Options {
+	opts.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }
+	flags.Visit(func(given *flag.Flag) {
+		if given.Name == "attempts" {
+			opts.Retry.MaxAttempts = f.attempts
+		}
+	})
 	if f.takesKey {
 		opts.AllTools.TakesKey = new(true)
 	}
-	return opts, err
+	return &opts
 }
 
 // readArguments checks the arguments before any server is started.

@@ -31,6 +31,14 @@ func (f *rulesFlag) Set(value string) error {
 
 // load builds the rules that the options name.
 func (f *rulesFlag) load() (*classify.Rules, error) {
+	layers, err := f.layers()
+	if err != nil {
+		return nil, err
+	}
+	return classify.New(layers...)
+}
+
+func (f *rulesFlag) layers() ([]classify.Layer, error) {
 	var layers []classify.Layer
 	for _, value := range *f {
 		layer, err := layerNamed(value)
@@ -39,7 +47,7 @@ func (f *rulesFlag) load() (*classify.Rules, error) {
 		}
 		layers = append(layers, layer)
 	}
-	return classify.New(layers...)
+	return layers, nil
 }
 
 // layerNamed prefers a preset to a file of the same name, which "./" can reach.

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
+	"github.com/mcpretry/mcpretry/internal/configfile"
+)
+
+var (
+	headerName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	// variableName is narrow so that a token given in a name's place is not echoed.
+	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
+)
+
+// serverHelp describes SERVER in a subcommand's help.
+const serverHelp = `SERVER is one of:
+  --config FILE        the servers in an MCP host's config file, JSON or YAML
+    --server NAME      only this one of them; repeatable
+  --url URL            an endpoint of streamable HTTP
+    --bearer-env VAR   send the variable's value as a bearer token
+    --header-env NAME=VAR
+                       send the variable's value as the header NAME; repeatable
+  -- COMMAND [ARG]...  a program that speaks over its standard input and output
+`
+
+// serverFlags are the options that say how to reach the servers.
+type serverFlags struct {
+	config  string
+	only    []string
+	url     string
+	headers []headerSource
+}
+
+type headerSource struct {
+	name, prefix, variable string
+}
+
+func (f *serverFlags) register(flags *flag.FlagSet) {
+	flags.StringVar(&f.config, "config", "", "")
+	flags.Func("server", "", func(name string) error {
+		f.only = append(f.only, name)
+		return nil
+	})
+	flags.StringVar(&f.url, "url", "", "")
+	// These never fail here, where package flag would quote the value.
+	flags.Func("bearer-env", "", func(variable string) error {
+		f.headers = append(f.headers, headerSource{"Authorization", "Bearer ", variable})
+		return nil
+	})
+	flags.Func("header-env", "", func(value string) error {
+		name, variable, _ := strings.Cut(value, "=")
+		f.headers = append(f.headers, headerSource{name, "", variable})
+		return nil
+	})
+}
+
+// check returns the mistake in usage, if there is one. Command is what followed "--".
+func (f *serverFlags) check(command []string) error {
+	ways := 0
+	for _, given := range []bool{f.config != "", f.url != "", len(command) > 0} {
+		if given {
+			ways++
+		}
+	}
+	switch {
+	case ways != 1:
+		return errors.New("give either --url URL or -- COMMAND or --config FILE")
+	case f.config == "" && len(f.only) > 0:
+		return errors.New("--server needs --config")
+	case f.config != "" && len(f.headers) > 0:
+		return errors.New(`headers need --url; a config file has them under "headers"`)
+	case f.url == "" && len(f.headers) > 0:
+		return errors.New("headers need --url; a command inherits the environment")
+	case f.url == "":
+		return nil
+	}
+	_, err := f.endpoint()
+	return err
+}
+
+// load returns the servers that checked options name, with rules laid over any in the
+// file. Without a file there is one server, and its name is empty.
+func (f *serverFlags) load(command []string, rules rulesFlag) (*configfile.Config, error) {
+	if f.config != "" {
+		layers, err := rules.layers()
+		if err != nil {
+			return nil, err
+		}
+		return configfile.Load(f.config, configfile.Options{Only: f.only, Rules: layers})
+	}
+
+	var s *configfile.Server
+	var err error
+	if f.url == "" {
+		s = &configfile.Server{Type: configfile.Stdio, Command: command[0], Args: command[1:]}
+	} else if s, err = f.endpoint(); err != nil {
+		return nil, err
+	}
+	s.Options.Rules, err = rules.load()
+	return &configfile.Config{Servers: []*configfile.Server{s}}, err
+}
+
+func (f *serverFlags) endpoint() (*configfile.Server, error) {
+	endpoint, ok := configfile.ParseURL(f.url)
+	if !ok {
+		return nil, errors.New("--url must be an http:// or https:// URL")
+	}
+	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}}
+	for _, source := range f.headers {
+		value, err := source.value()
+		if err != nil {
+			return nil, err
+		}
+		s.Header.Add(source.name, value)
+	}
+	return s, nil
+}
+
+func (h headerSource) value() (string, error) {
+	value := strings.TrimSpace(os.Getenv(h.variable))
+	switch {
+	case !headerName.MatchString(h.name) || h.variable == "":
+		return "", errors.New("--header-env wants NAME=VAR, and --bearer-env wants VAR")
+	case strings.HasSuffix(strings.ToLower(h.name), "idempotency-key"):
+		return "", errors.New("an Idempotency-Key header makes net/http send a call again by itself; put idempotency_key in --args")
+	case value == "" && !variableName.MatchString(h.variable):
+		return "", errors.New("a header's environment variable is not set; give its name, not its value")
+	case value == "":
+		return "", fmt.Errorf("the environment variable %s is not set", h.variable)
+	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
+		return "", fmt.Errorf("the environment variable %s holds a line break or control character", h.variable)
+	}
+	return h.prefix + value, nil
+}
+
+// openJournal opens the journal that a config names, if it names one, and gives it to
+// every server's options.
+func openJournal(ctx context.Context, config *configfile.Config) (closeJournal func(), err error) {
+	var store *sqlstore.Store
+	switch where := config.Journal; {
+	case !where.IsDurable():
+		config.UseStore(nil)
+		return func() {}, nil
+	case where.SQLite != "":
+		store, err = sqlstore.OpenSQLite(ctx, where.SQLite)
+	default:
+		store, err = sqlstore.OpenPostgres(ctx, where.Postgres)
+	}
+	if err != nil {
+		cause, isConnection := connectionFailure(err)
+		if !isConnection {
+			cause = escapeControls(err.Error())
+		}
+		return nil, fmt.Errorf("%s: cannot open the journal: %s", config.Journal.At, cause)
+	}
+	config.UseStore(store)
+	return func() { store.Close() }, nil
+}

@@ -1,0 +1,89 @@
+// Package configfile reads the file in which MCP hosts list their servers, with this
+// module's settings under the key "mcpretry". The format is described in docs/config.md.
+//
+// [Parse] finds the servers as they are written. [File.Resolve] fills in the variables and
+// checks the settings. No error from either quotes a value that may be a secret.
+package configfile
+
+import (
+	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/document"
+)
+
+const maxServers = 256
+
+// A File is a config file as it is written, with no variable expanded.
+type File struct {
+	Path string
+	Root *document.Node
+	// Entries are all the servers, in the file's order.
+	Entries []Entry
+}
+
+// An Entry is one server as it is written.
+type Entry struct {
+	Name     string
+	Disabled bool
+	// Node is the server's mapping, a part of [File.Root].
+	Node *document.Node
+	line int
+}
+
+// Parse reads a file and finds its servers. It looks at no variable and no other file.
+func Parse(path string) (*File, error) {
+	root, err := document.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Path: path, Root: root}
+	r := &reader{path: path}
+
+	// VS Code's settings.json has the servers one level down.
+	lists := []*document.Node{root.Get("mcpServers"), root.Get("servers"), root.Get("mcp").Get("servers")}
+	var all document.Node
+	for _, list := range lists {
+		all.Kind, all.Members = document.Mapping, append(all.Members, r.members(list, "a mapping from names to servers")...)
+	}
+	if len(all.Members) > maxServers {
+		r.failf(all.Members[maxServers].Line, "a file may have at most %d servers", maxServers)
+		return nil, r.err()
+	}
+	r.members(root, `a mapping with the key "mcpServers"`)
+	for _, member := range r.members(&all, "") {
+		f.Entries = append(f.Entries, r.entry(member))
+	}
+	if len(f.Entries) == 0 && r.err() == nil {
+		r.failf(root.Line, `the file lists no server; want them under "mcpServers" or "servers"`)
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (r *reader) entry(member document.Member) Entry {
+	e := Entry{Name: member.Key, Node: member.Value, line: member.Line}
+	if strings.TrimSpace(e.Name) == "" {
+		r.failf(e.line, "a server needs a name")
+	}
+	if e.Node.Kind != document.Mapping {
+		r.mismatch(e.Node, `a server: a mapping with "command" or "url"`)
+	}
+	if disabled := e.Node.Get("disabled"); !disabled.IsAbsent() {
+		e.Disabled = r.flag(disabled)
+	}
+	if enabled := e.Node.Get("enabled"); !enabled.IsAbsent() && !r.flag(enabled) {
+		e.Disabled = true
+	}
+	return e
+}
+
+// Load is [Parse] and then [File.Resolve].
+func Load(path string, opts Options) (*Config, error) {
+	file, err := Parse(path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Resolve(opts)
+}

@@ -1,0 +1,193 @@
+package configfile
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/document"
+	"github.com/mcpretry/mcpretry/internal/toolname"
+)
+
+// Options says how to resolve a file. The zero value gives every enabled server.
+type Options struct {
+	// Only, if set, names the servers to resolve. Their fallbacks come too. The others'
+	// variables need not be set.
+	Only []string
+	// Defaults are the options that the file's settings are laid over.
+	Defaults client.Options
+	// Rules are laid over the file's own.
+	Rules []classify.Layer
+	// LookupEnv gives the variables' values. Nil means [os.LookupEnv].
+	LookupEnv func(name string) (string, bool)
+}
+
+// A Config is a file with its variables filled in and its settings checked.
+type Config struct {
+	// Servers are the enabled servers, in the file's order.
+	Servers []*Server
+	// Journal is where the file keeps its journal, or nil. It is not opened here.
+	Journal *Journal
+}
+
+// Offered returns the servers whose tools are offered, which is all but the standbys.
+func (c *Config) Offered() []*Server {
+	return slices.DeleteFunc(slices.Clone(c.Servers), func(s *Server) bool { return s.Standby })
+}
+
+// UseStore gives every server one journal, which keeps its entries in store or, if that is
+// nil, in memory. They must share one, or an operation that is in doubt on one server could
+// run again on another.
+func (c *Config) UseStore(store idempotency.Store) {
+	journal := &idempotency.Journal{Store: store}
+	if c.Journal != nil {
+		journal.ReplayWindow = c.Journal.ReplayWindow
+	}
+	for _, s := range c.Servers {
+		s.Options.Journal = journal
+	}
+}
+
+// A resolver holds what the servers of one file share.
+type resolver struct {
+	reader
+	file *File
+	opts Options
+	// folder is the file's own, and workspace that of the project which it belongs to.
+	folder, workspace string
+	// referred holds the variables that the whole file refers to; see variablesIn.
+	referred map[string]bool
+}
+
+// Resolve fills in the variables, reads the files that f names, and checks the settings.
+func (f *File) Resolve(opts Options) (*Config, error) {
+	folder, err := folderOf(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	if opts.LookupEnv == nil {
+		opts.LookupEnv = os.LookupEnv
+	}
+	r := &resolver{reader: reader{path: f.Path}, file: f, opts: opts, folder: folder, workspace: workspaceOf(folder)}
+	wanted, err := f.choose(opts.Only)
+	if err != nil {
+		return nil, err
+	}
+
+	// Disabled servers count too, so that turning one on renames no other's tools.
+	prefixes := toolname.Prefixes(f.names())
+	servers := make([]*Server, len(f.Entries))
+	resolve := func(i int) *Server {
+		if servers[i] == nil {
+			servers[i] = r.server(f.Entries[i], prefixes[i])
+		}
+		return servers[i]
+	}
+	for _, i := range wanted {
+		server := resolve(i)
+		if j, ok := r.fallbackOf(server); ok {
+			server.Fallback = resolve(j)
+			// A server that was asked for by name is wanted for its own sake.
+			server.Fallback.Standby = !slices.Contains(opts.Only, server.Fallback.Name)
+			if second := server.Fallback.fallback; second != nil {
+				r.failf(second.Line, "%s is a fallback, and so cannot have one", shown(server.Fallback.Name))
+			}
+		}
+	}
+
+	config := &Config{Servers: slices.DeleteFunc(servers, func(s *Server) bool { return s == nil }), Journal: r.journal()}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return config, nil
+}
+
+// folderOf returns the folder of a file, or the current one if the file is a pipe.
+func folderOf(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.Getwd()
+	}
+	return filepath.Abs(filepath.Dir(path))
+}
+
+func (f *File) names() []string {
+	names := make([]string, len(f.Entries))
+	for i, entry := range f.Entries {
+		names[i] = entry.Name
+	}
+	return names
+}
+
+// choose returns the indexes of the servers to resolve.
+func (f *File) choose(only []string) ([]int, error) {
+	for _, name := range only {
+		switch i := slices.Index(f.names(), name); {
+		case i < 0:
+			return nil, fmt.Errorf("%s: %w", f.Path, unknownWord("server", name, f.names()))
+		case f.Entries[i].Disabled:
+			return nil, fmt.Errorf("%s:%d: the server %s is disabled", f.Path, f.Entries[i].line, shown(name))
+		}
+	}
+	var chosen []int
+	for i, entry := range f.Entries {
+		isWanted := len(only) == 0 || slices.Contains(only, entry.Name)
+		if isWanted && !entry.Disabled {
+			chosen = append(chosen, i)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, fmt.Errorf("%s: every server is disabled", f.Path)
+	}
+	return chosen, nil
+}
+
+// fallbackOf returns the index of a server's fallback, unless it has none that is enabled.
+func (r *resolver) fallbackOf(s *Server) (int, bool) {
+	if s.fallback == nil {
+		return 0, false
+	}
+	name := r.word(s.fallback, "the name of a server")
+	i := slices.Index(r.file.names(), name)
+	switch {
+	case name == "":
+	case i < 0:
+		r.failf(s.fallback.Line, "%w", unknownWord("server", name, r.file.names()))
+	case name == s.Name:
+		r.failf(s.fallback.Line, "a server cannot be its own fallback")
+	default:
+		return i, !r.file.Entries[i].Disabled
+	}
+	return 0, false
+}
+
+func (r *resolver) newVariables(lookup func(string) (string, bool)) *variables {
+	inputs := cmp.Or(r.file.Root.Get("inputs"), r.file.Root.Get("mcp").Get("inputs"))
+	return &variables{lookup: lookup, workspace: r.workspace, inputs: inputs, given: map[string]string{}}
+}
+
+// pathFrom reads a path, which if relative starts from the given folder.
+func (r *resolver) pathFrom(folder string, n *document.Node) string {
+	return pathFrom(folder, r.word(n, "a path"))
+}
+
+func pathFrom(folder, path string) string {
+	if path = withHome(path); path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
+}
+
+// withHome does for a leading "~/" what a shell would.
+func withHome(path string) string {
+	home, err := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && err == nil {
+		return filepath.Join(home, rest)
+	}
+	return path
+}

@@ -1,0 +1,134 @@
+package configfile
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/document"
+)
+
+// A Type is a way to reach a server.
+type Type string
+
+// The types of server.
+const (
+	Stdio Type = "stdio"
+	HTTP  Type = "http" // streamable HTTP
+	SSE   Type = "sse"  // the older HTTP transport
+)
+
+// A Server is all that it takes to reach one server. Most of its fields can hold secrets,
+// so it prints and encodes as its name alone.
+type Server struct {
+	Name string
+	// Prefix starts the names of its tools; see package toolname.
+	Prefix string
+	Type   Type
+
+	// These are for Stdio. Use them through [Server.Cmd].
+	Command string
+	Args    []string
+	Dir     string
+	Env     map[string]*string // laid over what is inherited; nil removes a variable
+	// Inherit says whether the child gets all of this process's environment or only the
+	// basics. Nil means all but Withheld.
+	Inherit  *bool
+	Withheld []string
+
+	// These are for HTTP and SSE. Use them through [Server.RoundTripper].
+	URL    *url.URL
+	Header http.Header
+
+	// Options has Name set, and no Journal but that of the defaults.
+	Options client.Options
+	// Fallback, if set, takes the calls that certainly did not run here.
+	Fallback *Server
+	// Standby means that the server is there only as another's fallback. Its tools are not
+	// offered under its own name, or a model could repeat there a call that is in doubt.
+	Standby bool
+
+	fallback *document.Node
+	given    map[string]string // the values of the variables that it names
+}
+
+// Format prints the server's name, for every verb.
+func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, strconv.Quote(s.Name)) }
+
+// MarshalText returns the server's name, for JSON and for logs.
+func (s Server) MarshalText() ([]byte, error) { return []byte(s.Name), nil }
+
+// Transport returns a new transport to the server, for one dial. A child lives as long as
+// ctx, and writes its standard error to stderr. Base carries HTTP requests. Both may be nil.
+func (s *Server) Transport(ctx context.Context, stderr io.Writer, base http.RoundTripper) mcp.Transport {
+	if s.Type == Stdio {
+		child := s.Cmd(ctx)
+		child.Stderr = stderr
+		return client.StdioTransport(child)
+	}
+	httpClient := &http.Client{Transport: client.HTTPTransport(s.RoundTripper(base))}
+	if s.Type == SSE {
+		return &mcp.SSEClientTransport{Endpoint: s.URL.String(), HTTPClient: httpClient}
+	}
+	return &mcp.StreamableClientTransport{Endpoint: s.URL.String(), HTTPClient: httpClient}
+}
+
+// Cmd returns a new command that starts the server, with its folder and environment set.
+func (s *Server) Cmd(ctx context.Context) *exec.Cmd {
+	child := exec.CommandContext(ctx, s.program(), s.Args...)
+	child.Dir = s.Dir
+	child.Env = s.environment(child.Environ())
+	return child
+}
+
+// program finds the command on the PATH that the file sets, if it sets one, as hosts do.
+// Package exec would search only this process's.
+func (s *Server) program() string {
+	path := s.Env["PATH"]
+	if path == nil || filepath.Base(s.Command) != s.Command {
+		return s.Command
+	}
+	for _, folder := range filepath.SplitList(*path) {
+		if found, err := exec.LookPath(filepath.Join(pathFrom(s.Dir, folder), s.Command)); err == nil {
+			return found
+		}
+	}
+	return s.Command
+}
+
+// RoundTripper returns base, or the default transport if that is nil, with the server's
+// headers added to the requests for its own origin and to no others.
+func (s *Server) RoundTripper(base http.RoundTripper) http.RoundTripper {
+	if base == nil {
+		base = http.DefaultTransport
+	}
+	return headerTransport{s, base}
+}
+
+type headerTransport struct {
+	server *Server
+	base   http.RoundTripper
+}
+
+func (t headerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	own := t.server.URL
+	if req.URL.Scheme != own.Scheme || req.URL.Host != own.Host {
+		// After a redirect these would give away the session, and any secret in the URL.
+		req.Header.Del("Referer")
+		req.Header.Del("Mcp-Session-Id")
+		return t.base.RoundTrip(req)
+	}
+	for name, values := range t.server.Header {
+		req.Header[name] = values
+	}
+	return t.base.RoundTrip(req)
+}

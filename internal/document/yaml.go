@@ -1,0 +1,106 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+func parseYAML(text []byte) (*Node, error) {
+	root := &Node{Line: 1}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, yamlError(err)
+		case len(document.Content) == 0, document.Content[0].ShortTag() == "!!null":
+			continue
+		case !root.IsAbsent():
+			return nil, &syntaxError{document.Content[0].Line, "a second YAML document; a file holds one"}
+		}
+		var err error
+		if root, err = new(yamlWalk).node(document.Content[0], 0); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func yamlError(err error) error {
+	load, ok := errors.AsType[*yaml.LoadError](err)
+	switch {
+	case !ok:
+		return &syntaxError{1, "invalid YAML"}
+	case strings.Contains(load.Message, "unknown anchor"):
+		// The parser's words would quote what may be a password.
+		return &syntaxError{load.Mark.Line, "invalid YAML: an unknown anchor; put a value that starts with * in quotes"}
+	case strings.Contains(load.Message, "cannot start any token"):
+		return &syntaxError{load.Mark.Line, "invalid YAML: indent with spaces, not tabs, and put a value that starts with @, ` or % in quotes"}
+	default:
+		return &syntaxError{max(load.Mark.Line, 1), "invalid YAML: " + load.Message}
+	}
+}
+
+// A yamlWalk expands aliases, and counts what they come to.
+type yamlWalk struct{ values int }
+
+func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
+	if w.values++; w.values > maxValues || depth > maxDepth {
+		return nil, &syntaxError{source.Line, fmt.Sprintf("the file is over the limit of %d values, %d deep", maxValues, maxDepth)}
+	}
+	if source.Kind == yaml.AliasNode {
+		return w.node(source.Alias, depth+1)
+	}
+	children := make([]*Node, len(source.Content))
+	for i, child := range source.Content {
+		var err error
+		if children[i], err = w.node(child, depth+1); err != nil {
+			return nil, err
+		}
+	}
+
+	n := &Node{Line: source.Line}
+	switch tag := source.ShortTag(); {
+	case source.Kind == yaml.MappingNode:
+		n.Kind, n.Members = Mapping, membersOf(children)
+	case source.Kind == yaml.SequenceNode:
+		n.Kind, n.Items = List, children
+	case tag == "!!null":
+	case tag == "!!bool":
+		n.Kind, n.Text = Bool, source.Value
+	case tag == "!!int", tag == "!!float":
+		n.Kind, n.Text = Number, source.Value
+	default:
+		n.Kind, n.Text = String, source.Value
+	}
+	return n, nil
+}
+
+// membersOf pairs keys with values. Those merged in with "<<" yield to the mapping's own.
+func membersOf(children []*Node) []Member {
+	var own, merged []Member
+	taken := map[string]bool{}
+	for pair := range slices.Chunk(children, 2) {
+		key, value := pair[0], pair[1]
+		if key.Text != "<<" {
+			own, taken[key.Text] = append(own, Member{key.Text, key.Line, value}), true
+			continue
+		}
+		merged = append(merged, value.Members...)
+		for _, item := range value.Items {
+			merged = append(merged, item.Members...)
+		}
+	}
+	for _, member := range merged {
+		if !taken[member.Key] {
+			own, taken[member.Key] = append(own, member), true
+		}
+	}
+	return own
+}
