@@ -84,7 +84,7 @@ func (c *call) paramsFor(s *standing) mcp.Params {
 	}
 	params := *c.toolParams()
 	// A key of the caller's own stays as they wrote it, even if that is not as a string.
-	if argument := s.state.KeyArgument(); s.key.value != "" && s.arguments.Key(argument) != s.key.value {
+	if argument := s.state.KeyArgument(); argument != "" && s.arguments.Key(argument) != s.key.value {
 		params.Arguments = s.arguments.WithKey(argument, s.key.value)
 	} else {
 		params.Arguments = s.arguments.JSON()

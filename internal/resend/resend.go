@@ -85,7 +85,9 @@ func (s State) Before(target Target) (State, Permit) {
 		s.server, s.keyArgument = target.Server, target.KeyArgument
 		return s, SendUnderNewKey
 	default:
-		// A key that is added now would not cover the earlier sends.
+		// The tool has changed. A new key would not cover the earlier sends, and the old
+		// one will not cover this, so from now on the call has none.
+		s.keyArgument = ""
 		return s, Send
 	}
 }
