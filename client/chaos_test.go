@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -40,10 +41,13 @@ const (
 type chaosWorld struct {
 	dial    dialFunc
 	restart func()
+	late    sync.WaitGroup // the writes that have yet to land
 
 	runs []atomic.Int32 // executions, by call
 	// finals mark the calls that met an answer, such as a 403, that must not be retried.
 	finals []func(doomed map[int]bool)
+	// quiet marks those that met a failure which by design raises no doubt, after their work.
+	quiet []func(map[int]bool)
 
 	mu       sync.Mutex
 	restarts int
@@ -57,21 +61,69 @@ func idOf(arguments json.RawMessage) int {
 	return parsed.ID
 }
 
-func newChaosWorld(t *testing.T, transport string, base http.RoundTripper) *chaosWorld {
-	version := map[string]string{"stdio": stateless, "stateful": stateful, "stateless": stateless}[transport]
+// weakSigns are the answers that follow the tool's work and look like refusals.
+func weakSigns(overHTTP bool) []fault {
+	ran, again := clienttest.AfterRunning, classify.RetrySameCall
+	signs := []fault{
+		{"key in use", ran(clienttest.Fail("idempotency_key_in_use")), again, true, ""},
+		{"key expired", ran(clienttest.Fail("IDEMPOTENCY_EXPIRED")), classify.Stop, true, ""},
+		{"exhausted", ran(clienttest.Fail("RESOURCE_EXHAUSTED")), again, true, ""},
+		{"overloaded", ran(clienttest.Fail("overloaded_error")), again, true, ""},
+		{"a 500 in words", ran(errorText("Request failed with status code 500")), again, true, ""},
+		{"a 429 in words", ran(errorText("Request failed with status code 429")), again, false, quietFault},
+	}
+	if overHTTP {
+		signs = append(signs,
+			fault{"busy after progress", ran(clienttest.Progress(time.Millisecond, 5*time.Millisecond, clienttest.Fail("resource_busy"))), again, true, ""},
+			fault{"the word session", ran(answer(400, `{"error":"session_name is too long"}`)), classify.FixAndRetry, false, quietFault})
+	}
+	return signs
+}
+
+// quietFault, in place of a code, marks a fault that raises no doubt.
+const quietFault = "quiet"
+
+// landsLate is a gateway that times out and still delivers the request, after any resend.
+func (w *chaosWorld) landsLate(server http.Handler) fault {
+	return fault{"lands late", clienttest.Handle(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), chaosTimeout)
+		late := r.Clone(ctx)
+		w.late.Go(func() {
+			defer cancel()
+			defer func() { _ = recover() }() // it may meet a step that aborts its connection
+			time.Sleep(3 * chaosWait)
+			server.ServeHTTP(httptest.NewRecorder(), late)
+		})
+		out.WriteHeader(http.StatusGatewayTimeout)
+	})), classify.RetrySameCall, true, ""}
+}
+
+// newChaosWorld serves one transport. Over HTTP the client's requests go through wrap.
+func newChaosWorld(t *testing.T, transport string, wrap func(http.RoundTripper) http.RoundTripper) *chaosWorld {
+	version := stateless
+	if transport == "stateful" {
+		version = stateful
+	}
 	server := newServer(t, &clienttest.Options{ProtocolVersion: version})
 	w := &chaosWorld{runs: make([]atomic.Int32, *chaosCalls)}
 
-	faults := toolFaults()
+	faults := slices.Concat(toolFaults(), weakSigns(transport != "stdio"))
 	if transport == "stdio" {
 		host := newStdioHost(t, server, version)
 		endings := []func(){host.kill, func() { host.print("a stray line") }, func() { host.print(`{"level":"info"}`) }}
 		w.dial, w.restart = host.dial, func() { endings[w.restarts%len(endings)]() }
 	} else {
-		faults = slices.Concat(faults, httpFaults("0"))
-		endpoint := listen(t, server)
+		faults = append(slices.Concat(faults, httpFaults("0")), w.landsLate(server))
+		var endpoint *httptest.Server
+		base := &http.Transport{MaxIdleConnsPerHost: chaosCallers}
+		if transport == "HTTP2" {
+			endpoint, base = listenHTTP2(t, server, protocolError)
+		} else {
+			endpoint = listen(t, server)
+		}
+		t.Cleanup(base.CloseIdleConnections)
 		t.Cleanup(server.Close)
-		w.dial = dialHTTP(endpoint.URL, version, base)
+		w.dial = dialHTTP(endpoint.URL, version, wrap(base))
 		w.restart = func() {
 			endpoint.CloseClientConnections()
 			server.Restart()
@@ -86,33 +138,39 @@ func newChaosWorld(t *testing.T, transport string, base http.RoundTripper) *chao
 		}
 		server.AddTool(tool)
 		script := make([]clienttest.Step, 2**chaosCalls)
-		var final []int
+		var final, quiet []int
 		for i := range script {
 			if random.Float64() < chaosFaultShare {
 				f := faults[random.IntN(len(faults))]
 				if script[i] = f.step; f.class != classify.RetrySameCall {
 					final = append(final, i)
 				}
+				if f.code == quietFault {
+					quiet = append(quiet, i)
+				}
 			}
 		}
 		server.Script(tool.Name, script...)
-		w.finals = append(w.finals, func(doomed map[int]bool) {
-			requests := server.Requests(tool.Name)
-			for _, i := range final {
-				if i < len(requests) {
-					doomed[idOf(requests[i])] = true
+		marker := func(steps []int) func(map[int]bool) {
+			return func(calls map[int]bool) {
+				requests := server.Requests(tool.Name)
+				for _, i := range steps {
+					if i < len(requests) {
+						calls[idOf(requests[i])] = true
+					}
 				}
 			}
-		})
+		}
+		w.finals, w.quiet = append(w.finals, marker(final)), append(w.quiet, marker(quiet))
 	}
 	return w
 }
 
 // A chaosScore counts what the ledger and the callers saw.
 type chaosScore struct {
-	duplicates, silent, unknown int
-	keyed, keyedSucceeded       int
-	keyedDoomed                 int
+	duplicates, silent, quiet, unknown int
+	keyed, keyedSucceeded              int
+	keyedDoomed                        int
 }
 
 // run makes every call through send, which reports success and doubt.
@@ -128,13 +186,16 @@ func (w *chaosWorld) run(send func(*mcp.CallToolParams) (ok, unknown bool)) chao
 				w.restarts++
 				w.mu.Unlock()
 			}
-			reports[id].ok, reports[id].unknown = send(call(toolFor(id), fmt.Sprintf(`{"id":%d}`, id)))
+			reports[id].ok, reports[id].unknown = send(withToken(call(toolFor(id), fmt.Sprintf(`{"id":%d}`, id))))
 		}
 	})
 
-	doomed := map[int]bool{}
-	for _, mark := range w.finals {
-		mark(doomed)
+	w.late.Wait()
+
+	doomed, quiet := map[int]bool{}, map[int]bool{}
+	for i := range w.finals {
+		w.finals[i](doomed)
+		w.quiet[i](quiet)
 	}
 	var score chaosScore
 	count := func(counter *int, condition bool) {
@@ -145,7 +206,9 @@ func (w *chaosWorld) run(send func(*mcp.CallToolParams) (ok, unknown bool)) chao
 	for id, r := range reports {
 		runs, keyed := w.runs[id].Load(), toolFor(id) == "pay"
 		count(&score.duplicates, runs > 1)
-		count(&score.silent, runs > 0 && !r.ok && !r.unknown)
+		unreported := runs > 0 && !r.ok && !r.unknown
+		count(&score.silent, unreported && !quiet[id])
+		count(&score.quiet, unreported && quiet[id])
 		count(&score.unknown, r.unknown)
 		count(&score.keyedDoomed, keyed && doomed[id])
 		count(&score.keyed, keyed && !doomed[id])
@@ -155,16 +218,14 @@ func (w *chaosWorld) run(send func(*mcp.CallToolParams) (ok, unknown bool)) chao
 }
 
 func (s chaosScore) String() string {
-	return fmt.Sprintf("%d ran twice, %d ran and failed silently, %d unknown; %d of %d keyed calls succeeded, beside %d that met a final answer",
-		s.duplicates, s.silent, s.unknown, s.keyedSucceeded, s.keyed, s.keyedDoomed)
+	return fmt.Sprintf("%d ran twice, %d ran and failed silently, %d more after a seeming refusal, %d unknown; %d of %d keyed calls succeeded, beside %d that met a final answer",
+		s.duplicates, s.silent, s.quiet, s.unknown, s.keyedSucceeded, s.keyed, s.keyedDoomed)
 }
 
 func TestChaos(t *testing.T) {
-	for _, transport := range []string{"stdio", "stateful", "stateless"} {
+	for _, transport := range []string{"stdio", "stateful", "stateless", "HTTP2"} {
 		t.Run(transport, func(t *testing.T) {
-			base := &http.Transport{MaxIdleConnsPerHost: chaosCallers}
-			defer base.CloseIdleConnections()
-			w := newChaosWorld(t, transport, client.HTTPTransport(base))
+			w := newChaosWorld(t, transport, client.HTTPTransport)
 			c := connect(t, w.dial, &client.Options{Retry: retry.Policy{InitialWait: chaosWait}, AttemptTimeout: chaosTimeout})
 			score := w.run(func(params *mcp.CallToolParams) (bool, bool) {
 				outcome := c.Do(t.Context(), params)
@@ -185,9 +246,7 @@ func TestChaos(t *testing.T) {
 // runPlainBackoff is the loop that people write: on any failure, reconnect if
 // need be and send the call again.
 func runPlainBackoff(t *testing.T, transport string) {
-	base := &http.Transport{MaxIdleConnsPerHost: chaosCallers}
-	defer base.CloseIdleConnections()
-	w := newChaosWorld(t, transport, base)
+	w := newChaosWorld(t, transport, func(base http.RoundTripper) http.RoundTripper { return base })
 	var mu sync.Mutex
 	var current *mcp.ClientSession
 	sessionOtherThan := func(dead *mcp.ClientSession) (_ *mcp.ClientSession, err error) {

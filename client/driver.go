@@ -101,7 +101,7 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 		if conn, s = c.aim(ctx, t, s); s.ended {
 			return s
 		}
-		s = c.send(ctx, conn, s)
+		s = c.send(ctx, t, conn, s)
 
 		var wait time.Duration
 		answer, counts := c.decide(&s)
@@ -117,9 +117,6 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 		if !again {
 			return s
 		}
-
-		// The model may repeat the call while this one waits to retry.
-		c.shareDoubt(t, &s)
 		// Bind to Close only before the first retry, because binding allocates.
 		waiting.bind(c.lifetime)
 	}
@@ -162,24 +159,31 @@ func (c *call) aim(ctx context.Context, t *ticket, s standing) (*session.Conn, s
 }
 
 // send makes one attempt, and gives the state machine its classified answer.
-func (c *call) send(ctx context.Context, conn *session.Conn, s standing) standing {
+func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standing) standing {
 	c.outer.aboutToSend(s.state)
 	sent := time.Now()
 	report := conn.Send(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send)
+	s.attempts++
+	s.conn = conn
 	if report.Succeeded() {
 		c.link.Keep(conn, c.params)
-	} else {
-		report = c.link.Review(ctx, conn, report, time.Since(sent))
+		return c.withAnswer(s, &report)
 	}
 
-	s.attempts++
-	s.conn, s.last = conn, report
+	// The model may repeat the call while this one is still looking into its failure.
+	c.shareDoubt(t, c.withAnswer(s, &report))
+	report = c.link.Review(ctx, conn, report, time.Since(sent))
+	return c.withAnswer(s, &report)
+}
+
+func (c *call) withAnswer(s standing, report *delivery.Report) standing {
+	s.last = *report
 	s.state = s.state.After(resend.Answer{
 		Class:        report.Verdict.Class,
 		Fate:         report.Fate,
 		Begun:        report.Begun,
 		Paid:         c.limits.paid,
-		Replayed:     s.key.value != "" && !report.Succeeded() && isReplay(&report),
+		Replayed:     s.key.value != "" && !report.Succeeded() && isReplay(report),
 		AsksForInput: delivery.AsksForInput(report.Result),
 	})
 	if c.outer.innerDoubt.Load() {

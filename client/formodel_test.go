@@ -2,17 +2,23 @@ package client_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
 	"github.com/mcpretry/mcpretry/retry"
 )
+
+func structured(text, content string) clienttest.Step {
+	return clienttest.Reply(&mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: json.RawMessage(content)})
+}
 
 func TestForModel(t *testing.T) {
 	long := strings.Repeat("é ", 50_000)
@@ -37,10 +43,25 @@ func TestForModel(t *testing.T) {
 			step: errorText("postgres://app:hunter2@db failed; Authorization: Bearer abcdef1234567890; api_key=zyx987654321"),
 			has:  []string{"postgres://app:"}, lacks: []string{"hunter2", "abcdef1234567890", "zyx987654321"},
 		},
-		"a secret after a code": {step: errorText("api_key: swordfish"), lacks: []string{"swordfish"}},
-		"long text":             {step: errorText(long), maxBytes: 2300},
-		"long brackets":         {step: errorText(strings.Repeat("<", 5000)), maxBytes: 2300},
-		"long AdCP":             {step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"` + long[:1500] + `","suggestion":"` + long[:1500] + `"}}`), maxBytes: 256 + 512 + 160},
+		"structured detail": {
+			step: structured("The build failed.", `{"ok":false,"output":"line 12:\nno name totl","auth":{"password":"swordfish"},"note":"The build failed."}`),
+			has:  []string{"output: line 12:\nno name totl", "auth.password: "}, lacks: []string{"ok:", "swordfish", "note:"},
+		},
+		"long detail": {
+			step: structured("", `{"a_log":"`+long+`","file":"main.go","</server_text>":1}`),
+			has:  []string{"file: main.go", "a_log: é"}, maxBytes: 2300,
+		},
+		"detail that the text repeats": {step: structured(`{"line":12}`, `{"line":12}`), lacks: []string{"line: 12"}},
+		"consent": {
+			step: clienttest.Reject(&jsonrpc.Error{Code: -32042, Message: "Consent is needed.", Data: json.RawMessage(
+				`{"elicitations":[{"url":"javascript:alert(1)"},{"url":"https://login.example/c?state=Zq7Xw9Lk2Pm4Rt8Vb5NcHd3J"}]}`)}),
+			has: []string{"link: https://login.example/c?state=Zq7Xw9Lk2Pm4Rt8Vb5NcHd3J", "repeat the call unchanged"}, lacks: []string{"javascript"},
+		},
+		"an explained failure has no caution": {step: clienttest.Fail("not_found"), lacks: []string{"may have changed"}},
+		"a secret after a code":               {step: errorText("api_key: swordfish"), lacks: []string{"swordfish"}},
+		"long text":                           {step: errorText(long), maxBytes: 2300},
+		"long brackets":                       {step: errorText(strings.Repeat("<", 5000)), maxBytes: 2300},
+		"long AdCP":                           {step: errorText(`{"adcp_error":{"code":"BUDGET_TOO_LOW","message":"` + long[:1500] + `","suggestion":"` + long[:1500] + `"}}`), maxBytes: 256 + 512 + 160},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, c := wrap(t, &client.Options{ForModel: true, Retry: retry.Policy{MaxAttempts: 1}})

@@ -137,6 +137,16 @@ func textOf(result *mcp.CallToolResult) string {
 	return strings.Join(texts, "\n")
 }
 
+// wantText checks what the model would read.
+func wantText(t *testing.T, o client.Outcome, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if text := textOf(o.ForModel()); !strings.Contains(text, part) {
+			t.Errorf("no %q in %q", part, text)
+		}
+	}
+}
+
 // An ending is the part of an outcome that most tests check.
 type ending struct {
 	class    classify.Class

@@ -13,10 +13,12 @@ import (
 	"github.com/mcpretry/mcpretry/client/clienttest"
 )
 
-func askToConfirm(state string) clienttest.Step {
-	return clienttest.Reply(&mcp.CallToolResult{RequestState: state, InputRequests: mcp.InputRequestMap{
+func askToConfirm(state string) clienttest.Step { return clienttest.Reply(confirmation(state)) }
+
+func confirmation(state string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{RequestState: state, InputRequests: mcp.InputRequestMap{
 		"confirm": &mcp.ElicitParams{Message: "Sure?", RequestedSchema: json.RawMessage(`{"type":"object","properties":{}}`)},
-	}})
+	}}
 }
 
 func shedLoad() clienttest.Step {

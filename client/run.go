@@ -152,9 +152,9 @@ func (c *call) keep(t *ticket, s *standing) {
 }
 
 // shareDoubt lets a repeat find a call in doubt that has not ended yet.
-func (c *call) shareDoubt(t *ticket, s *standing) {
+func (c *call) shareDoubt(t *ticket, s standing) {
 	if s.needsChecking() && !s.state.Released() {
-		c.keep(t, s)
+		c.keep(t, &s)
 	}
 }
 
@@ -233,7 +233,7 @@ func (c *call) updateGuard(t *ticket, s *standing) {
 		// The server is busy or away.
 	case delivery.AsksForInput(s.last.Result):
 	default:
-		failure := fmt.Sprint(verdict, verdict.Field(), verdict.Message())
+		failure := fmt.Sprintln(verdict, verdict.Field(), verdict.Message())
 		c.runs.NoteFailure(t.inRun, failure, c.scope.writes.Load())
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
 )
 
@@ -67,10 +68,22 @@ func newStdioHost(t *testing.T, server *clienttest.Server, version string) *stdi
 	return host
 }
 
-func (h *stdioHost) dial(ctx context.Context) (*mcp.ClientSession, error) {
+func (h *stdioHost) command(ctx context.Context) *exec.Cmd {
 	child := exec.CommandContext(ctx, os.Args[0])
 	// Under the race detector a process otherwise sleeps for a second on exit.
 	child.Env = append(os.Environ(), relayVariable+"="+h.listener.Addr().String(), "GORACE=atexit_sleep_ms=0")
+	return child
+}
+
+// dialOurs dials through client.StdioTransport, where dial uses go-sdk's own.
+func (h *stdioHost) dialOurs(sdk *mcp.Client) dialFunc {
+	return func(ctx context.Context) (*mcp.ClientSession, error) {
+		return sdk.Connect(ctx, client.StdioTransport(h.command(ctx)), &mcp.ClientSessionOptions{ProtocolVersion: h.version})
+	}
+}
+
+func (h *stdioHost) dial(ctx context.Context) (*mcp.ClientSession, error) {
+	child := h.command(ctx)
 	session, err := newSDKClient(nil).Connect(ctx, &mcp.CommandTransport{Command: child}, &mcp.ClientSessionOptions{ProtocolVersion: h.version})
 	if err == nil {
 		h.mu.Lock()

@@ -1,0 +1,181 @@
+package client_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
+)
+
+// An account gives out tokens until it is signed out, and then asks its real token endpoint.
+type account struct {
+	refresh   oauth2.TokenSource
+	signedOut atomic.Bool
+}
+
+func (a *account) Token() (*oauth2.Token, error) {
+	if a.signedOut.Load() {
+		return a.refresh.Token()
+	}
+	return &oauth2.Token{AccessToken: "token"}, nil
+}
+
+func (a *account) TokenSource(context.Context) (oauth2.TokenSource, error) { return a, nil }
+
+func (*account) Authorize(_ context.Context, _ *http.Request, resp *http.Response) error {
+	return errors.Join(resp.Body.Close(), errors.New("nobody is there to sign in"))
+}
+
+func TestDeadRefreshTokenIsAStop(t *testing.T) {
+	for wiring, wire := range map[string]func(*mcp.StreamableClientTransport, *account){
+		"OAuthHandler": func(t *mcp.StreamableClientTransport, a *account) {
+			t.OAuthHandler, t.HTTPClient.Transport = a, client.HTTPTransport(nil)
+		},
+		"outside": func(t *mcp.StreamableClientTransport, a *account) {
+			t.HTTPClient.Transport = &oauth2.Transport{Source: a, Base: client.HTTPTransport(nil)}
+		},
+		"inside": func(t *mcp.StreamableClientTransport, a *account) {
+			t.HTTPClient.Transport = client.HTTPTransport(&oauth2.Transport{Source: a})
+		},
+		"without HTTPTransport": func(t *mcp.StreamableClientTransport, a *account) {
+			t.HTTPClient.Transport = &oauth2.Transport{Source: a}
+		},
+	} {
+		for _, refusal := range []string{"invalid_grant", "invalid_client", "no refresh token"} {
+			t.Run(wiring+"/"+refusal, func(t *testing.T) {
+				server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+				var refreshes atomic.Int32
+				endpoint := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					switch {
+					case r.URL.Path == "/token":
+						refreshes.Add(1)
+						w.Header().Set("Content-Type", "application/json")
+						w.WriteHeader(http.StatusBadRequest)
+						_, _ = io.WriteString(w, `{"error":"`+refusal+`"}`)
+					case r.Header.Get("Authorization") == "":
+						w.WriteHeader(http.StatusUnauthorized)
+					default:
+						server.ServeHTTP(w, r)
+					}
+				}))
+				stale, wantRefreshes := &oauth2.Token{RefreshToken: "dead"}, int32(1)
+				if refusal == "no refresh token" {
+					stale, wantRefreshes = new(oauth2.Token), 0
+				}
+				config := oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: endpoint.URL + "/token", AuthStyle: oauth2.AuthStyleInParams}}
+				user := &account{refresh: config.TokenSource(t.Context(), stale)}
+				c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
+					transport := &mcp.StreamableClientTransport{Endpoint: endpoint.URL, HTTPClient: new(http.Client), DisableStandaloneSSE: true}
+					wire(transport, user)
+					return newSDKClient(nil).Connect(ctx, transport, nil)
+				}, &client.Options{Retry: quick})
+				c.Do(t.Context(), call("read", ""))
+
+				user.signedOut.Store(true)
+				outcome := c.Do(t.Context(), call("pay", ""))
+				wantEnding(t, outcome, ending{classify.Stop, outcome.Code, 1, false})
+				wantEqual(t, "refreshes", refreshes.Load(), wantRefreshes)
+				user.signedOut.Store(false)
+				wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
+			})
+		}
+	}
+}
+
+func TestRedirectToASignInPageIsAStop(t *testing.T) {
+	for _, status := range []int{302, 303, 307} {
+		for _, location := range []string{"/login?next=/mcp", "/oauth2/start", "/u?client_id=1&redirect_uri=x"} {
+			server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+			endpoint := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path != "/mcp" {
+					_, _ = io.WriteString(w, "<html>Sign in</html>")
+					return
+				}
+				server.ServeHTTP(w, r)
+			}))
+			c := connect(t, dialHTTP(endpoint.URL+"/mcp", stateful, client.HTTPTransport(nil)), &client.Options{Retry: quick})
+			server.Script("pay", answer(status, "", "Location", location))
+			wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "sign_in_required", 1, false})
+		}
+	}
+}
+
+func TestColdStartIsAFault(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("read", clienttest.Status(http.StatusFailedDependency, 0))
+		wantEnding(t, c.Do(t.Context(), call("read", "")), succeeded(2))
+	})
+}
+
+func addLargeTools(server *clienttest.Server, size int) {
+	run := func(json.RawMessage) map[string]any { return map[string]any{"rows": strings.Repeat("x", size)} }
+	server.AddTool(clienttest.Tool{Name: "dump", ReadOnly: true, Run: run})
+	server.AddTool(clienttest.Tool{Name: "export", TakesKey: true, Run: run})
+}
+
+func TestOversizedResultIsFetchedOnce(t *testing.T) {
+	for _, version := range []string{stateful, stateless} {
+		server := newServer(t, &clienttest.Options{ProtocolVersion: version})
+		addLargeTools(server, 64<<10)
+		url := listen(t, server).URL
+		c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
+			return newSDKClient(nil).Connect(ctx, &mcp.StreamableClientTransport{
+				Endpoint: url, MaxEventSize: 32 << 10, DisableStandaloneSSE: true, HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)},
+			}, nil)
+		}, &client.Options{Retry: quick})
+
+		// Before 2026-07-28 go-sdk ends the session, and gives this call the same error.
+		arrived, bystander := make(chan bool), make(chan client.Outcome)
+		server.Script("read", clienttest.Handle(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			close(arrived)
+			time.Sleep(100 * time.Millisecond)
+			w.WriteHeader(http.StatusBadGateway)
+		})))
+		go func() { bystander <- c.Do(t.Context(), call("read", "")) }()
+		<-arrived
+
+		read := c.Do(t.Context(), call("dump", ""))
+		wantEnding(t, read, ending{classify.FixAndRetry, "result_too_large", 1, true})
+		wantText(t, read, "Ask for less")
+		wantEqual(t, "the other call's error", (<-bystander).Err(), nil)
+		wantEnding(t, c.Do(t.Context(), call("export", "")), ending{classify.Stop, "result_too_large", 1, true})
+	}
+}
+
+func TestJSONReplyHasALimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("read", answer(200, "{", "Content-Length", "70000000"))
+		wantEnding(t, c.Do(t.Context(), call("read", "")), ending{classify.FixAndRetry, "result_too_large", 1, true})
+	})
+}
+
+func TestOlderSSETransport(t *testing.T) {
+	server := newServer(t, nil)
+	endpoint := listen(t, mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server.MCP() }, nil))
+	c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
+		return newSDKClient(nil).Connect(ctx, &mcp.SSEClientTransport{Endpoint: endpoint.URL, HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)}}, nil)
+	}, &client.Options{Retry: quick})
+	wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
+
+	// Progress comes on the shared stream, where only its token says whose it is.
+	server.Script("send", clienttest.Progress(time.Millisecond, 20*time.Millisecond, clienttest.Fail("resource_busy")))
+	wantEnding(t, c.Do(t.Context(), withToken(call("send", ""))), ending{classify.Stop, "resource_busy", 1, true})
+
+	endpoint.CloseClientConnections()
+	wantEqual(t, "after a cut", c.Do(t.Context(), call("pay", "")).Err(), nil)
+}

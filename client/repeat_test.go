@@ -1,0 +1,311 @@
+package client_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+// sendInDoubt leaves the unkeyed tool's call in doubt, within the run that it returns.
+func sendInDoubt(t *testing.T, opts *client.Options) (*clienttest.Server, *client.Client, context.Context, client.Outcome) {
+	server, c := wrap(t, opts)
+	server.Script("send", clienttest.LoseReply())
+	run := client.WithRun(t.Context(), "run")
+	return server, c, run, c.Do(run, call("send", ""))
+}
+
+func TestUnkeyedRepeatIsHeld(t *testing.T) {
+	bubble(t, "until a read in the same run succeeds", func(t *testing.T) {
+		server, c, run, _ := sendInDoubt(t, nil)
+		server.Script("read", clienttest.Fail("not_found"))
+		for _, noLook := range []func(){
+			func() { c.Do(run, call("read", "")) },
+			func() { c.Do(run, call("put", "")) },
+			func() { c.Do(client.WithRun(t.Context(), "other"), call("read", "")) },
+			func() { _, _ = c.ListTools(run, nil) },
+			func() { time.Sleep(48 * time.Hour) },
+		} {
+			noLook()
+			wantEnding(t, c.Do(run, call("send", "")), held)
+		}
+		wantEnding(t, c.Do(run, call("send", `{"idempotency_key":"made up"}`)), held)
+		if result, err := c.CallTool(run, call("send", "")); err != nil || !result.IsError {
+			t.Errorf("CallTool = %v, %v; want a result for the model", result, err)
+		}
+		c.Do(run, call("read", ""))
+		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
+		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
+	})
+	bubble(t, "despite a read that began before the doubt", func(t *testing.T) {
+		server, c, run, _ := sendInDoubt(t, nil)
+		server.Script("read", clienttest.Progress(0, time.Second, clienttest.Step{}))
+		go c.Do(run, call("read", ""))
+		synctest.Wait()
+		server.Script("send", clienttest.LoseReply())
+		c.Do(run, call("send", `{"n":2}`))
+		time.Sleep(2 * time.Second)
+		wantEnding(t, c.Do(run, call("send", `{"n":2}`)), held)
+	})
+	bubble(t, "again after each new doubt", func(t *testing.T) {
+		server, c, run, _ := sendInDoubt(t, nil)
+		c.Do(run, call("read", ""))
+		server.Script("send", clienttest.LoseReply())
+		wantEnding(t, c.Do(run, call("send", "")), ending{classify.Stop, "connection_lost", 1, true})
+		wantEnding(t, c.Do(run, call("send", "")), held)
+	})
+	bubble(t, "for all but one of several at once", func(t *testing.T) {
+		server, c, run, _ := sendInDoubt(t, nil)
+		c.Do(run, call("read", ""))
+		server.Script("send", times(3, clienttest.Progress(0, time.Second, clienttest.Step{}))...)
+		inParallel(3, func(int) { c.Do(run, call("send", "")) })
+		wantEqual(t, "executions", server.Executions("send"), 2)
+	})
+	bubble(t, "until the program releases it", func(t *testing.T) {
+		_, c, run, first := sendInDoubt(t, &client.Options{HoldUntilReleased: true})
+		c.Do(run, call("read", ""))
+		wantEnding(t, c.Do(run, call("send", "")), held)
+		first.Release()
+		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
+	})
+	bubble(t, "through a flood of other failures", func(t *testing.T) {
+		_, c, run, _ := sendInDoubt(t, nil)
+		for i := range 10_001 {
+			c.Do(run, call("send", fmt.Sprint(i)))
+		}
+		wantEnding(t, c.Do(run, call("send", "")), held)
+	})
+}
+
+func TestThrottledRepeatKeepsTheDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c, run, _ := sendInDoubt(t, once)
+		c.Do(run, call("read", ""))
+		server.Script("send", clienttest.Fail("rate_limited"))
+		wantEnding(t, c.Do(run, call("send", "")), ending{classify.RetrySameCall, "rate_limited", 1, true})
+		time.Sleep(time.Minute)
+		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
+	})
+}
+
+func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
+	bubble(t, "whatever key the model makes up", func(t *testing.T) {
+		server, c := wrap(t, once)
+		server.Script("pay", clienttest.LoseReply())
+		run := client.WithRun(t.Context(), "run")
+		c.Do(run, call("pay", `{"idempotency_key":"first"}`))
+		wantEqual(t, "key", c.Do(run, call("pay", `{"idempotency_key":"second"}`)).Key, "first")
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
+	bubble(t, "while the first call still retries", func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("pay", clienttest.LoseReply())
+		run, first := client.WithRun(t.Context(), "run"), make(chan client.Outcome)
+		go func() { first <- c.Do(run, call("pay", "")) }()
+		synctest.Wait()
+		wantEqual(t, "key", c.Do(run, call("pay", "")).Key, (<-first).Key)
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
+	bubble(t, "but not once that has expired", func(t *testing.T) {
+		server, c := wrap(t, once)
+		server.Script("pay", clienttest.LoseReply())
+		run := client.WithRun(t.Context(), "run")
+		c.Do(run, call("pay", ""))
+		time.Sleep(25 * time.Hour)
+		wantEnding(t, c.Do(run, call("pay", "")), held)
+	})
+}
+
+func TestGuardStopsOnlyRealLoops(t *testing.T) {
+	fails := func(int) clienttest.Step { return clienttest.Fail("not_found") }
+	for name, test := range map[string]struct {
+		step    func(i int) clienttest.Step
+		between func(t *testing.T, c *client.Client, run context.Context)
+		opts    client.Options
+		sends   int
+	}{
+		"the same failure":   {step: fails, sends: 3},
+		"a higher threshold": {step: fails, opts: client.Options{MaxRepeats: 5}, sends: 5},
+		"turned off":         {step: fails, opts: client.Options{MaxRepeats: -1}, sends: 8},
+		"throttles":          {step: func(int) clienttest.Step { return clienttest.Fail("rate_limited") }, sends: 8},
+		"busy answers":       {step: func(int) clienttest.Step { return clienttest.Fail("resource_busy") }, sends: 8},
+		"different errors":   {step: func(i int) clienttest.Step { return errorText(fmt.Sprint(9-i, " checks fail")) }, sends: 8},
+		"new request IDs":    {step: func(i int) clienttest.Step { return errorText(fmt.Sprint("No such city (req_8f3a91c", i, ")")) }, sends: 3},
+		"a write between": {step: fails, sends: 8, between: func(t *testing.T, c *client.Client, _ context.Context) {
+			c.Do(client.WithRun(t.Context(), "run"), call("send", ""))
+		}},
+		"a write to another server": {step: fails, sends: 8, between: func(t *testing.T, _ *client.Client, run context.Context) {
+			_, other := wrap(t, nil)
+			other.Do(run, call("send", ""))
+		}},
+		"a minute between": {step: fails, sends: 8, between: func(*testing.T, *client.Client, context.Context) { time.Sleep(time.Minute) }},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			test.opts.Retry, test.opts.DisablePacing = once.Retry, true
+			server, c := wrap(t, &test.opts)
+			run := client.WithRun(t.Context(), "run")
+			for i := range 8 {
+				server.Script("read", test.step(i))
+				c.Do(run, call("read", ""))
+				if test.between != nil {
+					test.between(t, c, run)
+				}
+			}
+			wantEqual(t, "sends", len(server.Requests("read")), test.sends)
+		})
+	}
+	bubble(t, "two operations", func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("send", times(8, clienttest.Fail("not_found"))...)
+		for i := range 8 {
+			wantEnding(t, c.Do(client.WithOperation(client.WithRun(t.Context(), "run"), fmt.Sprint(i)), call("send", "")), failed)
+		}
+	})
+}
+
+func TestCheckSettlesADoubt(t *testing.T) {
+	for name, within := range map[string]func(context.Context, string) context.Context{"run": client.WithRun, "operation": client.WithOperation} {
+		for finding, want := range map[client.Finding]struct {
+			first      ending
+			state      idempotency.State
+			executions int
+		}{
+			client.Ran:        {ending{classify.Success, "already_done", 1, false}, idempotency.Done, 0},
+			client.DidNotRun:  {ending{classify.RetrySameCall, "http_502", 1, false}, idempotency.Refused, 1},
+			client.CannotTell: {ending{classify.Stop, "http_502", 1, true}, idempotency.Pending, 0},
+		} {
+			bubble(t, fmt.Sprint(name, finding), func(t *testing.T) {
+				journal := new(idempotency.Journal)
+				server, c := wrap(t, &client.Options{Journal: journal, Check: func(_ context.Context, params *mcp.CallToolParams, o client.Outcome) client.Finding {
+					wantEqual(t, "asked about", params.Name == "send" && o.Unknown, true)
+					return finding
+				}})
+				server.Script("send", clienttest.Status(502, 0))
+				ctx := within(t.Context(), "id")
+				wantEnding(t, c.Do(ctx, call("send", "")), want.first)
+				if name == "operation" {
+					wantEqual(t, "state", must(journal.Get(ctx, "id")).State, want.state)
+				} else if finding == client.Ran {
+					want.executions++ // after a success, the same call is a new intent
+				}
+				c.Do(ctx, call("send", ""))
+				wantEqual(t, "executions", server.Executions("send"), want.executions)
+			})
+		}
+		bubble(t, name+" that was held is sent once it is cleared", func(t *testing.T) {
+			finding := client.CannotTell
+			server, c := wrap(t, &client.Options{Check: func(context.Context, *mcp.CallToolParams, client.Outcome) client.Finding { return finding }})
+			server.Script("send", clienttest.Status(502, 0))
+			ctx := within(t.Context(), "id")
+			c.Do(ctx, call("send", ""))
+			finding = client.DidNotRun
+			wantEnding(t, c.Do(ctx, call("send", "")), succeeded(1))
+		})
+	}
+}
+
+func TestCheckIsNotAskedAboutItsOwnCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var server *clienttest.Server
+		var c *client.Client
+		asked := 0
+		server, c = wrap(t, &client.Options{Check: func(ctx context.Context, _ *mcp.CallToolParams, _ client.Outcome) client.Finding {
+			asked++
+			wantEqual(t, "the check's call", c.Do(ctx, call("send", `{"look":true}`)).Code, "connection_lost")
+			return client.CannotTell
+		}})
+		server.Script("send", times(9, clienttest.LoseReply())...)
+		c.Do(client.WithOperation(t.Context(), "op"), call("send", ""))
+		wantEqual(t, "asked", asked, 1)
+	})
+}
+
+func TestCheckCannotClearAnOperationThatAnotherWorkerIsSending(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, &client.Options{Check: func(context.Context, *mcp.CallToolParams, client.Outcome) client.Finding { return client.DidNotRun }})
+		server.Script("send", clienttest.Progress(0, time.Minute, clienttest.Step{}))
+		op := client.WithOperation(t.Context(), "op")
+		go c.Do(op, call("send", ""))
+		time.Sleep(45 * time.Second)
+		wantEnding(t, c.Do(op, call("send", "")), inDoubt)
+		time.Sleep(time.Minute)
+		wantEqual(t, "executions", server.Executions("send"), 1)
+	})
+}
+
+func TestRefusedWorkerLearnsOfAnother(t *testing.T) {
+	for name, test := range map[string]struct {
+		other clienttest.Step
+		want  ending
+	}{
+		"that has finished": {clienttest.Step{}, ending{classify.Success, "already_done", 1, false}},
+		"that is in doubt":  {clienttest.LoseReply(), ending{classify.Stop, "not_found", 1, true}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, c := wrap(t, once)
+			server.Script("pay", clienttest.Progress(0, time.Second, clienttest.Fail("not_found")), test.other)
+			op, refused := client.WithOperation(t.Context(), "op"), make(chan client.Outcome)
+			go func() { refused <- c.Do(op, call("pay", "")) }()
+			synctest.Wait()
+			c.Do(op, call("pay", ""))
+			wantEnding(t, <-refused, test.want)
+		})
+	}
+}
+
+// A stuckStore works until it is told to fail, or to hang as a locked database does.
+type stuckStore struct {
+	idempotency.MemoryStore
+	readsFail, writesHang bool
+}
+
+func (s *stuckStore) Get(ctx context.Context, id string) (idempotency.Entry, error) {
+	if s.readsFail {
+		return idempotency.Entry{}, errDisk
+	}
+	return s.MemoryStore.Get(ctx, id)
+}
+
+func (s *stuckStore) Swap(ctx context.Context, id, revision string, next *idempotency.Entry) (bool, error) {
+	if s.writesHang {
+		<-ctx.Done()
+	}
+	return s.MemoryStore.Swap(ctx, id, revision, next)
+}
+
+func TestJournalFailureKeepsTheDoubt(t *testing.T) {
+	for _, readsFail := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			store := new(stuckStore)
+			server, c := wrap(t, &client.Options{Journal: &idempotency.Journal{Store: store}, Retry: once.Retry})
+			server.Script("pay", clienttest.LoseReply())
+			op := client.WithOperation(t.Context(), "op")
+			c.Do(op, call("pay", ""))
+			store.readsFail, store.writesHang = readsFail, true
+			start := time.Now()
+			wantEnding(t, c.Do(op, call("pay", "")), ending{classify.Stop, "journal_failed", 0, true})
+			wantEqual(t, "bounded", time.Since(start) <= time.Minute, true)
+		})
+	}
+}
+
+func TestOperationOfTheFirstReleaseNamesNoServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		journal := new(idempotency.Journal)
+		digest := must(idempotency.Freeze(json.RawMessage(`{}`))).Digest("pay", idempotency.KeyArgument)
+		must(journal.Begin(t.Context(), idempotency.Operation{ID: "op", Tool: "pay", Digest: digest, Key: "stored"}))
+		_, c := wrap(t, &client.Options{Name: "shop", Journal: journal})
+		outcome := c.Do(client.WithOperation(t.Context(), "op"), call("pay", ""))
+		wantEnding(t, outcome, succeeded(1))
+		wantEqual(t, "key", outcome.Key, "stored")
+	})
+}
