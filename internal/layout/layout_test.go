@@ -37,6 +37,14 @@ func TestCoreImportsNoAdaptersDependency(t *testing.T) {
 	}
 }
 
+func TestNoPackageBelowTheClientImportsIt(t *testing.T) {
+	for _, name := range []string{"resend", "delivery", "session", "toolcache", "runstate"} {
+		if slices.Contains(dependencies(t, "{{.ImportPath}}", module+"/internal/"+name), module+"/client") {
+			t.Errorf("internal/%s imports client", name)
+		}
+	}
+}
+
 func TestImportsRunOneWay(t *testing.T) {
 	for name, allowed := range map[string][]string{
 		"classify": nil, "retry": nil, "idempotency": nil, "client": {"classify", "retry", "idempotency"},

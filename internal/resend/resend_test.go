@@ -267,3 +267,12 @@ func TestOnlyTheProgramLowersTheHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestReleaseIsUsedUpByASendThatMayHaveRun(t *testing.T) {
+	target := resend.Target{Server: "a"}
+	released, _ := resend.Resume(resend.InDoubt, "a", "").Release().Before(target)
+	lost := released.After(resend.Answer{Class: classify.RetrySameCall, Fate: resend.MayHaveRun})
+	if _, permit := lost.Before(target); permit != resend.Hold {
+		t.Errorf("permit = %d; want Hold", permit)
+	}
+}
