@@ -97,11 +97,12 @@ func (o *Outcome) serverText() string {
 	if o.AdCP() != nil {
 		message, limit = o.Message(), maxAdCPMessage
 	}
+	message, suggestion := o.more().aliases.apply(message), o.more().aliases.apply(o.Suggestion())
 	var lines []string
 	for _, part := range []struct {
 		label, text string
 		limit       int
-	}{{"", message, limit}, {"field: ", o.Field(), maxField}, {"suggestion: ", o.Suggestion(), maxSuggestion}} {
+	}{{"", message, limit}, {"field: ", o.Field(), maxField}, {"suggestion: ", suggestion, maxSuggestion}} {
 		if text := o.quote(part.text, part.limit); text != "" {
 			lines = append(lines, part.label+text)
 		}

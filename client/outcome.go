@@ -52,6 +52,8 @@ type details struct {
 	harmless  bool     // the call changes nothing, so doubt needs no action
 	unproven  bool     // the call raises no doubt, but may have made part of its changes
 	nearest   []string // the tools closest to one that the server does not have
+	aliases   aliases  // the names under which a group lists the tools
+	untouched bool     // on stated evidence, no send had an effect
 	release   func()
 }
 
@@ -69,12 +71,14 @@ func (o *Outcome) more() details {
 }
 
 // errorOf returns the error for a request that was never sent.
-func errorOf(failure *delivery.Report) error {
-	return &Error{Outcome{
+func errorOf(failure *delivery.Report) error { return &Error{outcomeOf(failure)} }
+
+func outcomeOf(failure *delivery.Report) Outcome {
+	return Outcome{
 		Verdict: failure.Verdict,
 		GaveUp:  failure.GaveUp,
 		details: &details{secrets: &secrets{cause: failure.Cause}, printable: failure.Printable},
-	}}
+	}
 }
 
 // Server returns the server's name: [Options.Name], or else the one that it gives itself,

@@ -72,7 +72,7 @@ func (c *call) newKey(s standing) standing {
 	}
 	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.replayWindow())}
 	if s.key.value == "" {
-		s.key.value = idempotency.NewKey()
+		s.key.value = c.mintKey()
 	}
 	return s
 }

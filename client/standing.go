@@ -104,6 +104,7 @@ func (c *call) outcome(s *standing) Outcome {
 		printable: s.last.Printable,
 		harmless:  s.state.ReadOnly(),
 		unproven:  s.state.History() == resend.Unproven && c.couldHaveChangedSomething(s),
+		untouched: s.state.History() == resend.Untouched,
 		nearest:   c.nearestTools(s),
 		release:   s.release,
 	}

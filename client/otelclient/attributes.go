@@ -18,8 +18,9 @@ const (
 
 	maxSeries = 500
 
-	classKey = attribute.Key("mcpretry.class")
-	codeKey  = attribute.Key("mcpretry.code")
+	classKey  = attribute.Key("mcpretry.class")
+	codeKey   = attribute.Key("mcpretry.code")
+	serverKey = attribute.Key("mcpretry.server")
 )
 
 // safeName guards against a model that puts prose or a secret in a tool's name.

@@ -1,9 +1,10 @@
 // Package otelclient traces and measures a client's calls with OpenTelemetry,
 // under the names of the semantic conventions for MCP.
 //
-// Each call is one span, with an "attempt" event per send, and carries its trace
-// context in _meta. Two metrics are recorded, both by class and code:
-// mcp.client.operation.duration per call and mcpretry.attempts per send.
+// Each call is one span, with the server's name in mcpretry.server and an "attempt"
+// event per send, and carries its trace context in _meta. Two metrics are
+// recorded, both by class and code: mcp.client.operation.duration per call and
+// mcpretry.attempts per send.
 //
 // No argument, result, message, URI or key is recorded.
 package otelclient
@@ -127,6 +128,9 @@ func (r *recorder) startCall(ctx context.Context, method, name string) client.Tr
 	return client.Trace{Context: ctx, Meta: meta, End: func(outcome client.Outcome) {
 		span.SetAttributes(outcomeAttributes(outcome)...)
 		span.SetAttributes(attribute.Int("mcpretry.attempts", outcome.Attempts), attribute.Bool("mcpretry.unknown", outcome.Unknown))
+		if server := outcome.Server(); server != "" {
+			span.SetAttributes(serverKey.String(server))
+		}
 		if outcome.Class != classify.Success {
 			span.SetStatus(codes.Error, outcome.Class.String())
 		}

@@ -90,7 +90,7 @@ func TestOneSpanPerCall(t *testing.T) {
 		}
 		attrs := attribute.NewSet(span.Attributes...)
 		const want = "error.type=tool_error,gen_ai.operation.name=execute_tool,gen_ai.tool.name=pay,mcp.method.name=tools/call," +
-			"mcpretry.attempts=2,mcpretry.class=stop,mcpretry.code=insufficient_scope,mcpretry.unknown=false"
+			"mcpretry.attempts=2,mcpretry.class=stop,mcpretry.code=insufficient_scope,mcpretry.server=clienttest,mcpretry.unknown=false"
 		if got := attrs.Encoded(attribute.DefaultEncoder()); got != want {
 			t.Errorf("attributes = %s", got)
 		}

@@ -1,0 +1,204 @@
+package client
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/runstate"
+)
+
+// Neither of two servers knows what the other has done, and a key means nothing to the other.
+// So a call that may have run is bound to its server, and only one that is bound to neither
+// may go from the first to the second.
+
+// call sends a call to the member's server, or to its fallback.
+func (m *member) call(ctx context.Context, params *mcp.CallToolParams, send sender) (Outcome, *Client) {
+	primary := m.primary.client
+	if m.fallback == nil {
+		return send(primary, ctx, params), primary
+	}
+	fallback := m.fallback.client
+	sendTo := func(c *Client) Outcome {
+		ctx := ctx
+		if c == fallback {
+			ctx = context.WithValue(ctx, asFallbackKey{}, c.engine)
+		}
+		outcome := send(c, ctx, params)
+		return m.open.note(ctx, c, params, outcome)
+	}
+
+	if bound := m.boundTo(ctx, params); bound != nil {
+		return sendTo(bound), bound
+	}
+	first := sendTo(primary)
+	if ctx.Err() != nil || !primary.leavesToFallback(&first) {
+		return first, primary
+	}
+	second := sendTo(fallback)
+	if addsNothing(&second) {
+		return first, primary
+	}
+	return second, fallback
+}
+
+// boundTo returns the only client that a call may go to, or nil if it may go to either. A
+// doubt that the first client holds in a run or the journal shows in its outcome instead.
+func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Client {
+	primary, fallback := m.primary.client, m.fallback.client
+	onPrimary, onFallback := primary.recognise(ctx, params), fallback.recognise(ctx, params)
+	switch {
+	case fallback.engine.runs.InDoubt(onFallback.inRun), m.open.has(fallback, onFallback):
+		return fallback
+	case isKeyOfFallback(onFallback.key, fallback.name()), isKeyOfFallback(onPrimary.key, fallback.name()):
+		return fallback
+	case m.operationIsOnFallback(ctx):
+		return fallback
+	case m.open.has(primary, onPrimary), isContinuation(params):
+		return primary
+	case onPrimary.key != "", onFallback.key != "":
+		// The caller may be repeating a call that another process left in doubt.
+		return primary
+	case scopeOf(ctx).inOperation && primary.engine.opts.Journal != fallback.engine.opts.Journal:
+		// Nothing would keep two workers from each sending the operation to one of the servers.
+		return primary
+	default:
+		return nil
+	}
+}
+
+// operationIsOnFallback reports whether the fallback has run the operation, or may have. A
+// wrong "no" is safe, since the journal then holds the call back from the first server.
+func (m *member) operationIsOnFallback(ctx context.Context) bool {
+	s := scopeOf(ctx)
+	if !s.inOperation {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, beginTimeout)
+	defer cancel()
+	entry, err := m.fallback.client.engine.opts.Journal.Get(ctx, s.operation)
+	if err != nil || historyOf(entry.State) == resend.Untouched {
+		return false
+	}
+	return entry.BelongsTo(m.fallback.client.name()) && !entry.BelongsTo(m.primary.client.name())
+}
+
+// leavesToFallback reports whether a call that has ended so certainly did not run, and
+// failed for a reason that another server may not have.
+func (c *Client) leavesToFallback(o *Outcome) bool {
+	// For a read, wording that suggests a refusal is evidence enough.
+	didNotRun := o.more().untouched || o.more().harmless
+	switch {
+	case o.Unknown, !didNotRun, o.InFlight, !o.Job().IsZero():
+		return false
+	case o.Class == classify.RetrySameCall:
+		return true
+	case o.Class == classify.Stop:
+		// A stop from the tool, the guard or the journal is a decision, which is not to be
+		// got round. A server that cannot be started or signed in to has made none.
+		lacksSession := c.link.Health()
+		return lacksSession != nil && lacksSession.Verdict.Code == o.Code && !c.engine.isClosed()
+	default:
+		return false
+	}
+}
+
+// addsNothing reports whether the fallback's outcome tells the caller less than the first
+// server's: it was down too, or it lacks the tool.
+func addsNothing(o *Outcome) bool {
+	if o.Class == classify.Success || o.Unknown {
+		return false
+	}
+	return o.Attempts == 0 || len(o.more().nearest) > 0
+}
+
+// An identity is what tells a call's repeats from other calls.
+type identity struct {
+	inRun runstate.Call
+	key   string // the caller's own
+}
+
+// recognise identifies a call as the client would, without sending anything.
+func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) identity {
+	call := c.engine.newCall(ctx, c.link, params)
+	s := call.snapshot(standing{tool: call.knownTool()})
+	digest, key := call.identify(&s)
+	return identity{runstate.Call{Run: call.currentRun(), Operation: call.scope.operation, Digest: digest}, key}
+}
+
+// maxOpenCalls bounds what openCalls remembers.
+const maxOpenCalls = 10_000
+
+// openCalls remembers the unfinished calls that no run or journal does: those in doubt
+// outside both, and those that wait for input.
+type openCalls struct {
+	calls *lru.Cache[openCall, struct{}]
+}
+
+type openCall struct {
+	client *Client
+	digest string
+}
+
+func newOpenCalls() *openCalls {
+	calls, _ := lru.New[openCall, struct{}](maxOpenCalls) // it fails only for a size below 1
+	return &openCalls{calls}
+}
+
+func (o *openCalls) has(c *Client, id identity) bool {
+	return o.calls.Contains(openCall{c, id.inRun.Digest})
+}
+
+// note learns from an outcome, and returns it with a Release that also makes o forget.
+func (o *openCalls) note(ctx context.Context, c *Client, params *mcp.CallToolParams, outcome Outcome) Outcome {
+	// The call may have taught the client which argument is the key, so it is identified anew.
+	call := openCall{c, c.recognise(ctx, params).inRun.Digest}
+	switch {
+	case outcome.Class == classify.Success:
+		o.calls.Remove(call)
+	case delivery.AsksForInput(outcome.Result):
+		o.calls.Add(call, struct{}{})
+	case outcome.needsChecking() && !scopeOf(ctx).isSet():
+		o.calls.Add(call, struct{}{})
+		more := outcome.more()
+		more.release = func() { o.calls.Remove(call) }
+		outcome.details = &more
+	}
+	return outcome
+}
+
+// A key that is made for a fallback ends in a digest of its start and the server's name. A
+// caller who repeats the call under that key thus finds the way back, even from another
+// process. It is still a UUID, with 90 random bits.
+
+// keyMarkLength is how many of a key's characters the digest takes.
+const keyMarkLength = 8
+
+// asFallbackKey is the context key of the engine that is called as a fallback.
+type asFallbackKey struct{}
+
+// mintKey returns a new random key for the call.
+func (c *call) mintKey() string {
+	key := idempotency.NewKey()
+	if c.outer.Value(asFallbackKey{}) == c.engine {
+		return markKey(key, c.opts.Name)
+	}
+	return key
+}
+
+func markKey(key, server string) string {
+	start := key[:len(key)-keyMarkLength]
+	sum := sha256.Sum256([]byte(start + server))
+	return start + hex.EncodeToString(sum[:])[:keyMarkLength]
+}
+
+func isKeyOfFallback(key, server string) bool {
+	return len(key) > keyMarkLength && key == markKey(key, server)
+}

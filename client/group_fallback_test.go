@@ -1,0 +1,179 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os/exec"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+// A serverPair is a server and its fallback, which outlive the groups that call them.
+type serverPair struct {
+	main, spare *clienttest.Server
+	journal     *idempotency.Journal
+}
+
+func newServerPair(t *testing.T) serverPair {
+	return serverPair{newServer(t, nil), newServer(t, nil), new(idempotency.Journal)}
+}
+
+// group stands for a new process, which has only the journal from the last.
+func (p serverPair) group(t *testing.T) *client.Group {
+	opts := client.Options{Journal: p.journal, Retry: retry.Policy{MaxAttempts: 2}, MaxRepeats: -1}
+	return newGroup(t, client.Member{Client: connectLazily(t, "main", p.main.Dial, opts), Fallback: connectLazily(t, "spare", p.spare.Dial, opts)})
+}
+
+func TestFallbackTakesOnlyCallsThatDidNotRun(t *testing.T) {
+	throttled := errorText("Request failed with status code 429")
+	for name, c := range map[string]struct {
+		tool, arguments string
+		steps           []clienttest.Step // nil means an outage
+		want            string
+	}{
+		"down":                        {"send", `{}`, nil, "spare"},
+		"stated refusal":              {"pay", `{}`, times(2, clienttest.Fail("rate_limited")), "spare"},
+		"429":                         {"send", `{}`, times(2, clienttest.Status(429, 0)), "spare"},
+		"inferred throttle of a read": {"read", `{}`, times(2, throttled), "spare"},
+		"inferred throttle":           {"send", `{}`, times(2, throttled), "main"},
+		"inferred throttle, keyed":    {"pay", `{}`, times(2, throttled), "main"},
+		"lost reply":                  {"send", `{}`, times(1, clienttest.LoseReply()), "main"},
+		"lost reply, then a refusal":  {"pay", `{}`, []clienttest.Step{clienttest.LoseReply(), clienttest.Fail("rate_limited")}, "main"},
+		"denied":                      {"send", `{}`, times(1, clienttest.Fail("permission_denied")), "main"},
+		"mistake":                     {"send", `{}`, times(1, clienttest.Fail("invalid_argument")), "main"},
+		"the caller's own key":        {"pay", `{"idempotency_key":"from-yesterday"}`, nil, "main"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := newServerPair(t)
+			if p.main.Script(c.tool, c.steps...); c.steps == nil {
+				p.main.Outage(time.Hour)
+			}
+			outcome := p.group(t).Do(t.Context(), call("main__"+c.tool, c.arguments))
+			wantEqual(t, "server", outcome.Server(), c.want)
+			wantEqual(t, "success", outcome.Class == classify.Success, c.want == "spare")
+			wantEqual(t, "sent to the fallback", len(p.spare.Requests(c.tool)) > 0, c.want == "spare")
+			for _, key := range p.spare.Keys(c.tool) {
+				wantEqual(t, "a key went to both", slices.Contains(p.main.Keys(c.tool), key), false)
+			}
+		})
+	}
+}
+
+func TestFallbackStandsInForAServerThatCannotStart(t *testing.T) {
+	bubble(t, "no such program", func(t *testing.T) {
+		missing := func(context.Context) (*mcp.ClientSession, error) { return nil, exec.ErrNotFound }
+		m := memberOf(t, "main", missing)
+		m.Fallback = memberOf(t, "spare", newServer(t, nil).Dial).Client
+		group := newGroup(t, m)
+		wantEqual(t, "tools", fmt.Sprint(listedNames(t, group)), "[main__pay main__put main__read main__send]")
+		wantEnding(t, group.Do(t.Context(), call("main__send", `{}`)), succeeded(1))
+		// These two clients do not share a journal.
+		wantEqual(t, "server of an operation", group.Do(client.WithOperation(t.Context(), "op"), call("main__send", `{}`)).Server(), "main")
+	})
+}
+
+func TestCallInDoubtStaysWithItsServer(t *testing.T) {
+	scopes := map[string]func(context.Context) context.Context{
+		"alone":     func(ctx context.Context) context.Context { return ctx },
+		"run":       func(ctx context.Context) context.Context { return client.WithRun(ctx, "run") },
+		"operation": func(ctx context.Context) context.Context { return client.WithOperation(ctx, "op") },
+	}
+	for name, scope := range scopes {
+		for _, tool := range []string{"send", "pay", "put"} {
+			bubble(t, name+"/"+tool+"/on the fallback", func(t *testing.T) {
+				p, ctx := newServerPair(t), scope(t.Context())
+				p.main.Outage(time.Minute)
+				p.spare.Script(tool, times(2, clienttest.LoseReply())...)
+				group := p.group(t)
+				wantEqual(t, "unknown", group.Do(ctx, call("main__"+tool, `{"n":1}`)).Unknown, true)
+				time.Sleep(time.Hour)
+				if name == "operation" {
+					group = p.group(t)
+				}
+				wantEqual(t, "server of the repeat", group.Do(ctx, call("main__"+tool, `{"n": 1}`)).Server(), "spare")
+				wantEqual(t, "calls to the first server", len(p.main.Requests(tool)), 0)
+				wantEqual(t, "server of another call", group.Do(t.Context(), call("main__"+tool, `{"n":2}`)).Server(), "main")
+			})
+			bubble(t, name+"/"+tool+"/on the first server", func(t *testing.T) {
+				p, ctx := newServerPair(t), scope(t.Context())
+				p.main.Script(tool, times(2, clienttest.LoseReply())...)
+				group := p.group(t)
+				wantEqual(t, "unknown", group.Do(ctx, call("main__"+tool, `{}`)).Unknown, true)
+				p.main.Outage(time.Hour)
+				if name == "operation" {
+					group = p.group(t)
+				}
+				group.Do(ctx, call("main__"+tool, `{}`))
+				wantEqual(t, "calls to the fallback", len(p.spare.Requests(tool)), 0)
+			})
+		}
+	}
+}
+
+func TestFallbacksKeyLeadsBackFromAnotherProcess(t *testing.T) {
+	bubble(t, "key", func(t *testing.T) {
+		p := newServerPair(t)
+		p.main.Outage(time.Minute)
+		p.spare.Script("pay", times(2, clienttest.LoseReply())...)
+		first := p.group(t).Do(t.Context(), call("main__pay", `{}`))
+		time.Sleep(time.Hour)
+		repeat := p.group(t).Do(t.Context(), call("main__pay", fmt.Sprintf(`{"idempotency_key":%q}`, first.Key)))
+		wantEqual(t, "replayed", repeat.Replayed(), true)
+		wantEqual(t, "payments", p.main.Executions("pay")+p.spare.Executions("pay"), 1)
+	})
+}
+
+func TestReleaseFreesACallFromTheFallback(t *testing.T) {
+	for _, run := range []string{"", "run"} {
+		bubble(t, run, func(t *testing.T) {
+			p, ctx := newServerPair(t), client.WithRun(t.Context(), run)
+			p.main.Outage(time.Minute)
+			p.spare.Script("send", clienttest.LoseReply())
+			group := p.group(t)
+			group.Do(ctx, call("main__send", `{}`)).Release()
+			time.Sleep(time.Hour)
+			wantEqual(t, "server", group.Do(ctx, call("main__send", `{}`)).Server(), "main")
+		})
+	}
+}
+
+// A caller repeats a write until it succeeds, whatever it is told, while both servers misbehave.
+func TestFallbackNeverDoublesAnEffect(t *testing.T) {
+	faults := []clienttest.Step{
+		{}, clienttest.LoseReply(), clienttest.Fail("rate_limited"), clienttest.Status(429, 0), clienttest.Status(503, 0),
+		clienttest.AfterRunning(clienttest.Status(502, 0)), clienttest.AfterRunning(clienttest.Fail("internal_error")),
+	}
+	for seed := range uint64(60) {
+		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
+			random, p := rand.New(rand.NewPCG(seed, 0)), newServerPair(t)
+			tool, group := []string{"send", "pay"}[seed%2], p.group(t)
+			ctx := client.WithRun(t.Context(), "run")
+			if seed%3 == 0 {
+				ctx = client.WithOperation(t.Context(), "op")
+			}
+			for range 6 {
+				for _, server := range []*clienttest.Server{p.main, p.spare} {
+					server.Script(tool, faults[random.IntN(len(faults))], faults[random.IntN(len(faults))])
+					server.Outage(time.Duration(random.IntN(2)) * time.Minute)
+				}
+				if group.Do(ctx, call("main__"+tool, `{}`)).Class == classify.Success {
+					break
+				}
+				time.Sleep(5 * time.Minute)
+			}
+			if runs := p.main.Executions(tool) + p.spare.Executions(tool); runs > 1 {
+				t.Errorf("%s ran %d times", tool, runs)
+			}
+		})
+	}
+}

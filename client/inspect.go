@@ -1,0 +1,124 @@
+package client
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
+)
+
+// A ToolReport is what a client believes of one tool, and why. Its names come from the server,
+// and are untrusted.
+type ToolReport struct {
+	// Server is [Options.Name], or else the name that the server gives itself.
+	Server string
+	// Name is the server's own name for the tool.
+	Name string
+
+	// ReadOnly, Idempotent and Paid are the facts in force; see [Tool].
+	ReadOnly, Idempotent, Paid bool
+	// KeyArgument is the argument that carries the key, or empty if the tool takes none.
+	KeyArgument string
+
+	// SafeToResend says whether a call that may have run may be sent again.
+	SafeToResend bool
+	// Why gives the ground for that and who has said so, in a sentence.
+	Why string
+	// IfReplyLost says what then happens, in a sentence.
+	IfReplyLost string
+
+	// Warnings are likely mistakes. They are guesses from names, and change nothing by themselves.
+	Warnings []ToolWarning
+}
+
+// A ToolWarning is a likely mistake in what is believed of a tool.
+type ToolWarning struct {
+	// Text says what looks wrong, and what to make sure of before you apply Fix.
+	Text string
+	// Fix holds the facts to add to [Options.Tools].
+	Fix Tool
+}
+
+// Inspect lists the server's tools, and reports what the client believes of each. It calls
+// none of them. A failure is an [*Error].
+func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
+	// A client that hides keys lists schemas without them.
+	lister := Wrap(c, &Options{Retry: c.engine.opts.Retry, AttemptTimeout: c.engine.opts.AttemptTimeout})
+	defer lister.Close()
+	list, err := readToolList(ctx, lister)
+	if err != nil {
+		return nil, err
+	}
+	server := c.name()
+	if server == "" {
+		call := c.engine.newCall(ctx, c.link, &mcp.ListToolsParams{})
+		conn, failure := call.acquire(ctx)
+		if failure != nil {
+			return nil, errorOf(failure)
+		}
+		server = conn.Name()
+	}
+	reports := make([]ToolReport, len(list.tools))
+	for i, tool := range list.tools {
+		reports[i] = c.engine.opts.inspect(tool)
+		reports[i].Server = server
+	}
+	return reports, nil
+}
+
+func (o *Options) inspect(tool *mcp.Tool) ToolReport {
+	declared := toolcache.Declared(tool)
+	facts, own := o.override(tool.Name, declared), o.Tools[tool.Name].over(o.AllTools)
+	report := ToolReport{
+		Name:         tool.Name,
+		ReadOnly:     facts.ReadOnly,
+		Idempotent:   facts.Idempotent,
+		Paid:         own.Paid != nil && *own.Paid,
+		KeyArgument:  facts.KeyArgument,
+		SafeToResend: resendsAfterLostReply(facts),
+		Why:          groundFor(facts, declared, own),
+		Warnings:     warningsAbout(tool, facts, own),
+	}
+	switch {
+	case !report.SafeToResend:
+		report.IfReplyLost = "The call is not sent again. It ends as stop, and is reported as one that may have run."
+	case policyOver(own.Retry, o.Retry).MaxAttempts == 1:
+		report.IfReplyLost = "The call could be sent again, but the retry policy allows one attempt."
+	case facts.KeyArgument != "" && !facts.ReadOnly:
+		report.IfReplyLost = "The call is sent again under the same key."
+	default:
+		report.IfReplyLost = "The call is sent again."
+	}
+	return report
+}
+
+// resendsAfterLostReply asks the state machine, so that a report cannot differ from what happens.
+func resendsAfterLostReply(facts toolFacts) bool {
+	state, _ := resend.State{}.Before(resend.Target{KeyArgument: facts.KeyArgument, ReadOnly: facts.ReadOnly, Idempotent: facts.Idempotent})
+	return state.After(resend.Answer{Class: classify.RetrySameCall, Fate: resend.MayHaveRun}).WantsResend()
+}
+
+func groundFor(facts, declared toolFacts, own Tool) string {
+	switch {
+	case facts.ReadOnly && own.ReadOnly != nil:
+		return "It is read-only, as your settings say."
+	case facts.ReadOnly:
+		return "It is read-only, as the server's readOnlyHint says."
+	case facts.KeyArgument != "" && facts.KeyArgument == declared.KeyArgument:
+		return fmt.Sprintf("It takes a key in %s, as its schema says.", facts.KeyArgument)
+	case facts.KeyArgument != "":
+		return fmt.Sprintf("It takes a key in %s, as your settings say.", facts.KeyArgument)
+	case facts.Idempotent && own.Idempotent != nil:
+		return "It is idempotent, as your settings say."
+	case facts.Idempotent:
+		return "It is idempotent, as the server's idempotentHint says."
+	case declared != toolFacts{}:
+		return "The server says that a repeat is safe, but your settings overrule it."
+	default:
+		return "Nothing says that it is read-only or idempotent, and it takes no key."
+	}
+}
