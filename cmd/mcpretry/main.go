@@ -39,6 +39,7 @@ func subcommands() []subcommand {
 		{"call", "call a tool on a real server, with safe retries", runCall},
 		{"classify", "sort saved responses into the four classes", runClassify},
 		{"journal", "list, resolve and prune durable operations", runJournal},
+		{"proxy", "give any MCP host the same safe retries", runProxy},
 		{"rules", "print the rule table in force", runRules},
 	}
 }

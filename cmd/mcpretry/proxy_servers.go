@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/proxy"
+	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
+)
+
+const (
+	// outerConfigs is the variable that tells a child which files the proxies above it serve.
+	outerConfigs = "MCPRETRY_PROXY_CONFIGS"
+	// maxIdleConnections lets a host's parallel calls find their connections again.
+	maxIdleConnections = 64
+	maxCause           = 2 << 10
+)
+
+// servers returns the servers that the options name, ready for the proxy.
+func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Writer) ([]proxy.Server, error) {
+	configs, err := configChain(f.server.config)
+	if err != nil {
+		return nil, err
+	}
+	config, err := f.server.load(command, f.rules)
+	if err != nil {
+		return nil, err
+	}
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.MaxIdleConnsPerHost = maxIdleConnections
+
+	var servers []proxy.Server
+	for _, s := range config.Offered() {
+		behind := &proxied{config: s, logger: logger, tokenEnv: f.tokenEnv, configs: configs}
+		// An audit record names the server already.
+		if len(config.Offered()) > 1 && !s.Options.Audit {
+			behind.logger = logger.With("server", s.Prefix)
+		}
+		if f.serverLog {
+			behind.stderr = stderr
+		}
+		reach := &upstream.Server{Command: behind.command}
+		if s.Type != configfile.Stdio {
+			reach = &upstream.Server{URL: s.URL.String(), SSE: s.Type == configfile.SSE, Transport: s.RoundTripper(base)}
+		}
+		s.Options.Logger = behind.logger
+		servers = append(servers, proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled})
+	}
+	return servers, nil
+}
+
+// configChain returns the value of outerConfigs for this proxy's children. A host's own file
+// may list a proxy that serves that very file, which would start itself without end.
+func configChain(path string) (string, error) {
+	chain := filepath.SplitList(os.Getenv(outerConfigs))
+	if path != "" {
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
+		if slices.Contains(chain, absolute) {
+			return "", fmt.Errorf("%s lists a proxy that serves this same file; keep that entry in another file", path)
+		}
+		chain = append(chain, absolute)
+	}
+	return strings.Join(chain, string(filepath.ListSeparator)), nil
+}
+
+// A proxied is a server behind the proxy. It starts its children, and says why it cannot be had.
+type proxied struct {
+	config   *configfile.Server
+	logger   *slog.Logger
+	stderr   io.Writer // for a child's standard error, or nil
+	tokenEnv string    // the hosts' token, which is none of a child's business
+	configs  string
+
+	mu        sync.Mutex
+	startup   *startupLog // of the latest child
+	explained bool        // the log has the cause of this outage
+}
+
+func (p *proxied) command() *exec.Cmd {
+	// The proxy ends its children itself, so no context needs to.
+	child := p.config.Cmd(context.Background())
+	child.Env = slices.DeleteFunc(child.Env, func(pair string) bool {
+		return p.tokenEnv != "" && strings.HasPrefix(pair, p.tokenEnv+"=")
+	})
+	if p.configs != "" {
+		child.Env = append(child.Env, outerConfigs+"="+p.configs)
+	}
+	if child.Stderr = p.stderr; p.stderr == nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.startup = new(startupLog)
+		child.Stderr = p.startup
+	}
+	return child
+}
+
+// dialled logs the cause of an outage's first failed dial. No call has been sent by then, so
+// the cause holds no payload.
+func (p *proxied) dialled(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	startup, isNews := p.startup, !p.explained
+	p.startup, p.explained = nil, err != nil
+	lastWords := startup.end()
+	if err == nil || !isNews {
+		return
+	}
+
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	var attrs []any
+	if _, isServersText := errors.AsType[upstream.Refusal](err); !isServersText {
+		attrs = append(attrs, "cause", p.clean(err.Error()))
+	}
+	if lastWords != "" {
+		attrs = append(attrs, "stderr", p.clean(lastWords))
+	}
+	if len(attrs) > 0 {
+		p.logger.Warn("the server is not available", attrs...)
+	}
+}
+
+func (p *proxied) clean(text string) string {
+	text = untrusted.Clean(p.config.Hide(text), maxServerLog)
+	return strings.ToValidUTF8(text[max(0, len(text)-maxCause):], "")
+}
+
+// A startupLog keeps the end of a child's standard error, until a dial has ended. What a child
+// prints later may quote a call.
+type startupLog struct {
+	mu    sync.Mutex
+	text  []byte
+	ended bool
+}
+
+func (l *startupLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.ended {
+		l.text = append(l.text, p...)
+		l.text = l.text[max(0, len(l.text)-maxServerLog):]
+	}
+	return len(p), nil
+}
+
+// end returns what was kept. L may be nil.
+func (l *startupLog) end() string {
+	if l == nil {
+		return ""
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text := strings.TrimSpace(string(l.text))
+	l.text, l.ended = nil, true
+	return text
+}

@@ -1,0 +1,92 @@
+// Package proxy stands between MCP hosts and their servers, and gives every host what
+// package client gives a Go program.
+//
+// A [Host] is one host's connection. For each server it has a backend: a client.Client over
+// raw JSON-RPC, which decides every resend. With one server the messages pass as they were
+// written (relay.go), and with several their tools are offered as one list (merged.go).
+//
+// Package serve carries the hosts' messages, package upstream the servers', and package wire
+// reads and writes both.
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+const (
+	// maxElapsed is the time after which no attempt starts. Hosts commonly give up after a
+	// minute, and the last attempt needs time too. It cuts off no attempt.
+	maxElapsed = 40 * time.Second
+	// maxEndpointWait caps the waits for an endpoint, and so how long its return goes
+	// unnoticed. A child keeps the client's longer cap, since each try starts a process.
+	maxEndpointWait = 5 * time.Second
+)
+
+// A Server is one of the servers behind the proxy.
+type Server struct {
+	Upstream *upstream.Server
+	// Prefix starts the names of its tools if there are several servers.
+	Prefix string
+	// Options are those of each host's client for it.
+	Options client.Options
+	// OnDial, if set, is told how each dial has ended, before any call is sent on its session.
+	// The error may hold secrets.
+	OnDial func(error)
+}
+
+// A Proxy is what the hosts share. It holds no connection of its own.
+type Proxy struct {
+	servers []Server
+	version string
+}
+
+// New returns a proxy for one or more servers. Version is what it gives as its own.
+func New(servers []Server, version string) *Proxy {
+	p := &Proxy{version: version}
+	for _, server := range servers {
+		opts := &server.Options
+		opts.Lazy, opts.HideKey = true, true
+		opts.Retry.MaxElapsed = cmp.Or(opts.Retry.MaxElapsed, maxElapsed)
+		if server.Upstream.Command == nil {
+			opts.Retry.MaxWait = cmp.Or(opts.Retry.MaxWait, maxEndpointWait)
+		}
+		// The hosts use the same credentials, and so share a rate limit.
+		opts.Pacer = cmp.Or(opts.Pacer, new(retry.Pacer))
+		p.servers = append(p.servers, server)
+	}
+	return p
+}
+
+// Open returns a host whose connection is one run. Send is given the messages for it that
+// belong to none of its requests. No server is dialled before the first request.
+func (p *Proxy) Open(send func(wire.Message)) *Host {
+	return p.newHost(client.WithRun(context.Background(), rand.Text()), send)
+}
+
+// OpenShared returns the one host that stands for all those without a session, which cannot
+// be told apart. It is in no run, and gets only the messages that belong to a request.
+func (p *Proxy) OpenShared() *Host {
+	h := p.newHost(context.Background(), func(wire.Message) {})
+	h.shared = true
+	return h
+}
+
+func (p *Proxy) merges() bool { return len(p.servers) > 1 }
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

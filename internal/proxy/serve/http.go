@@ -1,0 +1,212 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log"
+	"mime"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/mcpretry/mcpretry/internal/proxy"
+	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+)
+
+// Path is where the proxy is served.
+const Path = "/mcp"
+
+// DefaultMaxSessions is the default of [Options.MaxSessions].
+const DefaultMaxSessions = 100
+
+const (
+	// These bound the time that a host has for a request's header and for its body, and how
+	// long a connection is kept between requests.
+	headerTimeout     = 10 * time.Second
+	bodyTimeout       = time.Minute
+	connectionTimeout = 5 * time.Minute
+	maxHeader         = 64 << 10
+)
+
+// Options configures [HTTP].
+type Options struct {
+	Access Access
+	// MaxSessions bounds the hosts' sessions. Each has its own sessions with the servers, and
+	// so its own children.
+	MaxSessions int
+}
+
+// HTTP serves hosts on listener until ctx ends. Every open request is answered by then.
+func HTTP(ctx context.Context, p *proxy.Proxy, listener net.Listener, opts Options) error {
+	h := &handler{access: opts.Access, shared: p.OpenShared(), sessions: newSessions(p, cmp.Or(opts.MaxSessions, DefaultMaxSessions))}
+	server := &http.Server{
+		Handler:           h,
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       connectionTimeout,
+		MaxHeaderBytes:    maxHeader,
+		ErrorLog:          log.New(io.Discard, "", 0), // it quotes what hosts send
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+
+	within(closePatience, func() {
+		h.sessions.closing.Go(h.shared.Close)
+		h.sessions.close()
+	})
+	// The answers are on their way, and need only be written.
+	lastWrites, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(lastWrites) != nil {
+		_ = server.Close() // the listener is closed already
+	}
+	return err
+}
+
+type handler struct {
+	access   Access
+	sessions *sessions
+	shared   *proxy.Host // for the requests of protocol versions that have no sessions
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if status, reason := h.access.check(r); status != 0 {
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		refuse(w, status, reason)
+		return
+	}
+	hasSession := r.Header.Get(wire.SessionHeader) != ""
+	switch {
+	case strings.TrimSuffix(r.URL.Path, "/") != Path:
+		refuse(w, http.StatusNotFound, "the proxy is at "+Path)
+	case r.Method == http.MethodPost:
+		h.post(w, r)
+	case r.Method == http.MethodGet && hasSession:
+		h.inSession(w, r, func(s *session) { s.watch(w, r) })
+	case r.Method == http.MethodDelete && hasSession:
+		h.inSession(w, r, func(s *session) {
+			h.sessions.remove(s)
+			w.WriteHeader(http.StatusNoContent)
+		})
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		refuse(w, http.StatusMethodNotAllowed, "without a session only POST is allowed")
+	}
+}
+
+func (h *handler) inSession(w http.ResponseWriter, r *http.Request, serve func(*session)) {
+	s := h.sessions.enter(r.Header.Get(wire.SessionHeader))
+	if s == nil {
+		refuse(w, http.StatusNotFound, "session not found")
+		return
+	}
+	defer h.sessions.leave(s)
+	if !s.allowsVersion(r.Header.Get(wire.VersionHeader)) {
+		refuse(w, http.StatusBadRequest, "the "+wire.VersionHeader+" header names an unsupported version")
+		return
+	}
+	serve(s)
+}
+
+func (h *handler) post(w http.ResponseWriter, r *http.Request) {
+	frame, ok := readFrame(w, r)
+	if !ok {
+		return
+	}
+	switch {
+	case isStateless(r, frame):
+		h.postStateless(w, r, frame)
+	case isHandshake(frame):
+		h.postHandshake(w, r, frame)
+	case slices.ContainsFunc(frame.Messages, func(m wire.Message) bool { return m.Method == wire.Initialize }):
+		refuse(w, http.StatusBadRequest, "initialize must be a request by itself")
+	case r.Header.Get(wire.SessionHeader) == "":
+		refuse(w, http.StatusBadRequest, "the "+wire.SessionHeader+" header is missing; start with initialize")
+	default:
+		h.inSession(w, r, func(s *session) { s.post(w, r, frame) })
+	}
+}
+
+// isStateless reports whether a frame is of a protocol version that has no sessions.
+func isStateless(r *http.Request, frame wire.Frame) bool {
+	if wire.IsStateless(wire.VersionIn(wire.ParseObject(frame.Messages[0].Params))) {
+		return true
+	}
+	wantsSession := isHandshake(frame) || r.Header.Get(wire.SessionHeader) != ""
+	return !wantsSession && wire.IsStateless(r.Header.Get(wire.VersionHeader))
+}
+
+func isHandshake(frame wire.Frame) bool {
+	return !frame.Batch && frame.Messages[0].Method == wire.Initialize && frame.Messages[0].IsRequest()
+}
+
+// readFrame returns a request's body if it has a message. Otherwise it has answered.
+func readFrame(w http.ResponseWriter, r *http.Request) (wire.Frame, bool) {
+	// A page may send any other type to any address without asking first.
+	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+		refuse(w, http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
+		return wire.Frame{}, false
+	}
+	if r.ContentLength > wire.MaxMessage {
+		writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+		return wire.Frame{}, false
+	}
+
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http's own writer has deadlines
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxMessage))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+		return wire.Frame{}, false
+	}
+	if err != nil {
+		refuse(w, http.StatusBadRequest, "the body could not be read")
+		return wire.Frame{}, false
+	}
+	_ = control.SetReadDeadline(time.Time{}) // or it would end the request's context
+
+	frame := wire.Decode(body)
+	if len(frame.Messages) == 0 {
+		writeJSON(w, http.StatusBadRequest, frame.Answer(frame.Refusals))
+		return wire.Frame{}, false
+	}
+	return frame, true
+}
+
+func (h *handler) postHandshake(w http.ResponseWriter, r *http.Request, frame wire.Frame) {
+	s := h.sessions.open()
+	if s == nil {
+		w.Header().Set("Retry-After", "60")
+		writeJSON(w, http.StatusServiceUnavailable,
+			wire.Failure(frame.Messages[0].ID, jsonrpc.CodeInternalError, "the proxy has too many sessions").Append(nil))
+		return
+	}
+	defer h.sessions.leave(s)
+
+	answered := make(chan wire.Message, 1)
+	s.host.Take(context.Background(), proxy.Post{Frame: frame, Notify: s.send, Answer: func(answers []wire.Message) { answered <- answers[0] }})
+	answer := <-answered
+	if answer.Error != nil || r.Context().Err() != nil {
+		h.sessions.remove(s)
+	} else {
+		s.version.Store(wire.ParseObject(answer.Result).String("protocolVersion"))
+		w.Header().Set(wire.SessionHeader, s.id)
+	}
+	writeJSON(w, statusOf(answer, false), answer.Append(nil))
+}
+
+func refuse(w http.ResponseWriter, status int, reason string) {
+	writeJSON(w, status, wire.Failure(nil, jsonrpc.CodeInvalidRequest, reason).Append(nil))
+}

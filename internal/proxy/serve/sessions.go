@@ -1,0 +1,118 @@
+package serve
+
+import (
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/mcpretry/mcpretry/internal/proxy"
+)
+
+const (
+	// idleTimeout ends a session that has had no request or stream open for this long.
+	idleTimeout = 30 * time.Minute
+	// minIdle is how long a session must have been idle to lose its place to a new one. Many
+	// hosts never end their sessions.
+	minIdle = time.Minute
+)
+
+// sessions are the hosts' sessions, by their IDs, which cannot be guessed.
+type sessions struct {
+	proxy   *proxy.Proxy
+	limit   int
+	closing sync.WaitGroup
+
+	mu     sync.Mutex
+	byID   map[string]*session
+	closed bool
+}
+
+func newSessions(p *proxy.Proxy, limit int) *sessions {
+	return &sessions{proxy: p, limit: limit, byID: map[string]*session{}}
+}
+
+// open returns a new session that has been entered, or nil if there is no room.
+func (all *sessions) open() *session {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.byID) >= all.limit {
+		all.evictIdlest()
+	}
+	if all.closed || len(all.byID) >= all.limit {
+		return nil
+	}
+	s := &session{id: rand.Text(), users: 1}
+	s.host = all.proxy.Open(s.send)
+	s.expiry = time.AfterFunc(idleTimeout, func() {
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		if s.isIdleFor(idleTimeout) {
+			all.drop(s)
+		}
+	})
+	all.byID[s.id] = s
+	return s
+}
+
+func (s *session) isIdleFor(d time.Duration) bool {
+	return s.users == 0 && time.Since(s.idleSince) >= d
+}
+
+func (all *sessions) evictIdlest() {
+	var idlest *session
+	for _, s := range all.byID {
+		isIdler := idlest == nil || s.idleSince.Before(idlest.idleSince)
+		if isIdler && s.isIdleFor(minIdle) {
+			idlest = s
+		}
+	}
+	if idlest != nil {
+		all.drop(idlest)
+	}
+}
+
+// enter returns a session, or nil. It is not idle until the caller leaves it.
+func (all *sessions) enter(id string) *session {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	s := all.byID[id]
+	if s != nil {
+		s.users++
+	}
+	return s
+}
+
+func (all *sessions) leave(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if s.users--; s.users == 0 && all.byID[s.id] == s {
+		s.idleSince = time.Now()
+		s.expiry.Reset(idleTimeout)
+	}
+}
+
+func (all *sessions) remove(s *session) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.drop(s)
+}
+
+// drop forgets a session and starts to close it. The caller holds the lock.
+func (all *sessions) drop(s *session) {
+	if all.byID[s.id] == s {
+		delete(all.byID, s.id)
+		s.expiry.Stop()
+		all.closing.Go(s.close)
+	}
+}
+
+// close ends every session, and waits for that.
+func (all *sessions) close() {
+	all.mu.Lock()
+	all.closed = true
+	for _, s := range all.byID {
+		all.drop(s)
+	}
+	all.mu.Unlock()
+	all.closing.Wait()
+}
