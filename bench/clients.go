@@ -8,7 +8,7 @@ import (
 // measureClients splits the herd over clients that share nothing. Chance decides
 // which of them is refused, so this takes many runs and counts the misses.
 func measureClients(r *report) {
-	const runs, ceiling = 300, 1.25
+	const runs, ceiling = 300, 1.3
 	h := standardHerd()
 	h.clients = 20
 

@@ -22,6 +22,7 @@ type herd struct {
 	wait    time.Duration // that a refusal asks for
 	// windowed makes the server admit rate calls in each whole second instead.
 	windowed bool
+	noise    float64 // the share of calls that are refused at random, besides
 }
 
 func standardHerd() herd {
@@ -69,7 +70,7 @@ func (h herd) run(t *testing.T, s strategy) herdResult {
 			if time.Now().Before(notBefore[caller]) {
 				result.early++
 			}
-			admitted := admit()
+			admitted := rand.Float64() >= h.noise && admit()
 			mu.Unlock()
 
 			time.Sleep(h.latency)
@@ -112,9 +113,10 @@ func measureHerd(r *report, plotFile string) {
 		return series{s.name, got}
 	}
 	ours, capped := run(withMCPRetry(0)), run(withMCPRetry(64))
-	backoff := run(withBackoff())
-	run(withFailsafe(5))
-	failsafe, retryGo := run(withFailsafe(-1)), run(withRetryGo())
+	plain, uncapped := run(withPlainLoop(5)), run(withPlainLoop(-1))
+	failsafe := run(withFailsafe(5))
+	run(withBackoff())
+	run(withRetryGo())
 
 	r.atMost("herd: failed calls", float64(ours.failed+capped.failed), 0)
 	r.atMost("herd: early retries", float64(ours.early+capped.early), 0)
@@ -123,7 +125,7 @@ func measureHerd(r *report, plotFile string) {
 	r.atMost("herd: requests with MaxInFlight 64", float64(len(capped.requests)), 1250)
 
 	if plotFile != "" {
-		if err := plotHerd(plotFile, h, backoff, failsafe, retryGo, ours, capped); err != nil {
+		if err := plotHerd(plotFile, h, uncapped, plain, failsafe, ours, capped); err != nil {
 			r.Fatal(err)
 		}
 	}

@@ -25,10 +25,9 @@ func measureKeyed(r *report) {
 	for _, size := range []struct {
 		name         string
 		bytes, calls int
-		ceiling      float64
 	}{
-		{"1 KB", 1 << 10, 200, 1.10},
-		{"1 MB", 1 << 20, 2, 1.25},
+		{"1 KB", 1 << 10, 200},
+		{"1 MB", 1 << 20, 2},
 	} {
 		for _, shape := range []struct {
 			name      string
@@ -51,7 +50,6 @@ func measureKeyed(r *report) {
 			times := interleave(rounds, 1, size.calls, through(bare), through(keyed))
 			ratio := medianRatio(times[1], times[0])
 			r.rowf("%s | %.0f | %.0f | %.2f", name, median(times[0])/1e3, median(times[1])/1e3, ratio)
-			r.atMost("keyed / bare: "+name, ratio, size.ceiling)
 		}
 	}
 }

@@ -1,9 +1,10 @@
-// Command bench measures mcpretry beside backoff/v4, failsafe-go and retry-go,
-// and prints the tables of docs/performance.md as Markdown.
+// Command bench measures mcpretry beside a plain loop that honours the server's
+// wait, and beside backoff/v4, failsafe-go and retry-go. It prints the tables of
+// docs/performance.md as Markdown.
 //
 // Usage, from this directory:
 //
-//	go run . [-only SECTION] [-plot FILE]
+//	go run . [-only SECTION,...] [-plot FILE]
 //
 // It ends with PASS and status 0 if every target is met.
 package main
@@ -14,6 +15,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -23,21 +25,22 @@ type section struct {
 }
 
 func main() {
-	only := flag.String("only", "", "run one `section`: herd, variations, clients, noise, outage, overhead, keyed or memory")
+	only := flag.String("only", "", "run only these `sections`, with commas between: herd, variations, clients, traffic, outage, overhead, keyed, memory")
 	plotFile := flag.String("plot", "", "draw the herd's requests over time to this .png or .svg `file`")
 	flag.Parse()
 
+	names := strings.Split(*only, ",")
 	sections := slices.DeleteFunc([]section{
 		{"herd", func(r *report) { measureHerd(r, *plotFile) }},
 		{"variations", measureVariations},
 		{"clients", measureClients},
-		{"noise", measureNoise},
+		{"traffic", measureTraffic},
 		{"outage", measureOutage},
 		{"overhead", measureOverhead},
 		{"keyed", measureKeyed},
 		{"memory", measureMemory},
-	}, func(s section) bool { return *only != "" && s.name != *only })
-	if len(sections) == 0 || flag.NArg() > 0 {
+	}, func(s section) bool { return *only != "" && !slices.Contains(names, s.name) })
+	if len(sections) < len(names) || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

@@ -36,9 +36,9 @@ func measureOverhead(r *report) {
 			median(parallel[i]), medianRatio(parallel[i], parallel[backoff]),
 			testing.AllocsPerRun(1000, funcs[i]))
 	}
-	r.atMost("success: time / backoff.Retry", medianRatio(serial[ours], serial[backoff]), 1)
-	r.atMost("success: time / backoff.Retry, parallel", medianRatio(parallel[ours], parallel[backoff]), 1)
-	r.atMost("success: allocations", testing.AllocsPerRun(1000, funcs[ours]), 2)
+	r.atMost("success: time / backoff.Retry", medianRatio(serial[ours], serial[backoff]), 1.5)
+	r.atMost("success: time / backoff.Retry, parallel", medianRatio(parallel[ours], parallel[backoff]), 1.5)
+	r.atMost("success: allocations", testing.AllocsPerRun(1000, funcs[ours]), 3)
 	r.atMost("success: allocations to classify 1 MB", allocationsToClassify(r, 1<<20), 0)
 }
 

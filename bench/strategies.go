@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	retrygo "github.com/avast/retry-go/v4"
@@ -55,23 +56,55 @@ func withBackoff() strategy {
 	}}
 }
 
-// withFailsafe waits 1 s, doubling to 30 s, for the given number of attempts; -1
-// means no cap. Of the jitter factors 0.2, 0.5 and 1, it does best with 0.5.
+// withPlainLoop is what a careful programmer writes by hand, and so the main
+// baseline. It sleeps for the server's wait, or a second, and up to a fifth more.
+// It makes the given number of attempts, where -1 means no cap, and like mcpretry
+// starts none after two minutes.
+func withPlainLoop(attempts int) strategy {
+	return strategy{"plain loop, " + describeAttempts(attempts), func(session client.Session) callFunc {
+		return func(ctx context.Context, params *mcp.CallToolParams) bool {
+			start := time.Now()
+			for n := 1; ; n++ {
+				err := attempt(ctx, session, params)
+				if err == nil {
+					return true
+				}
+				wait := max(serverWait(err), time.Second)
+				left := 2*time.Minute - time.Since(start)
+				if n == attempts || wait >= left {
+					return false
+				}
+				time.Sleep(wait + rand.N(min(wait/5, left-wait)))
+			}
+		}
+	}}
+}
+
+// withFailsafe waits 1 s, doubling to 30 s, or the server's wait if that is
+// longer. Its jitter goes both ways, so the delay is centred to make it range
+// from one to two times that.
 func withFailsafe(attempts int) strategy {
-	name := fmt.Sprintf("failsafe-go, %d attempts", attempts)
-	if attempts < 0 {
-		name = "failsafe-go, uncapped"
+	delay := func(exec failsafe.ExecutionAttempt[any]) time.Duration {
+		scheduled := min(time.Second<<min(exec.Retries(), 5), 30*time.Second)
+		return max(scheduled, serverWait(exec.LastError())) * 3 / 2
 	}
-	return strategy{name, func(session client.Session) callFunc {
+	return strategy{"failsafe-go, " + describeAttempts(attempts), func(session client.Session) callFunc {
 		executor := failsafe.With(retrypolicy.NewBuilder[any]().
 			WithMaxAttempts(attempts).
-			WithBackoff(time.Second, 30*time.Second).
-			WithJitterFactor(0.5).
+			WithDelayFunc(delay).
+			WithJitterFactor(1.0 / 3).
 			Build())
 		return func(ctx context.Context, params *mcp.CallToolParams) bool {
 			return executor.WithContext(ctx).Run(func() error { return attempt(ctx, session, params) }) == nil
 		}
 	}}
+}
+
+func describeAttempts(attempts int) string {
+	if attempts < 0 {
+		return "uncapped"
+	}
+	return fmt.Sprintf("%d attempts", attempts)
 }
 
 func withRetryGo() strategy {
@@ -82,14 +115,27 @@ func withRetryGo() strategy {
 	}}
 }
 
-var errTool = errors.New("tool error")
+// A toolError is a failed call, with the wait that the server asked for.
+type toolError struct{ wait time.Duration }
 
-// attempt gives the other libraries the cheapest possible classifier: any
+func (toolError) Error() string { return "tool error" }
+
+func serverWait(err error) time.Duration {
+	var failure toolError
+	if !errors.As(err, &failure) {
+		return 0
+	}
+	return failure.wait
+}
+
+// attempt gives the other strategies the cheapest possible classifier: any
 // failure is worth a retry.
 func attempt(ctx context.Context, session client.Session, params *mcp.CallToolParams) error {
 	result, err := session.CallTool(ctx, params)
-	if err == nil && result.IsError {
-		return errTool
+	if err != nil || !result.IsError {
+		return err
 	}
-	return err
+	content, _ := result.StructuredContent.(map[string]any)
+	seconds, _ := content["retry_after"].(float64)
+	return toolError{time.Duration(seconds * float64(time.Second))}
 }
