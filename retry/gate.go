@@ -103,7 +103,6 @@ func (g *gate) await(ctx context.Context, wait time.Duration, deadline time.Time
 	defer g.remove(wake)
 	g.crowded = g.crowded || len(g.queue) >= crowd
 
-	joined := now
 	reviewed, servedThen := now, g.served
 	for now.Before(deadline) {
 		// A server that asks for long waits admits in bursts, so a review spans one.
@@ -123,9 +122,7 @@ func (g *gate) await(ctx context.Context, wait time.Duration, deadline time.Time
 				g.served++
 				g.need(now)
 				g.pace.leave(now, due)
-				if due.After(joined) {
-					g.pace.rise(len(g.queue), wait)
-				}
+				g.pace.rise(len(g.queue), wait)
 				return nil
 			}
 			next = earlier(next, due)

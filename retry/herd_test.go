@@ -52,6 +52,7 @@ type herd struct {
 	apart   time.Duration // between their arrivals
 	admit   limiter
 	latency time.Duration // 50 ms if zero
+	work    time.Duration // that a success takes besides
 	timeout time.Duration // of each call's context, if any
 	kind    Kind          // of a refusal; Throttled if zero
 
@@ -99,6 +100,7 @@ func (h herd) run(t *testing.T) (got herdResult) {
 					notBefore = time.Now().Add(wait)
 					answer := Answer{max(h.kind, Throttled), wait}
 					if ok {
+						time.Sleep(h.work)
 						answer = succeeded
 					}
 					l.Record(ctx, answer)
@@ -148,6 +150,22 @@ func TestHerd(t *testing.T) {
 		{"closed at first", func() herd {
 			return herd{callers: 1000, admit: closedUntil(8*s, s, bucket(50, 50, s))}
 		}, 2.15, 33 * s},
+		{"closed for longer", func() herd {
+			return herd{callers: 1000, admit: closedUntil(11*s, s, bucket(200, 200, s))}
+		}, 2.2, 24 * s},
+		{"closed for a minute", func() herd {
+			return herd{callers: 1000, admit: closedUntil(60*s, 60*s, refusing(0, 0))}
+		}, 2.01, 73 * s},
+		{"closed midway", func() herd {
+			open := bucket(20, 20, s)
+			return herd{callers: 1000, admit: func(now time.Duration) (bool, time.Duration) {
+				if 14*s < now && now < 18*s {
+					return false, s
+				}
+				return open(now)
+			}}
+		}, 2.15, 60 * s},
+		{"slow work", func() herd { return herd{callers: 600, admit: bucket(200, 200, s), work: s / 2} }, 2, 4500 * ms},
 		{"a limit that rises", func() herd {
 			slow, fast := bucket(10, 10, s), bucket(200, 200, s)
 			return herd{callers: 1000, admit: func(now time.Duration) (bool, time.Duration) {
@@ -176,10 +194,10 @@ func TestHerd(t *testing.T) {
 
 // Slowing down cannot help here, so no call should spend long in the queue.
 func TestRandomRefusalsBuildNoQueue(t *testing.T) {
-	for _, inFlight := range []int{0, 8} {
-		got := herd{callers: 2000, apart: 20 * ms, admit: refusing(0.4, time.Second), inFlight: inFlight}.run(t)
-		wantBetween(t, "the median call", got.took[1000], 50*ms, 500*ms)
-		wantBetween(t, "the 95th percentile", got.took[1900], 0, 5*time.Second)
+	for _, inFlight := range []int{0, 12} {
+		got := herd{callers: 2000, apart: 20 * ms, admit: refusing(0.6, time.Second), inFlight: inFlight}.run(t)
+		wantBetween(t, "the median call", got.took[1000], time.Second, 1500*ms)
+		wantBetween(t, "the 95th percentile", got.took[1900], 0, 6500*ms)
 	}
 }
 

@@ -32,7 +32,7 @@ type pace struct {
 	early    int64         // the calls admitted before any left the queue
 	left     time.Time     // when the latest call left the queue
 	cutAt    time.Time     // when the rate was last cut
-	calm     float64       // the rounds of rising since a queued call was refused
+	calm     float64       // the rounds since a queued call was refused
 	reaction time.Duration // how long a refusal takes to arrive
 }
 
@@ -58,8 +58,8 @@ func (p *pace) leave(now, due time.Time) {
 	p.left = later(due, now.Add(-5*time.Millisecond))
 }
 
-// rise raises the rate for one call that it delayed. The backlog is the calls
-// still in the queue, and wait is what another refusal would cost one of them.
+// rise raises the rate as a call leaves. The backlog is the calls in the queue,
+// and wait is what another refusal would cost one of them.
 func (p *pace) rise(backlog int, wait time.Duration) {
 	// A round is also at least two calls, since a rate shows only in calls.
 	step := 1 / max(2, p.rate*8*max(p.reaction, minReaction).Seconds())
@@ -78,13 +78,9 @@ func (p *pace) rise(backlog int, wait time.Duration) {
 func (p *pace) admitted(now time.Time, a attempt) {
 	// A pause in which a crowd could have been served was an outage or the rest
 	// of a window. Its refusals said nothing about the rate, so undo their cuts.
-	switch before := p.admits.count; {
-	case before == 0:
-		p.cutAt = time.Time{}
-	case before*now.Sub(p.admits.at).Seconds() > crowd:
+	if before := p.admits.count; before*now.Sub(p.admits.at).Seconds() > crowd {
 		p.rate = max(p.rate, before)
 	}
-
 	switch {
 	case p.left.IsZero():
 		p.early++

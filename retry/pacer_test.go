@@ -64,7 +64,7 @@ func TestHotJobHoldsNobody(t *testing.T) {
 				wg.Go(func() {
 					for ctx.Err() == nil {
 						call(ctx, &Loop{Pacer: &p, Lane: "hot"}, 50*ms, tt.answer)
-						time.Sleep(tt.rest)
+						time.Sleep(max(tt.rest, ms))
 					}
 				})
 			}
@@ -99,9 +99,34 @@ func TestBurstOfRefusalsHoldsNobody(t *testing.T) {
 		for range 100 {
 			wg.Go(func() { play(t.Context(), &Loop{Pacer: &p}, throttled(time.Minute), succeeded) })
 		}
-		time.Sleep(ms)
-		wantStraightOut(t, &p, "")
+		time.Sleep(500 * ms)
+		for range 3 {
+			wantBetween(t, "attempt", play(t.Context(), &Loop{Pacer: &p, Policy: Policy{MaxAttempts: 1}}, throttled(time.Minute))[0], 0, 0)
+		}
 		wg.Wait()
+	})
+}
+
+func TestThrottledLanesHaveQueuesOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		var wg sync.WaitGroup
+		for range 200 {
+			wg.Go(func() { play(t.Context(), &Loop{Pacer: &p, Lane: "hot"}, throttled(0)) })
+		}
+		time.Sleep(5 * time.Second)
+		sent := play(t.Context(), &Loop{Pacer: &p, Lane: "other"}, throttled(0), throttled(0), succeeded)
+		wantSchedule(t, sent, time.Second, 2*time.Second)
+		wg.Wait()
+	})
+}
+
+func TestRecoveredLaneIsNotHeldForAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		play(t.Context(), &Loop{Pacer: &p, Lane: "other"}, Answer{Kind: Overloaded}, succeeded)
+		spendQuota(t, &p, "hot", Answer{Overloaded, time.Hour})
+		wantStraightOut(t, &p, "other")
 	})
 }
 
