@@ -24,7 +24,8 @@ func plotHerd(file string, h herd, all ...series) error {
 	p.Title.Text = fmt.Sprintf("%d callers, a server that admits %d calls a second", h.callers, h.rate)
 	p.X.Label.Text, p.Y.Label.Text = "seconds", "requests received so far"
 	p.X.Tick.Marker, p.Y.Tick.Marker = ticksEvery(5), ticksEvery(1000)
-	p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = vg.Points(-12), vg.Points(6), vg.Points(3)
+	p.Legend.XOffs, p.Legend.YOffs, p.Legend.Padding = vg.Points(-12), vg.Points(-30), vg.Points(3)
+	p.Legend.Top = true
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{Y: 235}, color.Gray{Y: 235}
 	p.Add(grid)

@@ -30,10 +30,10 @@ const maxLanes = 1024
 //
 // A held call is treated as if it had been refused too, but spends no attempt.
 //
-// A call ends with [ErrPaced] if its hold would outlast its time, or if after
-// 15 seconds in a queue it is not moving fast enough. A call that has waited
-// for any reason is not sent unless its context leaves time for a typical
-// answer in its lane.
+// A call ends with [ErrPaced] if its hold would outlast its time, or if the
+// queue is too slow to reach it. It checks the queue every 15 seconds plus the
+// server's wait. A call that has waited for any reason is not sent unless its
+// context leaves time for a typical answer in its lane.
 //
 // A queue is forgotten after 15 idle seconds, and every lane once there are
 // more than 1024.
