@@ -280,7 +280,7 @@ func readConnectFailure(err error) Report {
 // isDialFailure reports whether the request found no connection to go out on.
 func isDialFailure(err error) bool {
 	if request, ok := errors.AsType[*url.Error](err); ok && request.Op != "Post" {
-		return false // a GET after a redirect, or to resume a stream
+		return false // the call itself is a POST, so this request came beside it or after it
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return true
