@@ -27,12 +27,18 @@ type call struct {
 	scope  scope
 	limits limits
 	began  time.Time
-	id     string     // for an audit log
-	outer  *outerCall // what this call shares with any client nested within it
+	id     string       // for an audit log
+	outer  *outerCall   // what this call shares with any client nested within it
+	wait   *WaitOptions // nil unless the caller waits for a job that the call starts
 }
 
 // drive makes a call and says how it ended.
 func (e *engine) drive(ctx context.Context, link link, params mcp.Params) (Outcome, mcp.Result) {
+	return e.driveAndWait(ctx, link, params, nil)
+}
+
+// driveAndWait is drive, but unless wait is nil the call ends only with its job.
+func (e *engine) driveAndWait(ctx context.Context, link link, params mcp.Params, wait *WaitOptions) (Outcome, mcp.Result) {
 	var outcome Outcome
 	ctx, params, endTrace := e.startTrace(ctx, params)
 	if endTrace != nil {
@@ -42,6 +48,7 @@ func (e *engine) drive(ctx context.Context, link link, params mcp.Params) (Outco
 	defer release()
 
 	c := e.newCall(ctx, link, params)
+	c.wait = wait
 	var s standing
 	if c.method == session.MethodCallTool {
 		s = c.callTool(c.outer)
@@ -71,13 +78,21 @@ func (c *call) callTool(ctx context.Context) standing {
 func (c *call) admitSendAndSettle(ctx context.Context) (_ standing, cleared bool) {
 	t, s := c.admit(ctx, c.prepare(ctx))
 	defer t.endLease()
-	if !s.ended {
-		s = c.attempts(ctx, &t, s)
+	if c.wait != nil {
+		s = c.recallJob(ctx, &t, s)
 	}
-
-	// The journal comes first, because it may know of another worker's send.
-	s = c.recordOperation(ctx, &t, s)
-	s, cleared = c.askProgram(ctx, &t, s)
+	// A job that an earlier try has started is waited for, and never submitted again.
+	if s.job == nil {
+		if !s.ended {
+			s = c.attempts(ctx, &t, s)
+		}
+		// The journal comes first, because it may know of another worker's send.
+		s = c.recallJob(ctx, &t, c.recordOperation(ctx, &t, s))
+		s, cleared = c.askProgram(ctx, &t, s)
+	}
+	if c.wait != nil && s.job != nil {
+		s = c.awaitJob(ctx, &t, s)
+	}
 	s.release = c.remember(&t, &s, cleared)
 	c.learnAboutTools(&s)
 	return s, cleared
@@ -152,9 +167,9 @@ func (c *call) aim(ctx context.Context, t *ticket, s standing) (*session.Conn, s
 		// The journal holds the old key. The next try will store the new one first.
 		return nil, s.endUnsent(delivery.NotYet(CodeServerChanged))
 	case permit == resend.SendUnderNewKey:
-		return conn, c.newKey(s)
+		return conn, c.fillRequiredKey(c.newKey(s))
 	default:
-		return conn, s
+		return conn, c.fillRequiredKey(s)
 	}
 }
 
@@ -162,12 +177,14 @@ func (c *call) aim(ctx context.Context, t *ticket, s standing) (*session.Conn, s
 func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standing) standing {
 	c.outer.aboutToSend(s.state)
 	sent := time.Now()
-	report := conn.Send(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send)
+	report := conn.SendWithTasks(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
 	s.attempts++
 	s.conn = conn
 	if report.Succeeded() {
 		c.link.Keep(conn, c.params)
-		return c.withAnswer(s, &report)
+		s = c.withAnswer(s, &report)
+		s.job = c.jobInAnswer(&s)
+		return s
 	}
 
 	// The model may repeat the call while this one is still looking into its failure.

@@ -87,7 +87,7 @@ func (c *call) auditAttrs(o *Outcome, wait time.Duration) []slog.Attr {
 	if o.GaveUp != nil {
 		attrs = append(attrs, slog.String("gave_up", o.GaveUp.Error()))
 	}
-	if id := o.JobID(); id != "" {
+	if id := o.jobIDToLog(); id != "" {
 		attrs = append(attrs, slog.String("job_id", id))
 	}
 	if o.Key != "" {

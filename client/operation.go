@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -42,11 +43,12 @@ func WithOperation(ctx context.Context, id string) context.Context {
 }
 
 // replayWindow is how long the server remembers a key.
-func (c *call) replayWindow() time.Duration {
-	if window := c.opts.Journal.ReplayWindow; window > 0 {
-		return window
+func (c *call) replayWindow(s *standing) time.Duration {
+	users, servers := max(c.opts.Journal.ReplayWindow, 0), s.tool.ReplayWindow
+	if users > 0 && servers > 0 {
+		return min(users, servers)
 	}
-	return defaultReplayWindow
+	return cmp.Or(users, servers, defaultReplayWindow)
 }
 
 // beginOperation records the call in the journal, and takes up the key and the history of
@@ -60,13 +62,14 @@ func (c *call) beginOperation(ctx context.Context, t ticket, s standing) (ticket
 	bounded, cancel := context.WithTimeout(ctx, beginTimeout)
 	defer cancel()
 	claim, err := c.opts.Journal.Begin(bounded, idempotency.Operation{
-		ID:         c.scope.operation,
-		Tool:       c.name,
-		Digest:     s.arguments.Digest(c.name, keyArgument),
-		Key:        s.key.value,
-		KeyIsFixed: isCallersKey || s.state.History() == resend.InDoubt,
-		Server:     s.server,
-		Lease:      true,
+		ID:           c.scope.operation,
+		Tool:         c.name,
+		Digest:       s.arguments.Digest(c.name, keyArgument),
+		Key:          s.key.value,
+		KeyIsFixed:   isCallersKey || s.state.History() == resend.InDoubt,
+		Server:       s.server,
+		ReplayWindow: s.tool.ReplayWindow,
+		Lease:        true,
 	})
 	if err != nil {
 		s.key = callKey{} // no send has had this key
@@ -154,7 +157,7 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 		return s
 	}
 	outcome := c.outcome(&s)
-	report := idempotency.Report{Code: outcome.Code, JobID: outcome.JobID()}
+	report := c.withJob(idempotency.Report{Code: outcome.Code, JobID: outcome.jobIDInResult()}, t.claim, &s)
 	switch history := s.state.History(); history {
 	case resend.Done:
 		report.State = idempotency.Done
@@ -181,7 +184,7 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 }
 
 // alreadyDone turns a failed or unsent try into the success of an earlier one.
-func alreadyDone(try Outcome, jobID string) Outcome {
+func alreadyDone(try Outcome, itsJob *secrets) Outcome {
 	return Outcome{
 		Verdict:  classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone},
 		Key:      try.Key,
@@ -190,6 +193,6 @@ func alreadyDone(try Outcome, jobID string) Outcome {
 			&mcp.TextContent{Text: "This operation succeeded earlier and was not run again. Its result was not kept."},
 		}},
 		server:  try.server,
-		details: &details{secrets: &secrets{jobID: jobID}},
+		details: &details{secrets: itsJob},
 	}
 }

@@ -23,6 +23,9 @@ func (c *call) hasPast() bool { return c.scope.isSet() || isContinuation(c.toolP
 // call's past, so that no doubt goes unreported.
 func (c *call) prepare(ctx context.Context) standing {
 	s := standing{server: c.opts.Name}
+	if failure := c.checkDescription(); failure != nil {
+		return c.snapshot(s).endUnsent(failure)
+	}
 	if !c.hasPast() && isPlainObject(c.toolParams().Arguments) {
 		return s
 	}
@@ -70,7 +73,7 @@ func (c *call) newKey(s standing) standing {
 	if s = c.snapshot(s); s.ended {
 		return s
 	}
-	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.replayWindow())}
+	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.replayWindow(&s))}
 	if s.key.value == "" {
 		s.key.value = c.mintKey()
 	}
@@ -83,9 +86,13 @@ func (c *call) paramsFor(s *standing) mcp.Params {
 		return c.params
 	}
 	params := *c.toolParams()
+	argument, key := s.state.KeyArgument(), s.key.value
+	if argument == "" && s.unhonouredKey != "" {
+		argument, key = s.tool.RequiredKey, s.unhonouredKey
+	}
 	// A key of the caller's own stays as they wrote it, even if that is not as a string.
-	if argument := s.state.KeyArgument(); argument != "" && s.arguments.Key(argument) != s.key.value {
-		params.Arguments = s.arguments.WithKey(argument, s.key.value)
+	if argument != "" && s.arguments.Key(argument) != key {
+		params.Arguments = s.arguments.WithKey(argument, key)
 	} else {
 		params.Arguments = s.arguments.JSON()
 	}

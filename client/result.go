@@ -7,15 +7,42 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
-// JobID returns the ID of the job that the result is about, or "". It is read from job_id,
-// jobId or job.id, at the top or under data, in the structured content or in a text that is
-// JSON. An ID that is unsafe to log is ignored. For an operation it may also come from the
-// journal.
-func (o Outcome) JobID() string {
+// JobID returns the ID of the job that the call started or that its result is about, or "".
+// For an operation it may come from the journal.
+//
+// The ID of a job that has a handle, as [Outcome.Job] returns, can hold any text, and that of
+// an MCP task may be a secret. Any other is read from job_id, jobId or job.id, at the top or
+// under data, in the structured content or in a text that is JSON, and is ignored if it is
+// unsafe to log.
+func (o Outcome) JobID() string { return o.jobHandle().ID }
+
+// jobHandle returns as much of a handle as is known.
+func (o *Outcome) jobHandle() job.Handle {
+	secrets := o.more().secrets
+	if secrets.job.ID != "" {
+		return secrets.job
+	}
+	if id := o.jobIDInResult(); id != "" {
+		return job.Handle{ID: id}
+	}
+	return job.FromStored(secrets.jobID)
+}
+
+// jobIDToLog returns the job's ID if it is safe to log, and otherwise "".
+func (o *Outcome) jobIDToLog() string {
+	handle := o.jobHandle()
+	if handle.Kind == job.MCPTask || !untrusted.IsIdentifier(handle.ID) || o.showsKey(handle.ID) {
+		return ""
+	}
+	return handle.ID
+}
+
+func (o *Outcome) jobIDInResult() string {
 	body := jsonvalue.OfResult(o.Result)
 	for _, holder := range []map[string]any{body, jsonvalue.Member(body, "data")} {
 		for _, value := range []any{holder["job_id"], holder["jobId"], jsonvalue.Member(holder, "job")["id"]} {
@@ -28,7 +55,7 @@ func (o Outcome) JobID() string {
 			}
 		}
 	}
-	return o.more().secrets.jobID
+	return ""
 }
 
 // Replayed reports whether the answer is that of an earlier send: the result says

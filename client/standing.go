@@ -24,15 +24,18 @@ type standing struct {
 	// ended means that the call is not to be sent, or not again.
 	ended bool
 
-	key       callKey
-	arguments *idempotency.Arguments // the snapshot, if the call has needed one
-	tool      toolcache.Entry        // as the server declared it
-	conn      *session.Conn          // of the latest attempt
-	server    string                 // its name
+	key callKey
+	// unhonouredKey is sent to a seller that requires a key and makes no promise for it.
+	unhonouredKey string
+	arguments     *idempotency.Arguments // the snapshot, if the call has needed one
+	tool          toolcache.Entry        // as the server declared it
+	conn          *session.Conn          // of the latest attempt
+	server        string                 // its name
 
-	jobID    string  // from the journal
-	release  func()  // see Outcome.Release
-	reported summary // of the outcome that was last logged
+	job      *startedJob // nil unless the call has one that can be followed
+	jobID    string      // from the journal
+	release  func()      // see Outcome.Release
+	reported summary     // of the outcome that was last logged
 }
 
 // A callKey is the idempotency key that a call's sends carry.
@@ -90,17 +93,20 @@ func (c *call) outcome(s *standing) Outcome {
 	o.MayHaveRun = o.Unknown
 
 	switch {
+	case s.last.Succeeded() && s.job == nil:
+		return o
 	case s.last.Succeeded():
+		o.details = &details{secrets: &secrets{job: s.job.handleOrZero()}}
 		return o
 	case o.Class == classify.Success:
 		// This try failed or was never made, but an earlier one is known to have succeeded.
-		return alreadyDone(o, s.jobID)
+		return alreadyDone(o, &secrets{jobID: s.jobID, job: s.job.handleOrZero()})
 	}
 	if o.showsKey(o.Code) {
 		o.Code = ""
 	}
 	o.details = &details{
-		secrets:   &secrets{cause: s.last.Cause, jobID: s.jobID},
+		secrets:   &secrets{cause: s.last.Cause, jobID: s.jobID, job: s.job.handleOrZero()},
 		printable: s.last.Printable,
 		harmless:  s.state.ReadOnly(),
 		unproven:  s.state.History() == resend.Unproven && c.couldHaveChangedSomething(s),

@@ -36,8 +36,18 @@ func generationOf(conn *session.Conn) toolcache.Generation {
 }
 
 // lookUp returns what the server says of the call's tool. An ordinary call goes on
-// without that if the listing is slow. A patient one waits as long as it can afford.
+// without that if the server is slow to say. A patient one waits as long as it can afford.
 func (c *call) lookUp(ctx context.Context, conn *session.Conn, patient bool) (toolcache.Entry, *delivery.Report) {
+	// Only the listing says whether a tool must be called as a task.
+	entry, failure := c.listed(ctx, conn, patient || c.wait != nil)
+	if failure != nil || !entry.Seller {
+		return entry, failure
+	}
+	return c.heedSeller(ctx, conn, entry, patient)
+}
+
+// listed returns what tools/list says of the call's tool.
+func (c *call) listed(ctx context.Context, conn *session.Conn, patient bool) (toolcache.Entry, *delivery.Report) {
 	generation, now := generationOf(conn), time.Now()
 	entry, fresh := c.tools.Peek(c.name, generation, now)
 	if fresh {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
 // The codes that the client gives to a job's end, or to the end of the wait for it.
@@ -31,8 +32,6 @@ const (
 	// MCP task and the session uses neither [HTTPTransport] nor [StdioTransport].
 	CodeJobUnsupported = "job_unsupported"
 )
-
-var errNoJob = errors.New("there is no job")
 
 // WaitOptions configures the wait for a job. Nil and the zero value give the defaults.
 type WaitOptions struct {
@@ -82,17 +81,54 @@ func (p Progress) LogValue() slog.Value { return slog.StringValue(p.String()) }
 // MCP's tasks need [HTTPTransport] with streamable HTTP, or [StdioTransport]. Over any other
 // transport the call goes out as an ordinary one.
 func (c *Client) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
-	return c.Do(ctx, params)
+	outcome, _ := c.engine.driveAndWait(ctx, c.link, orEmpty(params), orEmpty(opts))
+	return outcome
 }
 
 // Wait waits for a job as [Client.DoAndWait] does, and never calls the tool that started it.
 // It leaves the run and the journal as they are. Opts may be nil.
 func (c *Client) Wait(ctx context.Context, job Job, opts *WaitOptions) Outcome {
-	return errorOf(delivery.Stopped(CodeJobUnsupported, errNoJob)).(*Error).Outcome
+	call, s := c.resume(ctx, job, orEmpty(opts))
+	if !s.ended {
+		s = call.followJob(ctx, nil, s)
+	}
+	outcome := call.outcome(&s)
+	call.reportEnd(ctx, &s, outcome)
+	return outcome
 }
 
 // CancelJob asks the server to stop a job. Nil means only that the server has heard: the work
 // may still finish, and [Client.Wait] tells. A failure is an [*Error].
 func (c *Client) CancelJob(ctx context.Context, job Job) error {
-	return errorOf(delivery.Stopped(CodeJobUnsupported, errNoJob))
+	call, s := c.resume(ctx, job, new(WaitOptions))
+	if s.ended {
+		return errorOf(&s.last)
+	}
+	if report := call.newFollower(job.handle).cancel(ctx); !report.Succeeded() {
+		return errorOf(&report)
+	}
+	return nil
+}
+
+// resume stands in for the call that started a job. It ends that call if the job cannot be
+// followed.
+func (c *Client) resume(ctx context.Context, started Job, wait *WaitOptions) (*call, standing) {
+	call := c.engine.newCall(ctx, c.link, &mcp.CallToolParams{Name: started.handle.Tool})
+	call.wait = wait
+	s := standing{server: call.opts.Name}
+	if started.IsZero() {
+		return &call, s.endUnsent(delivery.Stopped(CodeJobUnsupported, errNoJob))
+	}
+
+	s.job = &startedJob{handle: started.handle}
+	s.state, _ = s.state.Before(resend.Target{ReadOnly: call.opts.override(call.name, call.knownTool().Facts).ReadOnly})
+	failure := call.checkDescription()
+	if started.handle.Kind == job.Described && call.description() == nil {
+		failure = delivery.Stopped(CodeJobUnsupported, errUndescribed)
+	}
+	if failure != nil {
+		s.state = s.state.Learn(resend.InDoubt)
+		return &call, s.endUnsent(failure)
+	}
+	return &call, s
 }

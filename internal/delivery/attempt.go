@@ -8,6 +8,7 @@ package delivery
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -32,6 +33,8 @@ type Plan struct {
 	// Replaceable means that a lost session will be replaced, so go-sdk need not be
 	// told of the loss, which would make it cut off the session's other calls.
 	Replaceable bool
+	// Tasks is what the transport is to do about MCP's tasks.
+	Tasks TaskPlan
 }
 
 // An Attempt is the context of one send. Call Start, then End.
@@ -61,6 +64,10 @@ type exchange struct {
 	discoveryFailed bool
 	sentToSignIn    bool // a redirect led to a sign-in page
 	largestEvent    int  // in bytes, on the attempt's own stream
+
+	requestID json.RawMessage // of the latest POST
+	task      *TaskReply
+	taskTools map[string]bool
 
 	last httpOutcome
 }

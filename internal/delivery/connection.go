@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,6 +29,9 @@ type observedConn struct {
 	mcp.Connection
 	observer Observer
 	calls    sync.Map // the ID of each open request, to its *Attempt
+
+	handshake   atomic.Pointer[jsonrpc.ID] // of the request to initialize
+	allowsTasks atomic.Bool
 }
 
 func (c *observedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
@@ -36,8 +40,25 @@ func (c *observedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 		c.observer.answered("", encodeID(msg.ID))
 	case *jsonrpc.Request:
 		c.sending(ctx, msg)
+		return c.Connection.Write(ctx, c.edit(ctx, msg))
 	}
 	return c.Connection.Write(ctx, msg)
+}
+
+// edit returns the request to send in place of an attempt's own, as task.go describes.
+func (c *observedConn) edit(ctx context.Context, request *jsonrpc.Request) *jsonrpc.Request {
+	if request.Method == methodInitialize {
+		c.handshake.Store(new(request.ID))
+	}
+	attempt := From(ctx)
+	if attempt == nil || !attempt.editsRequest() || !attempt.covers(request.Method) {
+		return request
+	}
+	out, edited := attempt.editRequest(request.Params, c.allowsTasks.Load())
+	if !edited {
+		return request
+	}
+	return &jsonrpc.Request{ID: request.ID, Method: out.method, Params: out.params}
 }
 
 func (c *observedConn) sending(ctx context.Context, request *jsonrpc.Request) {
@@ -63,6 +84,14 @@ func (c *observedConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 			attempt := waiting.(*Attempt)
 			attempt.note(func(seen *exchange) { seen.accepted = seen.accepted || msg.Error == nil })
 			attempt.answered()
+			if msg.Error == nil && attempt.readsResult(msg.Result) {
+				if edited := attempt.editResult(msg.Result); edited != nil {
+					msg.Result = edited
+				}
+			}
+		}
+		if id := c.handshake.Load(); id != nil && *id == msg.ID {
+			c.allowsTasks.Store(allowsTasks(msg.Result))
 		}
 	case *jsonrpc.Request:
 		m := message{ID: encodeID(msg.ID), Method: msg.Method}

@@ -19,7 +19,7 @@ const (
 // the observer. Owner is the attempt that the stream answers, or nil.
 func (t *httpTransport) watchEvents(req *http.Request, body io.ReadCloser, owner *Attempt) io.ReadCloser {
 	channel := channelOf(req)
-	return &wholeEvents{Closer: body, lines: bufio.NewReader(body), see: func(event []byte) {
+	return &wholeEvents{Closer: body, lines: bufio.NewReader(body), see: func(event []byte) []byte {
 		data := dataOf(event)
 		h := readHead(bytes.NewReader(data))
 		if owner != nil {
@@ -28,11 +28,15 @@ func (t *httpTransport) watchEvents(req *http.Request, body io.ReadCloser, owner
 		switch {
 		case h.isResponse && owner != nil:
 			owner.answered()
+			if edited := owner.editResponse(data); edited != nil {
+				return withData(event, edited)
+			}
 		case h.method != "":
 			var m message
 			_ = json.Unmarshal(data, &m) // a member of another shape names no request
 			t.observer.received(channel, owner, m)
 		}
+		return event
 	}}
 }
 
@@ -41,7 +45,7 @@ func (t *httpTransport) watchEvents(req *http.Request, body io.ReadCloser, owner
 type wholeEvents struct {
 	io.Closer
 	lines *bufio.Reader
-	see   func(event []byte)
+	see   func(event []byte) []byte // returns the event to pass on
 	ready []byte
 	err   error
 }
@@ -52,7 +56,7 @@ func (w *wholeEvents) Read(p []byte) (int, error) {
 			return 0, w.err
 		}
 		w.ready, w.err = w.nextEvent()
-		w.see(w.ready)
+		w.ready = w.see(w.ready)
 	}
 	n := copy(p, w.ready)
 	w.ready = w.ready[n:]

@@ -36,6 +36,8 @@ type httpTransport struct {
 	base     http.RoundTripper
 	observer Observer
 	onHTTP1  sync.Map // a host, to whether it last answered over HTTP/1
+	// allowsTasks maps an endpoint to whether its latest handshake allowed tasks.
+	allowsTasks sync.Map
 }
 
 // An httpOutcome is what became of one POST.
@@ -52,6 +54,15 @@ type httpOutcome struct {
 
 func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	h := peek(req)
+	resp, err := t.route(req, h)
+	if err == nil && h.method == methodInitialize {
+		t.watchHandshake(req, resp)
+	}
+	return resp, err
+}
+
+// route sends req as an attempt's own request, or else passes it on.
+func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error) {
 	if h.isResponse {
 		t.observer.answered(channelOf(req), h.id)
 	}
@@ -63,7 +74,11 @@ func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.base.RoundTrip(req)
 	if err == nil && mediaTypeOf(resp) == eventStream {
 		// Progress and changes can also come on the streams that no call owns.
-		resp.Body = t.watchEvents(req, resp.Body, nil)
+		var owner *Attempt
+		if attempt != nil && !attempt.isDial() && req.Header.Get("Last-Event-ID") != "" {
+			owner = attempt // go-sdk is resuming the stream of its reply
+		}
+		resp.Body = t.watchEvents(req, resp.Body, owner)
 	}
 	return resp, err
 }
@@ -73,13 +88,13 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 	t.observer.follow(attempt, channelOf(req))
 	attempt.sending(func() bool { return continuesRound(req) })
 
-	resp, unsent, err := t.sendOnce(req)
+	resp, unsent, err := t.sendOnce(t.editPost(req, attempt))
 	outcome := httpOutcome{endpoint: endpointOf(req), hasSession: req.Header.Get(sessionHeader) != "", unsent: unsent}
 	if err == nil {
 		outcome.record(resp)
 	}
 	attempt.note(func(seen *exchange) {
-		seen.last = outcome
+		seen.last, seen.requestID = outcome, call.id
 		if call.method == "server/discover" {
 			seen.discoveryFailed = err != nil || isPassingStatus(outcome.status)
 		}

@@ -31,6 +31,9 @@ type Return struct {
 // Read says what became of the attempt.
 func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 	seen := a.exchange()
+	if seen.task != nil && a.plan.Tasks.Request == nil {
+		return readHandle(returned, seen.task)
+	}
 	var report Report
 	if returned.Err == nil {
 		report = a.readResult(rules, returned.Result)
@@ -41,7 +44,7 @@ func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 		}
 		report = a.readFailure(rules, returned, seen)
 	}
-	report.Begun = seen.begun
+	report.Begun, report.Task = seen.begun, seen.task
 	return report
 }
 

@@ -64,6 +64,9 @@ func (t *httpTransport) contain(req *http.Request, resp *http.Response, attempt 
 		return nil, err
 	}
 	attempt.answered()
+	if edited := attempt.editResponse(body); edited != nil {
+		body = edited
+	}
 	setBody(resp, body)
 	return resp, nil
 }

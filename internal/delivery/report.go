@@ -48,6 +48,8 @@ type Report struct {
 	// SessionLost means that the session has turned out to be unusable. That is one
 	// fault, however many calls it fails.
 	SessionLost bool
+	// Task is the task that a tool call started, or what came of a request about one.
+	Task *TaskReply
 
 	// Result is the session's result, and Cause its error. At most one is set.
 	Result mcp.Result

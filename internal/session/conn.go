@@ -46,6 +46,8 @@ type State struct {
 	answers   atomic.Uint64 // counts the requests that the session has carried to an answer
 	observer  atomic.Pointer[delivery.Observer]
 	endpoint  atomic.Pointer[string]
+	located   atomic.Bool // see Conn.Locate
+	taskTools sync.Map    // has the name of each tool that can run as a task
 
 	watching sync.Once
 	ended    chan struct{} // made by watch; closed when the session has ended
@@ -119,13 +121,18 @@ type Limits struct{ Timeout, Idle time.Duration }
 
 // Send makes one request and says what became of it.
 func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits) delivery.Report {
-	attempt := c.start(ctx, params, limits)
+	return c.SendWithTasks(ctx, rules, params, limits, delivery.TaskPlan{})
+}
+
+// SendWithTasks is Send for a request that may start an MCP task, or that is about one.
+func (c *Conn) SendWithTasks(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits, tasks delivery.TaskPlan) delivery.Report {
+	attempt := c.start(ctx, params, limits, tasks)
 	defer attempt.End()
 	timed := limits.Timeout > 0 || limits.Idle > 0
 	return c.Read(attempt, rules, c.Forward(attempt, params, timed))
 }
 
-func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits) *delivery.Attempt {
+func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits, tasks delivery.TaskPlan) *delivery.Attempt {
 	sdk, _ := c.live.(*mcp.ClientSession)
 	attempt := new(delivery.Attempt)
 	attempt.Start(ctx, delivery.Plan{
@@ -135,6 +142,7 @@ func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits) *del
 		Timeout:     limits.Timeout,
 		Idle:        limits.Idle,
 		Replaceable: c.number > 0,
+		Tasks:       tasks,
 	})
 	return attempt
 }
@@ -166,6 +174,9 @@ func (c *Conn) Read(attempt *delivery.Attempt, rules *classify.Rules, returned d
 	c.noteWire(attempt)
 	if returned.Err == nil {
 		c.answers.Add(1)
+	}
+	if page, ok := returned.Result.(*mcp.ListToolsResult); ok {
+		c.noteTaskTools(attempt, page)
 	}
 	return attempt.Read(rules, returned)
 }

@@ -184,7 +184,7 @@ func (s *State) ping() mcp.Params {
 
 // probe makes a request that does not count as one of the session's answers.
 func (c *Conn) probe(ctx context.Context, rules *classify.Rules, params mcp.Params, patience time.Duration) delivery.Report {
-	attempt := c.start(ctx, params, Limits{Timeout: patience})
+	attempt := c.start(ctx, params, Limits{Timeout: patience}, delivery.TaskPlan{})
 	defer attempt.End()
 	return attempt.Read(rules, c.Forward(attempt, params, true))
 }

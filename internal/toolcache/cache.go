@@ -50,6 +50,13 @@ type Entry struct {
 	Current bool
 	// Failure says why no listing could be had, if there is none of that generation.
 	Failure *delivery.Report
+
+	// Seller means that the server is an AdCP seller, whose [Declaration] outranks the facts.
+	Seller bool
+	// These are left for the reader of that declaration to fill in: the argument in which
+	// the seller wants a key, whether or not it honours it, and how long it remembers one.
+	RequiredKey  string
+	ReplayWindow time.Duration
 }
 
 // A Cache is safe for concurrent use, and its zero value is empty.
@@ -63,6 +70,7 @@ type Cache struct {
 
 	paging *list // the pages that the user has read so far
 	listings
+	seller
 }
 
 // A list is one reading of tools/list.
@@ -110,6 +118,7 @@ func (c *Cache) entry(name string, generation Generation) Entry {
 	var entry Entry
 	if c.list != nil {
 		entry.Facts, entry.Listed = c.list.tools[name]
+		_, entry.Seller = c.list.tools[CapabilitiesTool]
 		entry.Current = !c.list.generation.before(generation)
 	}
 	if !entry.Current {

@@ -1,0 +1,246 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/session"
+)
+
+// This file holds the steps that a job adds to a call: finding its handle, in the answer or in
+// the journal, and making its end the call's. The wait itself is in follow.go.
+
+// codeJobSucceeded is for the journal, where an empty code would leave the last one standing.
+const codeJobSucceeded = "job_succeeded"
+
+// A startedJob is a job that a call has started, now or in an earlier try.
+type startedJob struct {
+	// handle lacks its Server if it is from the journal and there has been no session to check
+	// it against, and its ID if the server's answer had none that can be used.
+	handle job.Handle
+	// first is what the answer to the call said of it. It is nil for a job from the journal.
+	first *job.Status
+}
+
+// handleOrZero returns the handle if it is whole. J may be nil.
+func (j *startedJob) handleOrZero() job.Handle {
+	if j == nil || j.handle.ID == "" || j.handle.Server == "" {
+		return job.Handle{}
+	}
+	return j.handle
+}
+
+// description returns what the user has said of the tool's jobs, or nil.
+func (c *call) description() *job.Description {
+	return (*job.Description)(cmp.Or(c.opts.Tools[c.name].Job, c.opts.AllTools.Job))
+}
+
+// fingerprint identifies the server to which a session leads.
+func (c *call) fingerprint(conn *session.Conn) string {
+	if c.opts.Name != "" {
+		return job.Fingerprint(c.opts.Name, "")
+	}
+	return job.Fingerprint(conn.Name(), conn.Endpoint())
+}
+
+// taskPlan offers the server to run the call as an MCP task, if the caller will wait for one.
+func (c *call) taskPlan(conn *session.Conn) delivery.TaskPlan {
+	if c.wait == nil {
+		return delivery.TaskPlan{}
+	}
+	return delivery.TaskPlan{Offer: true, ToolAllows: conn.AllowsTask(c.name)}
+}
+
+// jobInAnswer returns the job that a successful answer names, or nil.
+func (c *call) jobInAnswer(s *standing) *startedJob {
+	result := toolResultOf(&s.last)
+	if result == nil {
+		return nil
+	}
+	var handle job.Handle
+	var status job.Status
+	switch described := c.description(); {
+	case s.last.Task != nil:
+		handle.Kind, status = job.MCPTask, job.ReadTask(s.last.Task.Body)
+	case c.wait != nil && isDroppedHandle(result):
+		handle.Kind = job.MCPTask
+	case described != nil && !described.IsAdCP():
+		if status = described.Read(result); status.ID == "" {
+			return nil
+		}
+	case described != nil || job.MentionsTask(result):
+		handle.Kind, status = job.AdCPTask, cmp.Or(described, job.AdCP()).Read(result)
+		if status.ID == "" || !job.IsAdCPTask(status, described != nil || s.tool.Seller) {
+			return nil
+		}
+	default:
+		return nil
+	}
+	handle.ID, handle.Server = status.ID, c.fingerprint(s.conn)
+	return &startedJob{handle: c.completeHandle(handle), first: new(status)}
+}
+
+// isDroppedHandle reports whether a result is all that go-sdk has left of a task's handle.
+func isDroppedHandle(result *mcp.CallToolResult) bool {
+	if len(result.Content) > 0 || result.StructuredContent != nil {
+		return false
+	}
+	// Only its encoding shows a result's type.
+	var wire struct{ ResultType string }
+	text, err := json.Marshal(result)
+	return err == nil && json.Unmarshal(text, &wire) == nil && wire.ResultType == "task"
+}
+
+// completeHandle adds to a handle what it needs of the call.
+func (c *call) completeHandle(handle job.Handle) job.Handle {
+	handle.Tool = c.name
+	if description := c.descriptionFor(handle.Kind); description != nil {
+		handle.Carried = description.Carried(c.toolParams().Arguments)
+	}
+	return handle
+}
+
+// descriptionFor returns the description by which a kind of job is followed, or nil.
+func (c *call) descriptionFor(kind job.Kind) *job.Description {
+	described := c.description()
+	switch {
+	case kind == job.Described:
+		return described
+	case kind == job.MCPTask:
+		return nil
+	case described != nil && described.IsAdCP():
+		return described
+	default:
+		return job.AdCP()
+	}
+}
+
+// withJob adds the call's job to what the journal is told of its sends.
+func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *standing) idempotency.Report {
+	handle := s.job.handleOrZero()
+	switch {
+	case handle.ID != "":
+		report.JobID = handle.Stored()
+	case s.last.Succeeded() && c.description() != nil:
+		// A later try would take any other ID in the result for a job to wait for.
+		report.JobID = ""
+	}
+	if handle.ID != "" && claim.Prior != idempotency.Done {
+		report.Code = CodeJobRunning
+	}
+	return report
+}
+
+// recallJob gives the call the job that an earlier try of its operation has started.
+func (c *call) recallJob(ctx context.Context, t *ticket, s standing) standing {
+	// An answer of its own says more than the journal does.
+	if s.last.Succeeded() || t.entry == nil || s.state.History() != resend.Done {
+		return s
+	}
+	handle := job.FromStored(cmp.Or(s.jobID, t.entry.JobID))
+	canFollow := handle.Kind != job.Described || c.description() != nil
+	if handle.ID == "" || !canFollow {
+		return s
+	}
+	isItsServer := s.conn != nil && t.entry.BelongsTo(c.serverName(s.conn))
+	if isItsServer && s.conn.Locate(ctx, c.opts.Rules, c.pollLimits()) == nil {
+		handle.Server = c.fingerprint(s.conn)
+	}
+	s.job = &startedJob{handle: c.completeHandle(handle)}
+	return s
+}
+
+// awaitJob waits for the call's job. An operation counts as running meanwhile, and the
+// journal is told how the wait ended.
+func (c *call) awaitJob(ctx context.Context, t *ticket, s standing) standing {
+	if t.entry == nil {
+		return c.followJob(ctx, nil, s)
+	}
+	claim := idempotency.Claim{Entry: *t.entry, Prior: t.entry.State}
+	if t.claim != nil {
+		claim = *t.claim
+	}
+	release := c.opts.Journal.Hold(ctx, claim)
+	defer release()
+	s = c.followJob(ctx, t.entry, s)
+
+	outcome := c.outcome(&s)
+	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded)}
+	if handle := s.job.handleOrZero(); handle.ID != "" {
+		report.JobID = handle.Stored() // in case the first write failed
+	}
+	learntNothing := outcome.Code == CodeJobRunning || outcome.Code == CodeServerChanged
+	if learntNothing && s.job.first == nil {
+		// An earlier worker may have seen the job end.
+		return s
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
+	defer cancel()
+	if _, err := c.opts.Journal.Record(ctx, claim, report); err != nil {
+		c.logNotRecorded(ctx, outcome)
+	}
+	return s
+}
+
+// followJob waits for the job, and lets its end take the place of the answer that started it.
+// Entry is the operation's, or nil.
+func (c *call) followJob(ctx context.Context, entry *idempotency.Entry, s standing) standing {
+	f := c.newFollower(s.job.handle)
+	f.entry = entry
+	end := f.follow(ctx, s.job.first)
+	s.job = &startedJob{handle: f.handle, first: s.job.first}
+	s.conn = cmp.Or(f.conn, s.conn)
+	if s.conn != nil {
+		s.server = c.serverName(s.conn)
+	}
+
+	// Such a call, made again, finds the same job rather than starting another.
+	resumes := entry != nil || s.attempts == 0
+	target := s.state.Target()
+	if end.Verdict.Code == CodeJobRunning {
+		target.Idempotent = target.Idempotent || resumes
+	} else {
+		end.Replayed = resumes || s.key.value != ""
+	}
+	// That the server took the job says nothing of its effect, so the history starts anew.
+	state, _ := resend.Resume(resend.Untouched, target.Server, s.state.KeyArgument()).Before(target)
+	s.state = state.After(resend.Answer{
+		Class:    end.Verdict.Class,
+		Fate:     end.Fate,
+		Begun:    end.Begun,
+		Paid:     c.limits.paid,
+		Replayed: end.Replayed,
+	})
+	s.last, s.ended, s.reported = end, true, summary{}
+	return s
+}
+
+// checkDescription holds back a call whose job could not be followed.
+func (c *call) checkDescription() *delivery.Report {
+	if c.wait == nil || c.description() == nil {
+		return nil
+	}
+	if err := c.description().Validate(); err != nil {
+		return delivery.Stopped(CodeJobUnsupported, err)
+	}
+	return nil
+}
+
+// sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
+func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
+	sent := time.Now()
+	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
+	if report.Succeeded() {
+		return report
+	}
+	return source.Review(ctx, conn, report, time.Since(sent))
+}
