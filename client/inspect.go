@@ -26,9 +26,9 @@ type ToolReport struct {
 
 	// SafeToResend says whether a call that may have run may be sent again.
 	SafeToResend bool
-	// Why gives the ground for that and who has said so, in a sentence.
+	// Why gives the ground for that and who has said so, in a few words.
 	Why string
-	// IfReplyLost says what then happens, in a sentence.
+	// IfReplyLost says what then happens, in a few words.
 	IfReplyLost string
 
 	// Warnings are likely mistakes. They are guesses from names, and change nothing by themselves.
@@ -85,13 +85,13 @@ func (o *Options) inspect(tool *mcp.Tool) ToolReport {
 	}
 	switch {
 	case !report.SafeToResend:
-		report.IfReplyLost = "The call is not sent again. It ends as stop, and is reported as one that may have run."
+		report.IfReplyLost = "stops, and says it may have run"
 	case policyOver(own.Retry, o.Retry).MaxAttempts == 1:
-		report.IfReplyLost = "The call could be sent again, but the retry policy allows one attempt."
+		report.IfReplyLost = "gives up, as it has one attempt"
 	case facts.KeyArgument != "" && !facts.ReadOnly:
-		report.IfReplyLost = "The call is sent again under the same key."
+		report.IfReplyLost = "sent again under the same key"
 	default:
-		report.IfReplyLost = "The call is sent again."
+		report.IfReplyLost = "sent again"
 	}
 	return report
 }
@@ -105,20 +105,20 @@ func resendsAfterLostReply(facts toolFacts) bool {
 func groundFor(facts, declared toolFacts, own Tool) string {
 	switch {
 	case facts.ReadOnly && own.ReadOnly != nil:
-		return "It is read-only, as your settings say."
+		return "read-only, by your settings"
 	case facts.ReadOnly:
-		return "It is read-only, as the server's readOnlyHint says."
+		return "read-only, by the server's readOnlyHint"
 	case facts.KeyArgument != "" && facts.KeyArgument == declared.KeyArgument:
-		return fmt.Sprintf("It takes a key in %s, as its schema says.", facts.KeyArgument)
+		return fmt.Sprintf("takes a key in %s, by its schema", facts.KeyArgument)
 	case facts.KeyArgument != "":
-		return fmt.Sprintf("It takes a key in %s, as your settings say.", facts.KeyArgument)
+		return fmt.Sprintf("takes a key in %s, by your settings", facts.KeyArgument)
 	case facts.Idempotent && own.Idempotent != nil:
-		return "It is idempotent, as your settings say."
+		return "idempotent, by your settings"
 	case facts.Idempotent:
-		return "It is idempotent, as the server's idempotentHint says."
+		return "idempotent, by the server's idempotentHint"
 	case declared != toolFacts{}:
-		return "The server says that a repeat is safe, but your settings overrule it."
+		return "your settings overrule the server's word"
 	default:
-		return "Nothing says that it is read-only or idempotent, and it takes no key."
+		return "no key, and not marked read-only or idempotent"
 	}
 }

@@ -29,11 +29,12 @@ func goRun(t *testing.T, env []string, example string, args ...string) string {
 
 func TestExamples(t *testing.T) {
 	for example, wants := range map[string][]string{
-		"quickstart": {"attempt 2: retry-same-call wait_busy", "attempt 3: success", "3 requests, 1 idempotency key, charged 1 time", "fix-and-retry tool_not_found", "stop insufficient_scope"},
-		"agentloop":  {"is a script", "nearest are: send_invoice", "may have run", "[redacted]", "repeated_call", "3 requests, 1 key, 1 invoice sent"},
-		"durable":    {"killed the worker", "replayed: true", "2 requests, 1 key, charged 1 time"},
-		"sume":       {"own host was not tried", "success after 2 attempts"},
-		"adcp":       {"fix-and-retry BUDGET_TOO_LOW", "success after 2 attempts, replayed: true"},
+		"quickstart":  {"attempt 2: retry-same-call wait_busy", "attempt 3: success", "3 requests, 1 idempotency key, charged 1 time", "fix-and-retry tool_not_found", "stop insufficient_scope"},
+		"agentloop":   {"is a script", "nearest are: send_invoice", "may have run", "[redacted]", "repeated_call", "3 requests, 1 key, 1 invoice sent"},
+		"manyservers": {"tools: shop__charge shop__get_order mail__send\n", "nearest are: shop__get_order", "charged 1 time in 2 requests; mailed 1 time"},
+		"durable":     {"killed the worker", "replayed: true", "2 requests, 1 key, charged 1 time"},
+		"sume":        {"own host was not tried", "success after 2 attempts"},
+		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", "success after 2 attempts, replayed: true"},
 	} {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()

@@ -41,6 +41,7 @@ func subcommands() []subcommand {
 		{"journal", "list, resolve and prune durable operations", runJournal},
 		{"proxy", "give any MCP host the same safe retries", runProxy},
 		{"rules", "print the rule table in force", runRules},
+		{"tools", "show which of a server's tools are safe to resend, and why", runTools},
 	}
 }
 

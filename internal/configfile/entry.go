@@ -36,15 +36,15 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 	s.Type = r.transportType(e.Node.Get("type"))
 	switch {
 	case command == nil && address == nil:
-		r.failf(e.line, `the server %s needs "command" or "url"`, shown(e.Name))
+		r.failf(e.member.Line, `the server %s needs "command" or "url"`, shown(e.Name))
 	case command != nil && address != nil && s.Type == "":
-		r.failf(e.line, `the server %s has both "command" and "url"; remove one, or give "type"`, shown(e.Name))
+		r.failf(e.member.Line, `the server %s has both "command" and "url"; remove one, or give "type"`, shown(e.Name))
 	case s.Type == Stdio && command == nil:
-		r.failf(e.line, `the server %s is of type stdio, and so needs "command"`, shown(e.Name))
+		r.failf(e.member.Line, `the server %s is of type stdio, and so needs "command"`, shown(e.Name))
 	case s.Type == Stdio, s.Type == "" && command != nil:
 		r.child(s, e.Node, fromFile)
 	case address == nil:
-		r.failf(e.line, `the server %s is of type %s, and so needs "url"`, shown(e.Name), s.Type)
+		r.failf(e.member.Line, `the server %s is of type %s, and so needs "url"`, shown(e.Name), s.Type)
 	default:
 		r.endpoint(s, address, e.Node.Get("headers"))
 	}

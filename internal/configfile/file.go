@@ -17,6 +17,8 @@ const maxServers = 256
 type File struct {
 	Path string
 	Root *document.Node
+	// IsJSON is false for YAML.
+	IsJSON bool
 	// Entries are all the servers, in the file's order.
 	Entries []Entry
 }
@@ -27,16 +29,17 @@ type Entry struct {
 	Disabled bool
 	// Node is the server's mapping, a part of [File.Root].
 	Node *document.Node
-	line int
+
+	member document.Member
 }
 
 // Parse reads a file and finds its servers. It looks at no variable and no other file.
 func Parse(path string) (*File, error) {
-	root, err := document.Read(path)
+	root, isJSON, err := document.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, Root: root}
+	f := &File{Path: path, Root: root, IsJSON: isJSON}
 	r := &reader{path: path}
 
 	// VS Code's settings.json has the servers one level down.
@@ -63,9 +66,9 @@ func Parse(path string) (*File, error) {
 }
 
 func (r *reader) entry(member document.Member) Entry {
-	e := Entry{Name: member.Key, Node: member.Value, line: member.Line}
+	e := Entry{Name: member.Key, Node: member.Value, member: member}
 	if strings.TrimSpace(e.Name) == "" {
-		r.failf(e.line, "a server needs a name")
+		r.failf(e.member.Line, "a server needs a name")
 	}
 	if e.Node.Kind != document.Mapping {
 		r.mismatch(e.Node, `a server: a mapping with "command" or "url"`)

@@ -110,6 +110,14 @@ func (r *reader) items(n *document.Node, want string) []*document.Node {
 	return n.Items
 }
 
+// oneOrMore returns the items of a list, or a lone value as the only one.
+func oneOrMore(n *document.Node) []*document.Node {
+	if n.Kind == document.List || n.IsAbsent() {
+		return n.Items
+	}
+	return []*document.Node{n}
+}
+
 // A fieldSet says what to do with each key that a mapping may have.
 type fieldSet map[string]func(*document.Node)
 

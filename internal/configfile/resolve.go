@@ -34,6 +34,8 @@ type Config struct {
 	Servers []*Server
 	// Journal is where the file keeps its journal, or nil. It is not opened here.
 	Journal *Journal
+	// File is what it was resolved from.
+	File *File
 }
 
 // Offered returns the servers whose tools are offered, which is all but the standbys.
@@ -93,15 +95,14 @@ func (f *File) Resolve(opts Options) (*Config, error) {
 		server := resolve(i)
 		if j, ok := r.fallbackOf(server); ok {
 			server.Fallback = resolve(j)
-			// A server that was asked for by name is wanted for its own sake.
-			server.Fallback.Standby = !slices.Contains(opts.Only, server.Fallback.Name)
+			server.Fallback.Standby = true
 			if second := server.Fallback.fallback; second != nil {
 				r.failf(second.Line, "%s is a fallback, and so cannot have one", shown(server.Fallback.Name))
 			}
 		}
 	}
 
-	config := &Config{Servers: slices.DeleteFunc(servers, func(s *Server) bool { return s == nil }), Journal: r.journal()}
+	config := &Config{Servers: slices.DeleteFunc(servers, func(s *Server) bool { return s == nil }), Journal: r.journal(), File: f}
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func (f *File) choose(only []string) ([]int, error) {
 		case i < 0:
 			return nil, fmt.Errorf("%s: %w", f.Path, unknownWord("server", name, f.names()))
 		case f.Entries[i].Disabled:
-			return nil, fmt.Errorf("%s:%d: the server %s is disabled", f.Path, f.Entries[i].line, shown(name))
+			return nil, fmt.Errorf("%s:%d: the server %s is disabled", f.Path, f.Entries[i].member.Line, shown(name))
 		}
 	}
 	var chosen []int

@@ -54,7 +54,7 @@ func (r *resolver) settings(s *Server, e Entry) {
 		return
 	}
 	if s.Options.Rules != nil {
-		r.failf(e.line, "both the file and the program give rules for %s, and one would be lost", shown(s.Name))
+		r.failf(e.member.Line, "both the file and the program give rules for %s, and one would be lost", shown(s.Name))
 	}
 	var err error
 	if s.Options.Rules, err = classify.New(layers...); err != nil {
@@ -113,6 +113,7 @@ func (r *resolver) tool(n *document.Node, t *client.Tool) {
 		"idempotent":      func(n *document.Node) { t.Idempotent = new(r.flag(n)) },
 		"takes_key":       func(n *document.Node) { t.TakesKey = new(r.flag(n)) },
 		"key_argument":    func(n *document.Node) { t.KeyArgument = r.word(n, "the name of an argument") },
+		"job":             func(n *document.Node) { t.Job = r.job(n) },
 		"paid":            func(n *document.Node) { t.Paid = new(r.flag(n)) },
 		"retry":           func(n *document.Node) { r.policy(n, &t.Retry) },
 		"attempt_timeout": func(n *document.Node) { t.AttemptTimeout = r.timeout(n, off) },
@@ -123,12 +124,8 @@ func (r *resolver) tool(n *document.Node, t *client.Tool) {
 // rules reads a list of layers, or one by itself. Each is tried alone, so that a mistake
 // in it is given the line that names it.
 func (r *resolver) rules(n *document.Node) []classify.Layer {
-	items := []*document.Node{n}
-	if n.Kind == document.List || n.IsAbsent() {
-		items = n.Items
-	}
 	var layers []classify.Layer
-	for _, item := range items {
+	for _, item := range oneOrMore(n) {
 		layer := r.layer(item)
 		switch _, err := classify.New(layer); {
 		case err == nil:

@@ -49,6 +49,10 @@ type Node struct {
 	Text    string   // of a string, or a number or boolean as it was written
 	Items   []*Node  // of a list
 	Members []Member // of a mapping, in the file's order and with any repeats
+	// Bracketed means that a YAML mapping is written between braces.
+	Bracketed bool
+
+	indent int
 }
 
 // A Member is one key of a mapping.
@@ -56,6 +60,12 @@ type Member struct {
 	Key   string
 	Line  int
 	Value *Node
+	// Indent is how many characters come before the key on its line.
+	Indent int
+}
+
+func (n *Node) asKeyOf(value *Node) Member {
+	return Member{Key: n.Text, Line: n.Line, Value: value, Indent: n.indent}
 }
 
 // Get returns the value of a mapping's key, or nil. N may be nil.
@@ -95,27 +105,28 @@ func ReadText(path string) ([]byte, error) {
 	return text, nil
 }
 
-// Read parses a file. JSON may have comments and trailing commas.
-func Read(path string) (*Node, error) {
+// Read parses a file, and reports whether it is JSON, which may have comments and trailing
+// commas, rather than YAML.
+func Read(path string) (root *Node, isJSON bool, err error) {
 	text, err := ReadText(path)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	parse := parseYAML
-	if IsJSON(path, text) {
+	if isJSON = looksLikeJSON(path, text); isJSON {
 		parse = parseJSON
 	}
-	root, err := parse(text)
+	root, err = parse(text)
 	if mistake, ok := errors.AsType[*syntaxError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %s%s", path, mistake.line, mistake.problem, hint(text, mistake.line))
+		err = fmt.Errorf("%s:%d: %s%s", path, mistake.line, mistake.problem, hint(text, mistake.line))
 	}
-	return root, err
+	return root, isJSON, err
 }
 
 var jsonStart = regexp.MustCompile(`^\s*[{/]`)
 
-// IsJSON reports whether a file is JSON rather than YAML, by its name or else its start.
-func IsJSON(path string, text []byte) bool {
+// looksLikeJSON reports whether a file is JSON rather than YAML, by its name or else its start.
+func looksLikeJSON(path string, text []byte) bool {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".json", ".jsonc":
 		return true

@@ -53,19 +53,18 @@ func jsonError(err error) error {
 // lineBreaks holds the offsets at which the lines of a text end.
 type lineBreaks []int
 
-func (b lineBreaks) lineOf(value hujson.Value) int {
-	before, _ := slices.BinarySearch(b, value.StartOffset)
-	return before + 1
-}
-
 func (b lineBreaks) node(value hujson.Value) *Node {
-	n := &Node{Line: b.lineOf(value)}
+	before, _ := slices.BinarySearch(b, value.StartOffset)
+	n := &Node{Line: before + 1, indent: value.StartOffset}
+	if before > 0 {
+		n.indent -= b[before-1] + 1
+	}
 	switch typed := value.Value.(type) {
 	case *hujson.Object:
 		n.Kind = Mapping
 		for _, member := range typed.Members {
 			key := b.node(member.Name)
-			n.Members = append(n.Members, Member{key.Text, key.Line, b.node(member.Value)})
+			n.Members = append(n.Members, key.asKeyOf(b.node(member.Value)))
 		}
 	case *hujson.Array:
 		n.Kind = List

@@ -65,7 +65,7 @@ func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
 		}
 	}
 
-	n := &Node{Line: source.Line}
+	n := &Node{Line: source.Line, Bracketed: source.Style&yaml.FlowStyle != 0, indent: max(source.Column-1, 0)}
 	switch tag := source.ShortTag(); {
 	case source.Kind == yaml.MappingNode:
 		n.Kind, n.Members = Mapping, membersOf(children)
@@ -89,7 +89,7 @@ func membersOf(children []*Node) []Member {
 	for pair := range slices.Chunk(children, 2) {
 		key, value := pair[0], pair[1]
 		if key.Text != "<<" {
-			own, taken[key.Text] = append(own, Member{key.Text, key.Line, value}), true
+			own, taken[key.Text] = append(own, key.asKeyOf(value)), true
 			continue
 		}
 		merged = append(merged, value.Members...)

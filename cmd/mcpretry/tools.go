@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/configfile"
+)
+
+const toolsHelp = `Usage: mcpretry tools [OPTION]... SERVER
+
+For each tool, show whether a call is safe to resend, why, and what happens if
+its reply is lost. Point out likely mistakes, with the lines of config that mend
+them. No tool is called.
+
+` + serverHelp + `
+Options:
+  --json               print one JSON object a line for each tool
+  --timeout DURATION   wait this long for each server (default: its dial_timeout,
+                       or 20s)
+
+Exit codes:
+  0  every server was listed
+  1  bad config file, or a server could not be listed
+  2  usage error
+
+Examples:
+  mcpretry tools --config .mcp.json
+  mcpretry tools -- npx @modelcontextprotocol/server-filesystem .
+`
+
+const (
+	defaultToolsTimeout = 20 * time.Second
+	// maxToolsAttempts is low because someone is waiting to hear that a server is down.
+	maxToolsAttempts = 2
+)
+
+// An inspection is what was found out about one server.
+type inspection struct {
+	server  *server
+	reports []client.ToolReport
+	err     error
+	done    chan struct{}
+}
+
+func runTools(ctx context.Context, args []string, std streams) int {
+	var where serverFlags
+	flags := flag.NewFlagSet("tools", flag.ContinueOnError)
+	where.register(flags)
+	asJSON := flags.Bool("json", false, "")
+	timeout := flags.Duration("timeout", 0, "")
+	command, exit, ok := parseFlags(flags, toolsHelp, args, std)
+	if !ok {
+		return exit
+	}
+	if *timeout < 0 {
+		return usageError(std, flags.Name(), errors.New("--timeout must not be negative"))
+	}
+	if err := where.check(command); err != nil {
+		return usageError(std, flags.Name(), err)
+	}
+	config, err := where.load(command, nil)
+	if err != nil {
+		return inputError(std, err)
+	}
+
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	var inspections []*inspection
+	for _, each := range config.Servers {
+		in := &inspection{server: &server{config: each}, done: make(chan struct{})}
+		inspections = append(inspections, in)
+		workers.Go(func() { in.run(ctx, *timeout) })
+	}
+	for _, in := range inspections {
+		<-in.done
+		if ctx.Err() != nil {
+			return exitInterrupted
+		}
+		if err := in.print(std, config.File, *asJSON); err != nil {
+			exit = inputError(std, err)
+		}
+	}
+	return exit
+}
+
+func (in *inspection) run(ctx context.Context, timeout time.Duration) {
+	defer close(in.done)
+	opts := in.server.config.Options
+	opts.DialTimeout = cmp.Or(timeout, opts.DialTimeout, defaultToolsTimeout)
+	opts.Retry.MaxAttempts = min(cmp.Or(opts.Retry.MaxAttempts, maxToolsAttempts), maxToolsAttempts)
+	ctx, cancel := context.WithTimeout(ctx, opts.DialTimeout)
+	defer cancel()
+
+	// Close then waits for a child that never answered, which a failed Connect would not.
+	opts.Lazy = true
+	c, err := client.Connect(ctx, in.server.dial, &opts)
+	if in.err = err; err == nil {
+		defer c.Close()
+		in.reports, in.err = c.Inspect(ctx)
+	}
+}
+
+// print shows the inspection, or returns why there is nothing to show.
+func (in *inspection) print(std streams, file *configfile.File, asJSON bool) error {
+	name := cmp.Or(in.server.config.Name, "the server")
+	if failure, ok := errors.AsType[*client.Error](in.err); ok {
+		var diagnosis strings.Builder
+		failure.Outcome.Attempts = 0 // so that the diagnosis starts with the outcome
+		printDiagnosis(&diagnosis, failure.Outcome, in.server)
+		lines := strings.TrimSpace(strings.TrimPrefix(diagnosis.String(), "mcpretry: "))
+		return fmt.Errorf("cannot list the tools of %s: %s", escapeControls(name), strings.ReplaceAll(lines, "\n", "\n  "))
+	}
+	for _, warning := range in.unusedSettings(file) {
+		fmt.Fprintln(std.err, "mcpretry:", warning)
+	}
+	if asJSON {
+		return in.writeJSON(std.out)
+	}
+	return in.writeTable(std.out, file)
+}
