@@ -18,6 +18,7 @@ import (
 
 const callHelp = `Usage: mcpretry call --tool NAME [OPTION]... --url URL
        mcpretry call --tool NAME [OPTION]... -- COMMAND [ARG]...
+       mcpretry call --tool SERVER__TOOL [OPTION]... --config FILE
 
 Call one tool on an MCP server, over streamable HTTP or the standard input and
 output of COMMAND, and retry it when that is safe. Each attempt and wait is shown
@@ -26,6 +27,8 @@ on standard error, and the result on standard output.
 Options:
   --tool NAME          the tool to call
   --args JSON          its arguments, a JSON object; - reads standard input
+  --config FILE        an MCP host's config file, JSON or YAML
+  --server NAME        the server in it, if --tool does not start with SERVER__
   --url URL            the server's endpoint
   --bearer-env VAR     send the variable's value as a bearer token
   --header-env NAME=VAR
@@ -38,7 +41,7 @@ Options:
 ` + rulesHelp + `
 Exit codes:
   0  success
-  1  bad arguments or rule file
+  1  bad arguments, rule file or config file
   2  usage error
   3  retry-same-call: still busy when the attempts or the time ran out
   4  fix-and-retry
@@ -95,11 +98,11 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	if err != nil {
 		return inputError(std, fmt.Errorf("--args: %w", err))
 	}
-	server, err := f.server.serverFor(command, f.rules)
+	server, err := f.server.serverFor(f.tool, command, f.rules)
 	if err != nil {
 		return inputError(std, err)
 	}
-	opts := f.options(server.config.Options, flags, std)
+	opts := func(base client.Options) *client.Options { return f.options(base, flags, std) }
 
 	limited := ctx
 	if f.timeout > 0 {
@@ -107,7 +110,7 @@ func runCall(ctx context.Context, args []string, std streams) int {
 		limited, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	outcome := callOnce(limited, server, opts, &mcp.CallToolParams{Name: f.tool, Arguments: arguments})
+	outcome := callOnce(limited, server, opts, &mcp.CallToolParams{Name: server.tool, Arguments: arguments})
 	printDiagnosis(std.err, outcome, server)
 	if err := printOutcome(std.out, outcome, server, f.json); err != nil {
 		inputError(std, err) // the exit code must still say what the call did
@@ -160,8 +163,8 @@ func readArguments(value string, stdin io.Reader) (json.RawMessage, error) {
 	return arguments.JSON(), err
 }
 
-func callOnce(ctx context.Context, server *server, opts *client.Options, params *mcp.CallToolParams) client.Outcome {
-	c, err := client.Connect(ctx, server.dial, opts)
+func callOnce(ctx context.Context, server *server, opts func(client.Options) *client.Options, params *mcp.CallToolParams) client.Outcome {
+	c, err := server.connect(ctx, opts)
 	if failure, ok := errors.AsType[*client.Error](err); ok {
 		return failure.Outcome
 	}

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 )
 
@@ -15,23 +17,84 @@ const maxServerLog = 16 << 10
 
 // A server is an endpoint or a command to dial.
 type server struct {
-	config *configfile.Server
+	config   *configfile.Server
+	fallback *server // may be nil
+	// tool is the name under which the caller from connect knows the tool to call.
+	tool string
 
 	mu  sync.Mutex
 	log []byte // the end of the latest child's standard error
 }
 
-// serverFor returns the server that a tool is called on.
-func (f *serverFlags) serverFor(command []string, rules rulesFlag) (*server, error) {
-	config, err := f.load(command, rules)
+// serverFor returns the server that a tool is called on. Of a file's servers it resolves only
+// that one, so the others' variables need not be set.
+func (f serverFlags) serverFor(tool string, command []string, rules rulesFlag) (*server, error) {
+	if f.config == "" {
+		config, err := f.load(command, rules)
+		if err != nil {
+			return nil, err
+		}
+		return &server{config: config.Servers[0], tool: tool}, nil
+	}
+
+	file, err := configfile.Parse(f.config)
 	if err != nil {
 		return nil, err
 	}
+	layers, err := rules.layers()
+	if err != nil {
+		return nil, err
+	}
+	name, found := file.ServerOf(tool)
+	isChosen := len(f.only) == 0 || slices.Contains(f.only, name)
+	hasPrefix := found && isChosen
+	if hasPrefix {
+		f.only = []string{name}
+	}
+	config, err := file.Resolve(configfile.Options{Only: f.only, Rules: layers})
+	if err != nil {
+		return nil, err
+	}
+
 	offered := config.Offered()
 	if len(offered) > 1 {
-		return nil, fmt.Errorf("%s has several servers; choose one with --server", f.config)
+		var prefixes []string
+		for _, each := range offered {
+			prefixes = append(prefixes, each.Prefix)
+		}
+		return nil, fmt.Errorf("%s has several servers; write --tool SERVER__TOOL, where SERVER is one of: %s", f.config, strings.Join(prefixes, ", "))
 	}
-	return &server{config: offered[0]}, nil
+	s := &server{config: offered[0], tool: tool}
+	if !hasPrefix {
+		s.tool = s.config.Prefix + "__" + tool
+	}
+	if s.config.Fallback != nil {
+		s.fallback = &server{config: s.config.Fallback}
+	}
+	return s, nil
+}
+
+// A caller is a client, or a group of one server and its fallback.
+type caller interface {
+	Do(context.Context, *mcp.CallToolParams) client.Outcome
+	DoAndWait(context.Context, *mcp.CallToolParams, *client.WaitOptions) client.Outcome
+	Wait(context.Context, client.Job, *client.WaitOptions) client.Outcome
+	Close() error
+}
+
+// connect lays the command line's options over the file's with adjust, and dials. A failure
+// is a [*client.Error].
+func (s *server) connect(ctx context.Context, adjust func(client.Options) *client.Options) (caller, error) {
+	if s.config.Name == "" {
+		return client.Connect(ctx, s.dial, adjust(s.config.Options))
+	}
+	var config configfile.Config
+	dials := map[*configfile.Server]configfile.Dial{}
+	for each := s; each != nil; each = each.fallback {
+		each.config.Options = *adjust(each.config.Options)
+		config.Servers, dials[each.config] = append(config.Servers, each.config), each.dial
+	}
+	return config.Start(ctx, func(each *configfile.Server) configfile.Dial { return dials[each] }, nil)
 }
 
 func (s *server) dial(ctx context.Context) (*mcp.ClientSession, error) {
@@ -64,4 +127,9 @@ func (s *server) lastWords() string {
 }
 
 // withoutSecrets removes the URL, the header values and the variables, which errors may quote.
-func (s *server) withoutSecrets(text string) string { return s.config.Hide(text) }
+func (s *server) withoutSecrets(text string) string {
+	if s.fallback != nil {
+		text = s.fallback.withoutSecrets(text)
+	}
+	return s.config.Hide(text)
+}

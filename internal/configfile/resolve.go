@@ -125,6 +125,16 @@ func (f *File) names() []string {
 	return names
 }
 
+// ServerOf returns the server whose prefix a tool's name starts with.
+func (f *File) ServerOf(tool string) (server string, ok bool) {
+	prefix, _, hasPrefix := toolname.Split(tool)
+	i := slices.Index(toolname.Prefixes(f.names()), prefix)
+	if !hasPrefix || i < 0 {
+		return "", false
+	}
+	return f.Entries[i].Name, true
+}
+
 // choose returns the indexes of the servers to resolve.
 func (f *File) choose(only []string) ([]int, error) {
 	for _, name := range only {
