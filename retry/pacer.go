@@ -42,8 +42,7 @@ const maxLanes = 1024
 // concurrent use, may be shared by all clients of one server, and must not be
 // copied after first use.
 type Pacer struct {
-	lanes  atomic.Pointer[laneTable]
-	server gate
+	lanes atomic.Pointer[laneTable]
 }
 
 // A laneTable finds a lane by the hash of its name, which may be of any length.
@@ -51,6 +50,7 @@ type laneTable struct {
 	seed   maphash.Seed
 	byHash sync.Map
 	size   atomic.Int64
+	server *gate // shared by the lanes, and handed on to the next table
 }
 
 // lane returns the lane of the given name, or nil if p is nil.
@@ -61,13 +61,17 @@ func (p *Pacer) lane(name string) *lane {
 	table := p.lanes.Load()
 	if table == nil || table.size.Load() > maxLanes {
 		// Starting afresh is safe: a call under way keeps the lane that it has.
-		p.lanes.CompareAndSwap(table, &laneTable{seed: maphash.MakeSeed()})
+		fresh := &laneTable{seed: maphash.MakeSeed(), server: new(gate)}
+		if table != nil {
+			fresh.server = table.server
+		}
+		p.lanes.CompareAndSwap(table, fresh)
 		table = p.lanes.Load()
 	}
 	hash := maphash.String(table.seed, name)
 	found, ok := table.byHash.Load(hash)
 	if !ok {
-		found, ok = table.byHash.LoadOrStore(hash, &lane{server: &p.server})
+		found, ok = table.byHash.LoadOrStore(hash, &lane{server: table.server})
 	}
 	if !ok {
 		table.size.Add(1)

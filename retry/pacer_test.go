@@ -12,6 +12,13 @@ import (
 	"time"
 )
 
+// Programs may compare these types, so none may gain a slice, map or func field.
+var _ map[struct {
+	Pacer
+	Budget
+	Loop
+}]bool
+
 // call runs l to its end against a server that always gives the same answer.
 func call(ctx context.Context, l *Loop, latency time.Duration, answer Answer) {
 	for l.Next(ctx) {
@@ -302,8 +309,12 @@ func TestFirstAttemptNearItsDeadline(t *testing.T) {
 
 func TestLanesAreBounded(t *testing.T) {
 	var p Pacer
+	server := p.lane("").server
 	for i := range 3 * maxLanes {
 		play(t.Context(), &Loop{Pacer: &p, Lane: strconv.Itoa(i)}, succeeded)
+	}
+	if p.lane("").server != server {
+		t.Error("the queue that all lanes share was forgotten with them")
 	}
 	kept := 0
 	for range p.lanes.Load().byHash.Range {
@@ -339,7 +350,7 @@ func TestMixedTrafficLeavesNothingBehind(t *testing.T) {
 		time.Sleep(time.Minute)
 		for lane := range 3 {
 			wantStraightOut(t, &p, strconv.Itoa(lane))
-			if p.lane(strconv.Itoa(lane)).own.active.Load() || p.server.active.Load() {
+			if l := p.lane(strconv.Itoa(lane)); l.own.active.Load() || l.server.active.Load() {
 				t.Error("healthy calls still take a gate's lock")
 			}
 		}
