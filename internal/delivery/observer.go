@@ -33,9 +33,13 @@ func (o *Observer) follow(a *Attempt, channel string) {
 	token := address{channel, progressToken(a.plan)}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if _, known := o.open[a]; known || !a.attach(o) {
-		return
+	if _, known := o.open[a]; !known && a.attach(o) {
+		o.add(a, token)
 	}
+}
+
+// add needs o.mu to be held.
+func (o *Observer) add(a *Attempt, token address) {
 	if o.open == nil {
 		o.open, o.byToken, o.questions = map[*Attempt]address{}, map[address][]*Attempt{}, map[address][]*Attempt{}
 	}

@@ -106,6 +106,9 @@ func (a *Attempt) readFailure(rules *classify.Rules, returned Return, seen excha
 	if inner, ok := errors.AsType[Unsent](err); ok {
 		return *inner.Report
 	}
+	if foreign, ok := errors.AsType[*Foreign](err); ok {
+		return a.readForeign(rules, foreign, seen)
+	}
 	if isMarshalFailure(err) && seen.requests == 0 {
 		// go-sdk's own text can quote a value.
 		return *Stopped(CodeInvalidArguments, idempotency.ErrNotEncodable)

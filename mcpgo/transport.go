@@ -1,0 +1,191 @@
+package mcpgo
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/session"
+)
+
+// A wrapper is the transport that mcp-go's client holds.
+type wrapper struct {
+	transport.Interface // the inner transport
+	adapter             *Adapter
+	channel             string // tells this transport's messages from those of the adapter's others
+	overHTTP            bool
+
+	lifetime context.Context // ends with Close
+	close    context.CancelFunc
+	lastID   atomic.Uint64
+	mirrored mirroredTools
+
+	mu         sync.Mutex
+	serverName string
+}
+
+// mcp-go's client changes its behaviour by the methods that a transport has. It sends
+// no cancellation if there is SetProtocolVersion, and reads from any Stderr. So those
+// two are present only if the inner transport has them.
+type (
+	httpWrapper struct {
+		*wrapper
+		versionSetter
+	}
+	stdioWrapper struct {
+		*wrapper
+		stderrSource
+	}
+
+	versionSetter interface{ SetProtocolVersion(string) }
+	stderrSource  interface{ Stderr() io.Reader }
+)
+
+func newTransport(adapter *Adapter, inner transport.Interface, channel string) transport.Interface {
+	w := &wrapper{Interface: inner, adapter: adapter, channel: channel}
+	w.lifetime, w.close = context.WithCancel(context.Background())
+	// The client sets no handler if its transport was started without it.
+	w.SetNotificationHandler(nil)
+
+	switch inner := inner.(type) {
+	case versionSetter:
+		w.overHTTP = true
+		return httpWrapper{w, inner}
+	case stderrSource:
+		return stdioWrapper{w, inner}
+	default:
+		return w
+	}
+}
+
+// SendRequest takes the requests that can be retried through the engine.
+func (w *wrapper) SendRequest(ctx context.Context, message transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	switch mcp.MCPMethod(message.Method) {
+	case mcp.MethodToolsCall:
+		return serve(ctx, w, message, (*client.Client).CallTool)
+	case mcp.MethodToolsList:
+		return serve(ctx, w, message, (*client.Client).ListTools)
+	case mcp.MethodResourcesRead:
+		return serve(ctx, w, message, (*client.Client).ReadResource)
+	case mcp.MethodPromptsGet:
+		return serve(ctx, w, message, (*client.Client).GetPrompt)
+	case mcp.MethodInitialize, mcp.MethodServerDiscover:
+		return w.greet(ctx, message)
+	default:
+		return w.Interface.SendRequest(ctx, message)
+	}
+}
+
+// serve makes a request with one of the client's methods.
+func serve[P any, R sdk.Result](ctx context.Context, w *wrapper, message transport.JSONRPCRequest,
+	method func(*client.Client, context.Context, *P) (R, error),
+) (*transport.JSONRPCResponse, error) {
+	params := new(P)
+	r, err := newRequest(ctx, w, message, params)
+	if err != nil {
+		return nil, err
+	}
+	report, _ := ctx.Value(outcomeKey{}).(func(client.Outcome))
+	ctx, release := session.Bind(r.into(OnOutcome(ctx, nil)), w.lifetime)
+	defer release()
+
+	result, err := method(w.adapter.clientFor(w.server()), ctx, params)
+	if report != nil && r.outcome != nil && message.Method == session.MethodCallTool {
+		report(*r.outcome)
+	}
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := r.encodeResult(result)
+	if err != nil {
+		return nil, err
+	}
+	return transport.NewJSONRPCResultResponse(message.ID, encoded), nil
+}
+
+// greet passes a handshake on, and learns from it who the server is.
+func (w *wrapper) greet(ctx context.Context, message transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	response, err := w.Interface.SendRequest(ctx, message)
+	if err != nil || response == nil || response.Error != nil {
+		return response, err
+	}
+	// The name is at the top of an initialize result, and in the _meta of a discovery.
+	var hello struct {
+		ServerInfo struct{ Name string }
+		Meta       struct {
+			ServerInfo struct{ Name string } `json:"io.modelcontextprotocol/serverInfo"`
+		} `json:"_meta"`
+	}
+	_ = json.Unmarshal(response.Result, &hello) // mcp-go reports a malformed one
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.serverName = cmp.Or(hello.ServerInfo.Name, hello.Meta.ServerInfo.Name, w.serverName)
+	if greetedBefore := w.adapter.greeted.Swap(true); greetedBefore {
+		w.adapter.observer.NewSession()
+	}
+	return response, nil
+}
+
+// server says which server the transport now leads to.
+func (w *wrapper) server() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.adapter.identify(w.serverName)
+}
+
+// SetNotificationHandler shows each notification to the calls in flight, then to handler.
+func (w *wrapper) SetNotificationHandler(handler func(mcp.JSONRPCNotification)) {
+	w.Interface.SetNotificationHandler(func(notification mcp.JSONRPCNotification) {
+		params, _ := json.Marshal(notification.Params) // they were decoded from JSON
+		w.adapter.observer.Notified(w.channel, notification.Method, params)
+		if handler != nil {
+			handler(notification)
+		}
+	})
+}
+
+// SetRequestHandler shows each of the server's requests to the calls in flight, then to handler.
+func (w *wrapper) SetRequestHandler(handler transport.RequestHandler) {
+	inner, ok := w.Interface.(transport.BidirectionalInterface)
+	if !ok {
+		return
+	}
+	if handler == nil {
+		inner.SetRequestHandler(nil)
+		return
+	}
+	inner.SetRequestHandler(func(ctx context.Context, question transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+		id, _ := json.Marshal(question.ID) // it was decoded from JSON
+		answered := w.adapter.observer.Asked(ctx, w.channel, question.Method, id)
+		defer answered()
+		return handler(ctx, question)
+	})
+}
+
+// SetConnectionLostHandler passes handler to an inner transport that takes one.
+func (w *wrapper) SetConnectionLostHandler(handler func(error)) {
+	if inner, ok := w.Interface.(interface{ SetConnectionLostHandler(func(error)) }); ok {
+		inner.SetConnectionLostHandler(handler)
+	}
+}
+
+// RequiresLegacyProtocol reports what the inner transport says, if it says anything.
+func (w *wrapper) RequiresLegacyProtocol() bool {
+	inner, ok := w.Interface.(interface{ RequiresLegacyProtocol() bool })
+	return ok && inner.RequiresLegacyProtocol()
+}
+
+// Close ends the calls in flight and their waits, and closes the inner transport.
+func (w *wrapper) Close() error {
+	w.close()
+	return w.Interface.Close()
+}
