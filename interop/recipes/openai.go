@@ -51,23 +51,18 @@ func RunOpenAI(ctx context.Context, api *openai.Client, tools *client.Client, pa
 // functions describes the server's tools in the terms of the OpenAI API.
 func functions(ctx context.Context, tools *client.Client) ([]openai.ChatCompletionToolUnionParam, error) {
 	var all []openai.ChatCompletionToolUnionParam
-	for cursor := ""; ; {
-		page, err := tools.ListTools(ctx, &mcp.ListToolsParams{Cursor: cursor})
+	for tool, err := range tools.Tools(ctx, nil) {
 		if err != nil {
 			return nil, err
 		}
-		for _, tool := range page.Tools {
-			schema, _ := tool.InputSchema.(map[string]any)
-			all = append(all, openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
-				Name:        tool.Name,
-				Description: openai.String(tool.Description),
-				Parameters:  schema,
-			}))
-		}
-		if cursor = page.NextCursor; cursor == "" {
-			return all, nil
-		}
+		schema, _ := tool.InputSchema.(map[string]any)
+		all = append(all, openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{
+			Name:        tool.Name,
+			Description: openai.String(tool.Description),
+			Parameters:  schema,
+		}))
 	}
+	return all, nil
 }
 
 // textOf flattens a result, since a tool message holds only text.

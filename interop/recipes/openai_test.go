@@ -38,6 +38,16 @@ var rawConversations = []conversation{{
 	modelReads: "The nearest are: charge",
 }}
 
+// connectTools returns a client for the recipes that call the tools themselves.
+func connectTools(ctx context.Context, endpoint string) (*client.Client, error) {
+	return client.Connect(ctx, func(ctx context.Context) (*mcp.ClientSession, error) {
+		return mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(ctx, &mcp.StreamableClientTransport{
+			Endpoint:   endpoint,
+			HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)},
+		}, nil)
+	}, &client.Options{HideKey: true, Retry: retry.Policy{InitialWait: time.Millisecond}})
+}
+
 func TestRunOpenAI(t *testing.T) {
 	t.Parallel()
 	for _, c := range append(rawConversations, conversations...) {
@@ -47,12 +57,7 @@ func TestRunOpenAI(t *testing.T) {
 			api := openai.NewClient(option.WithBaseURL(m.url), option.WithAPIKey("not-a-key"))
 
 			c.check(t, m, func(endpoint string) (string, error) {
-				tools, err := client.Connect(t.Context(), func(ctx context.Context) (*mcp.ClientSession, error) {
-					return mcp.NewClient(&mcp.Implementation{Name: "agent", Version: "1"}, nil).Connect(ctx, &mcp.StreamableClientTransport{
-						Endpoint:   endpoint,
-						HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)},
-					}, nil)
-				}, &client.Options{HideKey: true, Retry: retry.Policy{InitialWait: time.Millisecond}})
+				tools, err := connectTools(t.Context(), endpoint)
 				if err != nil {
 					return "", err
 				}
