@@ -56,3 +56,9 @@ func TestImportsRunOneWay(t *testing.T) {
 		}
 	}
 }
+
+func TestConfigCompilesNoDatabaseDriver(t *testing.T) {
+	if slices.Contains(dependencies(t, "{{.ImportPath}}", module+"/config"), module+"/idempotency/sqlstore") {
+		t.Error("config imports sqlstore")
+	}
+}
