@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"log/slog"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -42,6 +43,7 @@ func (m *member) call(ctx context.Context, params *mcp.CallToolParams, send send
 	if ctx.Err() != nil || !primary.leavesToFallback(&first) {
 		return first, primary
 	}
+	primary.logFallback(ctx, &first, fallback)
 	second := sendTo(fallback)
 	if addsNothing(&second) {
 		return first, primary
@@ -108,6 +110,19 @@ func (c *Client) leavesToFallback(o *Outcome) bool {
 	default:
 		return false
 	}
+}
+
+// logFallback ties together two calls that a log would otherwise show as unrelated.
+func (c *Client) logFallback(ctx context.Context, o *Outcome, fallback *Client) {
+	opts := c.engine.opts
+	if opts.Logger == nil {
+		return
+	}
+	attrs := verdictAttrs(o.Verdict)
+	if opts.Audit {
+		attrs = append(attrs, slog.String("server", o.Server()), slog.String("fallback", printableName(fallback.name())))
+	}
+	opts.Logger.LogAttrs(ctx, slog.LevelWarn, "mcp call goes to the fallback", attrs...)
 }
 
 // addsNothing reports whether the fallback's outcome tells the caller less than the first

@@ -1,11 +1,14 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,13 +75,32 @@ func TestFallbackTakesOnlyCallsThatDidNotRun(t *testing.T) {
 func TestFallbackStandsInForAServerThatCannotStart(t *testing.T) {
 	bubble(t, "no such program", func(t *testing.T) {
 		missing := func(context.Context) (*mcp.ClientSession, error) { return nil, exec.ErrNotFound }
-		m := memberOf(t, "main", missing)
+		var log bytes.Buffer
+		m := client.Member{Client: connectLazily(t, "main", missing, client.Options{Audit: true, Logger: slog.New(slog.NewTextHandler(&log, nil))})}
 		m.Fallback = memberOf(t, "spare", newServer(t, nil).Dial).Client
 		group := newGroup(t, m)
 		wantEqual(t, "tools", fmt.Sprint(listedNames(t, group)), "[main__pay main__put main__read main__send]")
 		wantEnding(t, group.Do(t.Context(), call("main__send", `{}`)), succeeded(1))
 		// These two clients do not share a journal.
 		wantEqual(t, "server of an operation", group.Do(client.WithOperation(t.Context(), "op"), call("main__send", `{}`)).Server(), "main")
+		group.Close()
+		wantEqual(t, "moves in the log", strings.Count(log.String(), "server=main fallback=spare"), 1)
+	})
+}
+
+func TestJobIsWaitedForWhereItStarted(t *testing.T) {
+	bubble(t, "on the fallback", func(t *testing.T) {
+		main, opts := newRenderer(t, `{}`)
+		spare, _ := newRenderer(t, `{"phase":"ready","output":{"url":"film"}}`)
+		main.Outage(time.Minute)
+		group := newGroup(t, client.Member{Client: connectLazily(t, "main", main.Dial, *opts), Fallback: connectLazily(t, "spare", spare.Dial, *opts)})
+		wantEqual(t, "result", textOf(group.DoAndWait(t.Context(), call("main__render", `{}`), nil).Result), `{"url":"film"}`)
+
+		job := group.Do(t.Context(), call("main__render", `{}`)).Job()
+		time.Sleep(time.Hour)
+		wantEqual(t, "result from the handle", textOf(group.Wait(t.Context(), job, nil).Result), `{"url":"film"}`)
+		wantEqual(t, "polls of the first server", len(main.Requests("look")), 0)
+		wantEqual(t, "another group's answer", newGroup(t, memberOf(t, "main", main.Dial)).Wait(t.Context(), job, nil).Code, client.CodeServerChanged)
 	})
 }
 

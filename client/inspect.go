@@ -44,7 +44,7 @@ type ToolWarning struct {
 }
 
 // Inspect lists the server's tools, and reports what the client believes of each. It calls
-// none of them. A failure is an [*Error].
+// none of them, except to read an AdCP seller's declaration. A failure is an [*Error].
 func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
 	// A client that hides keys lists schemas without them.
 	lister := Wrap(c, &Options{Retry: c.engine.opts.Retry, AttemptTimeout: c.engine.opts.AttemptTimeout})
@@ -53,26 +53,27 @@ func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	server := c.name()
-	if server == "" {
-		call := c.engine.newCall(ctx, c.link, &mcp.ListToolsParams{})
+	reports := make([]ToolReport, len(list.tools))
+	for i, tool := range list.tools {
+		call := c.engine.newCall(ctx, c.link, &mcp.CallToolParams{Name: tool.Name})
 		conn, failure := call.acquire(ctx)
 		if failure != nil {
 			return nil, errorOf(failure)
 		}
-		server = conn.Name()
-	}
-	reports := make([]ToolReport, len(list.tools))
-	for i, tool := range list.tools {
-		reports[i] = c.engine.opts.inspect(tool)
-		reports[i].Server = server
+		entry := toolcache.Entry{Facts: toolcache.Declared(tool)}
+		if call.knownTool().Seller {
+			if entry, failure = call.heedSeller(ctx, conn, entry, false); failure != nil {
+				return nil, errorOf(failure)
+			}
+		}
+		reports[i] = c.engine.opts.inspect(tool, entry)
+		reports[i].Server = call.serverName(conn)
 	}
 	return reports, nil
 }
 
-func (o *Options) inspect(tool *mcp.Tool) ToolReport {
-	declared := toolcache.Declared(tool)
-	facts, own := o.override(tool.Name, declared), o.Tools[tool.Name].over(o.AllTools)
+func (o *Options) inspect(tool *mcp.Tool, entry toolcache.Entry) ToolReport {
+	facts, own := o.override(tool.Name, entry.Facts), o.Tools[tool.Name].over(o.AllTools)
 	report := ToolReport{
 		Name:         tool.Name,
 		ReadOnly:     facts.ReadOnly,
@@ -80,8 +81,11 @@ func (o *Options) inspect(tool *mcp.Tool) ToolReport {
 		Paid:         own.Paid != nil && *own.Paid,
 		KeyArgument:  facts.KeyArgument,
 		SafeToResend: resendsAfterLostReply(facts),
-		Why:          groundFor(facts, declared, own),
-		Warnings:     warningsAbout(tool, facts, own),
+		Why:          groundFor(facts, entry, own),
+	}
+	// A seller's declaration leaves nothing to guess.
+	if entry.RequiredKey == "" {
+		report.Warnings = warningsAbout(tool, facts, own)
 	}
 	switch {
 	case !report.SafeToResend:
@@ -102,12 +106,14 @@ func resendsAfterLostReply(facts toolFacts) bool {
 	return state.After(resend.Answer{Class: classify.RetrySameCall, Fate: resend.MayHaveRun}).WantsResend()
 }
 
-func groundFor(facts, declared toolFacts, own Tool) string {
+func groundFor(facts toolFacts, declared toolcache.Entry, own Tool) string {
 	switch {
 	case facts.ReadOnly && own.ReadOnly != nil:
 		return "read-only, by your settings"
 	case facts.ReadOnly:
 		return "read-only, by the server's readOnlyHint"
+	case facts.KeyArgument != "" && declared.RequiredKey != "":
+		return fmt.Sprintf("takes a key in %s, by the seller's declaration", facts.KeyArgument)
 	case facts.KeyArgument != "" && facts.KeyArgument == declared.KeyArgument:
 		return fmt.Sprintf("takes a key in %s, by its schema", facts.KeyArgument)
 	case facts.KeyArgument != "":
@@ -116,7 +122,9 @@ func groundFor(facts, declared toolFacts, own Tool) string {
 		return "idempotent, by your settings"
 	case facts.Idempotent:
 		return "idempotent, by the server's idempotentHint"
-	case declared != toolFacts{}:
+	case declared.RequiredKey != "":
+		return "the seller does not declare that it honours keys"
+	case declared.ReadOnly, declared.Idempotent, declared.KeyArgument != "":
 		return "your settings overrule the server's word"
 	default:
 		return "no key, and not marked read-only or idempotent"

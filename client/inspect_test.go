@@ -36,6 +36,18 @@ func TestInspectAgreesWithWhatHappens(t *testing.T) {
 	}
 }
 
+func TestInspectHeedsASellersDeclaration(t *testing.T) {
+	for declaration, want := range map[string]bool{honoursKeys: true, `{"adcp":{}}`: false} {
+		bubble(t, "seller", func(t *testing.T) {
+			reports, err := connect(t, newSeller(t, declaration).Dial, nil).Inspect(t.Context())
+			i := slices.IndexFunc(reports, func(r client.ToolReport) bool { return r.Name == buy })
+			if i < 0 || reports[i].SafeToResend != want {
+				t.Errorf("%s: got %+v, %v", declaration, reports, err)
+			}
+		})
+	}
+}
+
 func TestInspectPointsOutLikelyMistakes(t *testing.T) {
 	readOnly, idempotent := &mcp.ToolAnnotations{ReadOnlyHint: true}, &mcp.ToolAnnotations{IdempotentHint: true}
 	cases := []struct {

@@ -17,10 +17,10 @@ import (
 const (
 	readingVerbs = "get list read search find fetch retrieve describe show view lookup count inspect"
 	// Each call with one of these makes one more of something.
-	addingVerbs = "create add append insert send submit publish increment"
+	addingVerbs = "append insert send submit publish increment"
 	payingVerbs = "pay charge purchase buy refund transfer withdraw"
-	// A repeat of one of these may well be harmless.
-	changingVerbs = "update edit set write put patch replace delete remove drop clear move rename upload mark cancel execute run"
+	// A repeat of one of these may well be harmless, as with create_directory.
+	changingVerbs = "create add update edit set write put patch replace delete remove drop clear move rename upload mark cancel execute run"
 )
 
 var (

@@ -18,7 +18,7 @@ const toolsHelp = `Usage: mcpretry tools [OPTION]... SERVER
 
 For each tool, show whether a call is safe to resend, why, and what happens if
 its reply is lost. Point out likely mistakes, with the lines of config that mend
-them. No tool is called.
+them. No tool is called, but for an AdCP seller's get_adcp_capabilities.
 
 ` + serverHelp + `
 Options:

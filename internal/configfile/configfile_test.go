@@ -189,13 +189,14 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"servers: {a: {url: 'http://h', headers: {Idempotency-Key: a}}}":          "send a call again",
 		"":                                 "lists no server",
 		"{\"servers\": {\n\"a\": SECRET}}": ":2: invalid JSON",
-		"{\"servers\": {\n\"a\": \"C:\\SECRET\"}}": `write each backslash`,
-		"{\"servers\": {\n“a”: {}}}":               "curly quotes",
-		"{\"servers\": {":                          "ends too soon",
-		"a: caf\xe9":                               "not UTF-8",
-		"a: &a [*a]":                               "over the limit",
-		"{\"a\":" + strings.Repeat("[", 1e5):       "over the limit",
-		strings.Repeat(" ", 1<<20+1):               "over the limit of 1 MiB",
+		"{\"servers\": {\n\"a\": \"C:\\SECRET\"}}":          `write each backslash`,
+		"{\"servers\": {\n“a”: {}}}":                        "curly quotes",
+		"{\"servers\": {":                                   "ends too soon",
+		"servers:\n  a:\n    command:\u00a0x\n    args: []": "line 3 has a no-break space",
+		"a: caf\xe9":                         "not UTF-8",
+		"a: &a [*a]":                         "over the limit",
+		"{\"a\":" + strings.Repeat("[", 1e5): "over the limit",
+		strings.Repeat(" ", 1<<20+1):         "over the limit of 1 MiB",
 	} {
 		path := save(t, "servers", strings.ReplaceAll(text, "SECRET", secret))
 		_, err := configfile.Load(path, configfile.Options{})

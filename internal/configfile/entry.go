@@ -155,6 +155,8 @@ func (r *resolver) endpoint(s *Server, address, headers *document.Node) {
 			r.failf(member.Line, "an Idempotency-Key header makes net/http send a call again by itself; see key_argument")
 		case strings.ContainsFunc(value, isControl):
 			r.failf(member.Line, "the header %s holds a line break or control character", shown(member.Key))
+		case strings.Contains(value, "\u00a0"):
+			r.failf(member.Line, "the header %s holds a no-break space, where a plain one is needed", shown(member.Key))
 		default:
 			s.Header.Add(member.Key, value)
 		}

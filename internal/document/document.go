@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -147,13 +148,15 @@ func (e *syntaxError) Error() string { return e.problem }
 // hint names what is often wrong with a line that was pasted from a page or typed by hand.
 func hint(text []byte, number int) string {
 	lines := strings.Split(string(text), "\n")
+	withNoBreakSpace := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "\u00a0") })
 	switch line := lines[min(max(number, 1), len(lines))-1]; {
 	case strings.HasPrefix(strings.TrimSpace(line), "```"):
 		return "; remove the Markdown fence"
 	case strings.ContainsAny(line, "“”‘’"):
 		return "; the line has curly quotes, where straight ones are needed"
-	case strings.Contains(line, "\u00a0"):
-		return "; the line has no-break spaces, where plain ones are needed"
+	case withNoBreakSpace >= 0:
+		// YAML takes one for a part of a word, and stumbles only on a later line.
+		return fmt.Sprintf("; line %d has a no-break space, where a plain one may be meant", withNoBreakSpace+1)
 	case strings.Contains(line, `:\`):
 		return `; in double quotes, write each backslash of a path as \\`
 	default:
