@@ -39,6 +39,13 @@ func (c *call) admit(ctx context.Context, s standing) (ticket, standing) {
 		return ticket{}, s
 	}
 	t := c.findEarlier(&s)
+	if t.earlier.InDoubt && !s.ended && !s.tool.Current {
+		// Whether the first key still protects the call is worth a longer wait for the list.
+		tool, failure := c.lookUp(ctx, s.conn, true)
+		if s.tool = tool; failure != nil {
+			s = s.endUnsent(failure)
+		}
+	}
 	s = c.inherit(&t, s)
 	if c.guardBlocks(&t) {
 		s = s.endUnsent(delivery.Stopped(CodeRepeatedCall, errRepeatedCall))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -221,6 +222,27 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		wantEnding(t, c.Do(op, call("pay", "")), succeeded(1))
 		wantEqual(t, "same key", primary.Keys("pay")[0] == fallback.Keys("pay")[0], false)
 	})
+	bubble(t, "an operation in doubt stays too", func(t *testing.T) {
+		primary, fallback := twoServers(t, "shop")
+		c := connect(t, failOver(primary, fallback), nil)
+		primary.Script("pay", clienttest.LoseReply())
+		time.AfterFunc(time.Millisecond, primary.Restart)
+		op := client.WithOperation(t.Context(), "op")
+		c.Do(op, call("pay", ""))
+		wantEnding(t, c.Do(op, call("pay", "")), ending{classify.Stop, "server_changed", 0, true})
+	})
+	t.Run("another query", func(t *testing.T) {
+		server, run := newServer(t, nil), client.WithRun(t.Context(), "run")
+		url, sdk := listen(t, server).URL, newSDKClient(nil)
+		sdk.AddSendingMiddleware(client.Middleware(once))
+		server.Script("pay", clienttest.LoseReply())
+		for _, query := range []string{"?project=a", "?project=b"} {
+			session := must(sdk.Connect(run, &mcp.StreamableClientTransport{Endpoint: url + query, HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)}}, nil))
+			_, _ = session.CallTool(run, call("pay", ""))
+			_ = session.Close()
+		}
+		wantEqual(t, "keys", len(server.Keys("pay")), 2)
+	})
 	bubble(t, "a shared journal", func(t *testing.T) {
 		primary, fallback := twoServers(t, "shop")
 		journal, op := new(idempotency.Journal), client.WithOperation(t.Context(), "op")
@@ -248,6 +270,16 @@ func TestMiddlewareTellsServersOfOneNameApart(t *testing.T) {
 			wantEqual(t, "same key", first.Keys("pay")[0] == second.Keys("pay")[0], closeFirst)
 		})
 	}
+	bubble(t, "but knows one whose list is slow", func(t *testing.T) {
+		server, run := newServer(t, &clienttest.Options{Client: withMiddleware(1)}), client.WithRun(t.Context(), "run")
+		server.Script("send", clienttest.LoseReply())
+		for range 2 {
+			_, _ = dial(t, server).CallTool(run, call("send", ""))
+			delayListings(server.MCP(), 8*time.Second)
+		}
+		wantEqual(t, "executions", server.Executions("send"), 1)
+		time.Sleep(time.Minute)
+	})
 	bubble(t, "at two URLs", func(t *testing.T) {
 		opts := &clienttest.Options{Client: withMiddleware(1)}
 		first, second := newServer(t, opts), newServer(t, opts)
@@ -262,8 +294,8 @@ func TestMiddlewareTellsServersOfOneNameApart(t *testing.T) {
 }
 
 func TestNestingKeepsTheInnerClientsFacts(t *testing.T) {
-	inner := &client.Options{Tools: map[string]client.Tool{"put": {Idempotent: new(false)}, "pay": {TakesKey: new(false)}}}
-	outer := &client.Options{Tools: map[string]client.Tool{"read": {ReadOnly: new(true)}, "put": {AttemptTimeout: time.Minute}}}
+	inner := &client.Options{Tools: map[string]client.Tool{"put": {Idempotent: new(false)}, "pay": {TakesKey: new(false)}, "read": {ReadOnly: new(false)}}}
+	outer := &client.Options{Tools: map[string]client.Tool{"other": {ReadOnly: new(true)}, "put": {AttemptTimeout: time.Minute}}}
 	for name, nest := range map[string]func(*testing.T) (*clienttest.Server, client.Session){
 		"Wrap": func(t *testing.T) (*clienttest.Server, client.Session) { return wrap(t, inner) },
 		"a decorator": func(t *testing.T) (*clienttest.Server, client.Session) {
@@ -279,10 +311,11 @@ func TestNestingKeepsTheInnerClientsFacts(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, session := nest(t)
-			for _, tool := range []string{"put", "pay"} {
+			c, run := client.Wrap(session, outer), client.WithRun(t.Context(), "run")
+			for _, tool := range []string{"put", "pay", "read"} {
 				server.Script(tool, clienttest.LoseReply())
-				outcome := client.Wrap(session, outer).Do(t.Context(), call(tool, ""))
-				wantEnding(t, outcome, ending{classify.Stop, outcome.Code, outcome.Attempts, true})
+				wantEnding(t, c.Do(run, call(tool, "")), ending{classify.Stop, "connection_lost", 1, true})
+				wantEqual(t, "the repeat is unknown", c.Do(run, call(tool, "")).Unknown, true)
 				wantEqual(t, "requests", len(server.Requests(tool)), 1)
 			}
 		})

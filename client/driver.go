@@ -88,7 +88,7 @@ func (c *call) admitSendAndSettle(ctx context.Context) (_ standing, cleared bool
 		}
 		// The journal comes first, because it may know of another worker's send.
 		s = c.recallJob(ctx, &t, c.recordOperation(ctx, &t, s))
-		s, cleared = c.askProgram(ctx, &t, s)
+		s, cleared = c.askProgram(ctx, &t, c.learnOfTwins(&t, s))
 	}
 	if c.wait != nil && s.job != nil {
 		s = c.awaitJob(ctx, &t, s)
@@ -151,8 +151,8 @@ func (c *call) aim(ctx context.Context, t *ticket, s standing) (*session.Conn, s
 		return conn, s
 	}
 
-	untouched := s.state.History() == resend.Untouched
-	if s.tool, failure = c.lookUp(ctx, conn, !untouched); failure != nil {
+	patient := s.state.History() != resend.Untouched
+	if s.tool, failure = c.lookUp(ctx, conn, patient); failure != nil {
 		return nil, s.endUnsent(failure)
 	}
 	moved := s.state.Server() != conn.Server()
@@ -187,6 +187,10 @@ func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standi
 		return s
 	}
 
+	if c.outer.innerDisagrees() {
+		// The state machine must judge the failure by what the tool really is.
+		s.state, _ = s.state.Before(c.target(conn.Server(), &s))
+	}
 	// The model may repeat the call while this one is still looking into its failure.
 	c.shareDoubt(t, c.withAnswer(s, &report))
 	report = c.link.Review(ctx, conn, report, time.Since(sent))
@@ -261,7 +265,11 @@ func (c *call) acquire(ctx context.Context) (*session.Conn, *delivery.Report) {
 	if c.isClosed() {
 		return nil, delivery.Closed()
 	}
-	return c.link.Acquire(ctx, c.expiry())
+	conn, failure := c.link.Acquire(ctx, c.expiry())
+	if failure == nil && c.isClosed() { // while it waited for an inner client's session
+		return nil, delivery.Closed()
+	}
+	return conn, failure
 }
 
 // expiry is the time after which no attempt starts.

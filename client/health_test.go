@@ -30,7 +30,7 @@ func rejection(code int64) clienttest.Step {
 func TestForgottenSessionIsReplaced(t *testing.T) {
 	for name, test := range map[string]struct {
 		step    clienttest.Step
-		refusal bool // the answer shows that nothing ran
+		refusal bool // the answer says that nothing ran
 	}{
 		"401":                {answer(401, "", "WWW-Authenticate", `Bearer error="invalid_token"`), true},
 		"403":                {answer(403, "go away"), true},
@@ -52,10 +52,14 @@ func TestForgottenSessionIsReplaced(t *testing.T) {
 				d.server.ForgetSessions(test.step)
 
 				found := c.Do(t.Context(), call(tool, ""))
-				if tool == "send" && !test.refusal {
-					wantEnding(t, found, ending{classify.Stop, found.Code, 1, true})
-				} else {
+				switch {
+				case tool != "send":
 					wantEnding(t, found, succeeded(2))
+				case test.refusal:
+					// The session may have died of the write, so only the caller may repeat it.
+					wantEnding(t, found, ending{classify.RetrySameCall, "session_closed", 1, false})
+				default:
+					wantEnding(t, found, ending{classify.Stop, found.Code, 1, true})
 				}
 				wantEnding(t, c.Do(t.Context(), call(tool, "")), succeeded(1))
 				wantEqual(t, "dials", d.dials.Load(), 2)
@@ -92,6 +96,53 @@ func TestHealthySessionIsKept(t *testing.T) {
 		wantEqual(t, "dials", d.dials.Load(), 1)
 		checks := counter.of("ping") + counter.of("tools/list")
 		wantEqual(t, fmt.Sprint(checks, " checks for 140 failures are few"), checks <= 35, true)
+	})
+}
+
+func TestBrokenListCostsNoSession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &flakyDial{server: newServer(t, &clienttest.Options{ProtocolVersion: stateful})}
+		countMethods(d.server.MCP(), failListings(999, errors.New("boom")))
+		c := connect(t, d.dial, nil)
+		d.server.Script("send", times(5, rejection(-32603))...)
+		for range 10 {
+			c.Do(t.Context(), call("send", ""))
+			time.Sleep(time.Minute)
+		}
+		wantEqual(t, "dials", d.dials.Load(), 1)
+	})
+}
+
+func TestShortDeadlineCostsNoSlowSession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &flakyDial{server: newServer(t, &clienttest.Options{ProtocolVersion: stateful})}
+		countMethods(d.server.MCP(), func(string, int) error {
+			time.Sleep(700 * time.Millisecond)
+			return nil
+		})
+		c := connect(t, d.dial, nil)
+		c.Do(t.Context(), call("read", ""))
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		c.Do(ctx, call("read", ""))
+		time.Sleep(time.Minute)
+		wantEqual(t, "dials", d.dials.Load(), 1)
+	})
+}
+
+func TestSuspectSessionIsKeptIfNoOtherIsAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := &flakyDial{server: newServer(t, &clienttest.Options{ProtocolVersion: stateful})}
+		c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
+			if d.dials.Load() > 0 {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "already initialized"}
+			}
+			return d.dial(ctx)
+		}, nil)
+		d.server.Script("send", times(2, answer(409, ""))...)
+		c.Do(t.Context(), call("send", ""))
+		c.Do(t.Context(), call("send", ""))
+		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
 	})
 }
 

@@ -39,6 +39,10 @@ func (*account) Authorize(_ context.Context, _ *http.Request, resp *http.Respons
 	return errors.Join(resp.Body.Close(), errors.New("nobody is there to sign in"))
 }
 
+type expiredLogin struct{}
+
+func (expiredLogin) Token() (*oauth2.Token, error) { return nil, errors.New("please log in again") }
+
 func TestDeadRefreshTokenIsAStop(t *testing.T) {
 	for wiring, wire := range map[string]func(*mcp.StreamableClientTransport, *account){
 		"OAuthHandler": func(t *mcp.StreamableClientTransport, a *account) {
@@ -50,11 +54,15 @@ func TestDeadRefreshTokenIsAStop(t *testing.T) {
 		"inside": func(t *mcp.StreamableClientTransport, a *account) {
 			t.HTTPClient.Transport = client.HTTPTransport(&oauth2.Transport{Source: a})
 		},
+		"OAuthHandler without HTTPTransport": func(t *mcp.StreamableClientTransport, a *account) { t.OAuthHandler = a },
 		"without HTTPTransport": func(t *mcp.StreamableClientTransport, a *account) {
 			t.HTTPClient.Transport = &oauth2.Transport{Source: a}
 		},
 	} {
-		for _, refusal := range []string{"invalid_grant", "invalid_client", "no refresh token"} {
+		for _, refusal := range []string{"invalid_grant", "invalid_client", "no refresh token", "an error of its own"} {
+			if wiring == "without HTTPTransport" && refusal == "an error of its own" {
+				continue // nothing shows where that error arose
+			}
 			t.Run(wiring+"/"+refusal, func(t *testing.T) {
 				server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
 				var refreshes atomic.Int32
@@ -77,6 +85,9 @@ func TestDeadRefreshTokenIsAStop(t *testing.T) {
 				}
 				config := oauth2.Config{Endpoint: oauth2.Endpoint{TokenURL: endpoint.URL + "/token", AuthStyle: oauth2.AuthStyleInParams}}
 				user := &account{refresh: config.TokenSource(t.Context(), stale)}
+				if refusal == "an error of its own" {
+					user.refresh, wantRefreshes = expiredLogin{}, 0
+				}
 				c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
 					transport := &mcp.StreamableClientTransport{Endpoint: endpoint.URL, HTTPClient: new(http.Client), DisableStandaloneSSE: true}
 					wire(transport, user)
@@ -97,7 +108,7 @@ func TestDeadRefreshTokenIsAStop(t *testing.T) {
 
 func TestRedirectToASignInPageIsAStop(t *testing.T) {
 	for _, status := range []int{302, 303, 307} {
-		for _, location := range []string{"/login?next=/mcp", "/oauth2/start", "/u?client_id=1&redirect_uri=x"} {
+		for _, location := range []string{"/login?next=/mcp", "/ServiceLogin", "/oauth2/start", "/u?client_id=1&redirect_uri=x"} {
 			server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
 			endpoint := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path != "/mcp" {
@@ -111,6 +122,14 @@ func TestRedirectToASignInPageIsAStop(t *testing.T) {
 			wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "sign_in_required", 1, false})
 		}
 	}
+}
+
+func TestRedirectIsNotRetriedWithoutHTTPTransport(t *testing.T) {
+	server := newServer(t, nil)
+	c := connect(t, dialHTTP(listen(t, server).URL, stateless, nil), &client.Options{Retry: quick})
+	server.Script("pay", answer(302, "", "Location", "/login"), answer(303, "", "Location", "/done"))
+	wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "sign_in_required", 1, false})
+	wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "bad_response", 1, true})
 }
 
 func TestColdStartIsAFault(t *testing.T) {

@@ -89,8 +89,8 @@ type sessionState struct {
 	engine  *engine
 	session *session.State
 
-	identifying sync.Once
-	server      string
+	seating sync.Once
+	seat    int
 }
 
 type seat struct {
@@ -113,17 +113,16 @@ func (s *sessionStates) stateOf(sdk *mcp.ClientSession) *sessionState {
 // identify says which server a session leads to. A name alone does not, since every
 // instance of one program gives the same.
 func (s *sessionStates) identify(sdk *mcp.ClientSession, state *sessionState) string {
-	state.identifying.Do(func() {
-		state.server = strconv.Quote(state.session.Name())
-		switch endpoint := state.session.Endpoint(); {
-		case s.opts.Name != "":
-		case endpoint != "":
-			state.server += endpoint
-		default:
-			state.server += "#" + strconv.Itoa(s.takeSeat(sdk, state.session))
-		}
-	})
-	return state.server
+	name := strconv.Quote(state.session.Name())
+	switch endpoint := state.session.Endpoint(); {
+	case s.opts.Name != "":
+		return name
+	case endpoint != "":
+		return name + endpoint
+	default:
+		state.seating.Do(func() { state.seat = s.takeSeat(sdk, state.session) })
+		return name + "#" + strconv.Itoa(state.seat)
+	}
 }
 
 // takeSeat gives a session the place of one that has ended, or else a new place.

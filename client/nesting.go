@@ -25,9 +25,13 @@ type outerCall struct {
 	innerDoubt, innerGaveUp atomic.Bool
 
 	mu sync.Mutex
-	// repeat is set while the attempt under way repeats one that may have run, and holds
-	// the facts that make it safe.
-	repeat *toolFacts
+	// facts is what the attempt under way takes the tool for, and isRepeat whether it relies
+	// on that, because an earlier one may have run.
+	facts    toolFacts
+	isRepeat bool
+	// inner holds the options of an inner client whose user has said otherwise, or nil.
+	inner *Options
+	tool  string
 	// innerServer is where the inner client sent the latest attempt.
 	innerServer string
 }
@@ -54,10 +58,34 @@ func outerCallOf(ctx context.Context) *outerCall {
 func (o *outerCall) aboutToSend(state resend.State) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.repeat = nil
-	if target := state.Target(); state.History() != resend.Untouched && !state.Released() {
-		o.repeat = &toolFacts{KeyArgument: state.KeyArgument(), ReadOnly: target.ReadOnly, Idempotent: target.Idempotent}
+	target := state.Target()
+	o.facts = toolFacts{KeyArgument: state.KeyArgument(), ReadOnly: target.ReadOnly, Idempotent: target.Idempotent}
+	o.isRepeat = state.History() != resend.Untouched && !state.Released()
+}
+
+func (o *outerCall) innerDisagrees() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.inner != nil
+}
+
+// heedInner returns facts less those that an inner client's user has denied.
+func (o *outerCall) heedInner(facts toolFacts) toolFacts {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.inner == nil {
+		return facts
 	}
+	return agreed(facts, o.inner.override(o.tool, facts))
+}
+
+// agreed returns the facts that both sides hold.
+func agreed(a, b toolFacts) toolFacts {
+	both := toolFacts{ReadOnly: a.ReadOnly && b.ReadOnly, Idempotent: a.Idempotent && b.Idempotent}
+	if a.KeyArgument == b.KeyArgument {
+		both.KeyArgument = a.KeyArgument
+	}
+	return both
 }
 
 // innerIsFinal reports whether another attempt would start an inner call over under a new key.
@@ -102,16 +130,16 @@ func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string
 	outer.mu.Lock()
 	defer outer.mu.Unlock()
 	moved := outer.innerServer != "" && server != "" && outer.innerServer != server
-	if outer.repeat != nil {
-		facts := e.opts.override(tool, *outer.repeat)
-		honoursKey := facts.KeyArgument != "" && facts.KeyArgument == outer.repeat.KeyArgument
-		switch {
-		case facts.ReadOnly:
-		case moved:
-			return delivery.Stopped(CodeServerChanged, errServerChanged)
-		case !honoursKey && !facts.Idempotent:
-			return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
-		}
+	facts := agreed(outer.facts, e.opts.override(tool, outer.facts))
+	if facts != outer.facts {
+		outer.inner, outer.tool = e.opts, tool
+	}
+	switch {
+	case !outer.isRepeat, facts.ReadOnly:
+	case moved:
+		return delivery.Stopped(CodeServerChanged, errServerChanged)
+	case facts.KeyArgument == "" && !facts.Idempotent:
+		return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
 	}
 	if server != "" {
 		outer.innerServer = server

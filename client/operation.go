@@ -76,9 +76,16 @@ func (c *call) beginOperation(ctx context.Context, t ticket, s standing) (ticket
 		return c.recallOperation(ctx, t, refusedByJournal(ctx, s, err))
 	}
 
+	isFirstTry := claim.Prior == "" && claim.Entry.Key == s.key.value
 	t.claim, t.entry, t.stopLease = &claim, &claim.Entry, c.opts.Journal.Hold(ctx, claim)
 	s.key, s.jobID = callKey{claim.Entry.Key, claim.Expires}, claim.Entry.JobID
 	s.state = s.state.Learn(historyOf(claim.Prior))
+
+	here := c.link.serverInRuns() + s.conn.Server()
+	if home := c.runs.HomeOf(c.scope.operation, here, isFirstTry); home != here {
+		// The journal cannot tell the two servers apart, but this process has seen both.
+		s.state = resend.Resume(s.state.History(), "elsewhere: "+home, keyArgument)
+	}
 	return t, s
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 // toolParams returns the params of a tool call.
@@ -101,20 +102,25 @@ func (c *call) paramsFor(s *standing) mcp.Params {
 
 // target describes a send to server, for the state machine.
 func (c *call) target(server string, s *standing) resend.Target {
-	declared := s.tool.Facts
-	if !s.tool.Current && s.state.History() != resend.Untouched {
-		// What an earlier session said of the tool is good enough to add a key, but not to
-		// justify a resend.
+	// What an earlier session said of the tool is good enough to add a key, but not to justify
+	// a resend.
+	declared, isGuess := s.tool.Facts, !s.tool.Current && s.state.History() != resend.Untouched
+	if isGuess {
 		declared = toolFacts{}
 	}
-	facts := c.opts.override(c.name, declared)
-	return resend.Target{
+	facts := c.outer.heedInner(c.opts.override(c.name, declared))
+	target := resend.Target{
 		Server:      server,
 		KeyArgument: facts.KeyArgument,
-		KeyExpired:  s.key.value != "" && !time.Now().Before(s.key.expires),
+		KeyMayFail:  s.key.value != "" && !time.Now().Before(s.key.expires),
 		ReadOnly:    facts.ReadOnly,
 		Idempotent:  facts.Idempotent,
 	}
+	if isGuess && target.KeyArgument == "" {
+		// Nobody has said that the tool takes no key, so a call that has one keeps it.
+		target.KeyArgument, target.KeyMayFail = s.state.KeyArgument(), true
+	}
+	return target
 }
 
 func (c *call) serverName(conn *session.Conn) string {
@@ -132,6 +138,8 @@ func (c *call) requireListing(s *standing) *delivery.Report {
 	case s.tool.Failure != nil:
 		return heldByListing(s.tool.Failure)
 	default:
-		return delivery.NotYet(CodeTimeout)
+		held := delivery.NotYet(CodeTimeout)
+		held.Verdict.Wait, held.GaveUp = c.opts.Retry.InitialWait, retry.ErrDeadline
+		return held
 	}
 }

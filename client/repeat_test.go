@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -86,6 +87,40 @@ func TestUnkeyedRepeatIsHeld(t *testing.T) {
 	})
 }
 
+func TestResourceReadReleasesUnlessItMayBeCached(t *testing.T) {
+	for ttl, want := range map[int]ending{0: succeeded(1), 60_000: held} {
+		synctest.Test(t, func(t *testing.T) {
+			server, c, run, _ := sendInDoubt(t, nil)
+			server.MCP().AddResource(&mcp.Resource{Name: "outbox", URI: "test://outbox"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+				result := &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: "empty"}}}
+				result.TTLMs = ttl
+				return result, nil
+			})
+			must(c.ReadResource(run, &mcp.ReadResourceParams{URI: "test://outbox"}))
+			wantEnding(t, c.Do(run, call("send", "")), want)
+		})
+	}
+}
+
+// Two repeats take over the key of a call that gave up. One is lost, and the other then refused.
+func TestOneTwinsRefusalLeavesTheOthersDoubt(t *testing.T) {
+	for _, refusal := range []string{"rate_limited", "not_found"} {
+		synctest.Test(t, func(t *testing.T) {
+			server, c := wrap(t, &client.Options{Retry: once.Retry, DisablePacing: true})
+			server.Script("pay", clienttest.Fail("rate_limited"), clienttest.Progress(0, time.Second, clienttest.Fail(refusal)),
+				clienttest.LoseReply(), clienttest.Fail("unauthorized"))
+			run := client.WithRun(t.Context(), "run")
+			c.Do(run, call("pay", ""))
+			go c.Do(run, call("pay", ""))
+			synctest.Wait()
+			c.Do(run, call("pay", ""))
+			time.Sleep(time.Minute)
+			wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Stop, "unauthorized", 1, true})
+			wantEqual(t, "keys", len(server.Keys("pay")), 1)
+		})
+	}
+}
+
 func TestThrottledRepeatKeepsTheDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c, run, _ := sendInDoubt(t, once)
@@ -115,6 +150,27 @@ func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
 		wantEqual(t, "key", c.Do(run, call("pay", "")).Key, (<-first).Key)
 		wantEqual(t, "executions", server.Executions("pay"), 1)
 	})
+	bubble(t, "and is done once the first call is", func(t *testing.T) {
+		server, c := wrap(t, &client.Options{AttemptTimeout: time.Minute})
+		server.Script("pay", clienttest.LoseReply(), clienttest.Hang(), clienttest.Step{}, clienttest.Fail("unauthorized"))
+		run := client.WithRun(t.Context(), "run")
+		go c.Do(run, call("pay", ""))
+		synctest.Wait()
+		wantEnding(t, c.Do(run, call("pay", "")), ending{classify.Success, "already_done", 2, false})
+	})
+	for _, listing := range []time.Duration{8 * time.Second, time.Hour} {
+		bubble(t, fmt.Sprint("after a restart, with a list that takes ", listing), func(t *testing.T) {
+			server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+			c := connect(t, server.Dial, &client.Options{Tools: map[string]client.Tool{"pay": {Retry: once.Retry}, "read": {ReadOnly: new(true)}}})
+			server.Script("pay", clienttest.LoseReply())
+			run := client.WithRun(t.Context(), "run")
+			c.Do(run, call("pay", ""))
+			server.Restart()
+			delayListings(server.MCP(), listing)
+			wantEqual(t, "the read's error", c.Do(run, call("read", "")).Err(), nil)
+			wantEqual(t, "replayed", c.Do(run, call("pay", "")).Replayed(), true)
+		})
+	}
 	bubble(t, "but not once that has expired", func(t *testing.T) {
 		server, c := wrap(t, once)
 		server.Script("pay", clienttest.LoseReply())
@@ -133,13 +189,16 @@ func TestGuardStopsOnlyRealLoops(t *testing.T) {
 		opts    client.Options
 		sends   int
 	}{
-		"the same failure":   {step: fails, sends: 3},
-		"a higher threshold": {step: fails, opts: client.Options{MaxRepeats: 5}, sends: 5},
-		"turned off":         {step: fails, opts: client.Options{MaxRepeats: -1}, sends: 8},
-		"throttles":          {step: func(int) clienttest.Step { return clienttest.Fail("rate_limited") }, sends: 8},
-		"busy answers":       {step: func(int) clienttest.Step { return clienttest.Fail("resource_busy") }, sends: 8},
-		"different errors":   {step: func(i int) clienttest.Step { return errorText(fmt.Sprint(9-i, " checks fail")) }, sends: 8},
-		"new request IDs":    {step: func(i int) clienttest.Step { return errorText(fmt.Sprint("No such city (req_8f3a91c", i, ")")) }, sends: 3},
+		"the same failure":                  {step: fails, sends: 3},
+		"a higher threshold":                {step: fails, opts: client.Options{MaxRepeats: 5}, sends: 5},
+		"turned off":                        {step: fails, opts: client.Options{MaxRepeats: -1}, sends: 8},
+		"throttles":                         {step: func(int) clienttest.Step { return clienttest.Fail("rate_limited") }, sends: 8},
+		"busy answers":                      {step: func(int) clienttest.Step { return clienttest.Fail("resource_busy") }, sends: 8},
+		"different errors":                  {step: func(i int) clienttest.Step { return errorText(fmt.Sprint(9-i, " checks fail")) }, sends: 8},
+		"new request IDs":                   {step: func(i int) clienttest.Step { return errorText(fmt.Sprint("No such city (req_8f3a91c", i, ")")) }, sends: 3},
+		"errors on different lines":         {step: func(i int) clienttest.Step { return errorText(fmt.Sprintf("main.go:1%d:14: test_step fails", i)) }, sends: 8},
+		"different details":                 {step: func(i int) clienttest.Step { return structured("The tests fail.", fmt.Sprintf(`{"failing":%d}`, i)) }, sends: 8},
+		"long output that ends differently": {step: func(i int) clienttest.Step { return errorText(fmt.Sprint(strings.Repeat("ok\n", 50_000), i)) }, sends: 8},
 		"a write between": {step: fails, sends: 8, between: func(t *testing.T, c *client.Client, _ context.Context) {
 			c.Do(client.WithRun(t.Context(), "run"), call("send", ""))
 		}},

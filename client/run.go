@@ -10,9 +10,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/runstate"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
@@ -87,7 +84,7 @@ func (c *call) findEarlier(s *standing) ticket {
 		}
 	}
 	for _, slot := range t.slots {
-		if earlier, ok := c.runs.Find(slot, callersKey); ok {
+		if earlier, ok := c.runs.TakeOver(slot, callersKey); ok {
 			t.earlier, t.intent = earlier, earlier.Intent
 			break
 		}
@@ -129,127 +126,4 @@ func (c *call) roundSlot(digest, requestState string) runstate.Call {
 // guardBlocks reports whether the call has been going round in a loop.
 func (c *call) guardBlocks(t *ticket) bool {
 	return c.scope.inRun() && c.opts.MaxRepeats > 0 && c.runs.Blocks(t.inRun, c.opts.MaxRepeats, c.scope.writes.Load())
-}
-
-func recordOf(s *standing) runstate.Record {
-	return runstate.Record{
-		Key:         s.key.value,
-		KeyArgument: s.state.KeyArgument(),
-		KeyExpires:  s.key.expires,
-		Server:      s.state.Server(),
-		InDoubt:     s.needsChecking(),
-	}
-}
-
-// keep leaves the call's key and doubt where a repeat will look for them.
-func (c *call) keep(t *ticket, s *standing) {
-	for _, slot := range t.slots {
-		// Outside a run nothing could release a hold, so only a key is worth keeping.
-		if slot.Round == "" || s.key.value != "" {
-			c.runs.Keep(slot, t.intent, recordOf(s))
-		}
-	}
-}
-
-// shareDoubt lets a repeat find a call in doubt that has not ended yet.
-func (c *call) shareDoubt(t *ticket, s standing) {
-	if s.needsChecking() && !s.state.Released() {
-		c.keep(t, &s)
-	}
-}
-
-// remember records how a call ended, for the calls that follow. If it leaves a doubt
-// behind, it returns the function that drops it.
-func (c *call) remember(t *ticket, s *standing, cleared bool) (release func()) {
-	if c.scope.inRun() {
-		c.updateGuard(t, s)
-	}
-	if delivery.AsksForInput(s.last.Result) && s.key.value != "" {
-		digest, _ := c.identify(s)
-		c.runs.Keep(c.roundSlot(digest, toolResultOf(&s.last).RequestState), new(runstate.Intent), recordOf(s))
-	}
-	if len(t.slots) == 0 {
-		return nil
-	}
-
-	runs, slots, intent := c.runs, t.slots, t.intent
-	finish := func() {
-		for _, slot := range slots {
-			runs.Finish(slot, intent)
-		}
-	}
-	if cleared {
-		runs.Clear(intent)
-	}
-	addedNoDoubt := s.attempts == 0 || s.state.Released()
-	switch {
-	case s.state.History() == resend.Done:
-		finish()
-	case s.needsChecking() && addedNoDoubt:
-		if t.earlier.Looked {
-			runs.Unlook(intent)
-		}
-	case s.needsChecking(), keepsKey(s):
-		c.keep(t, s)
-	default:
-		for _, slot := range slots {
-			runs.Drop(slot, intent)
-		}
-	}
-	if s.needsChecking() {
-		return finish
-	}
-	return nil
-}
-
-// keepsKey reports whether the repeat of a call that is not in doubt should use its key.
-func keepsKey(s *standing) bool {
-	unfinished := s.last.Verdict.Class == classify.RetrySameCall || s.last.GaveUp != nil
-	switch {
-	case s.key.value == "", isReplay(&s.last):
-		return false
-	case unfinished:
-		return true
-	default:
-		return s.state.History() != resend.Untouched
-	}
-}
-
-// updateGuard tells the loop guard of a success, or of a failure that a repeat would meet again.
-func (c *call) updateGuard(t *ticket, s *standing) {
-	verdict := s.last.Verdict
-	switch {
-	case s.last.Succeeded() && s.state.ReadOnly():
-		c.runs.NoteSuccess(t.inRun)
-		c.runs.NoteRead(t.inRun.Run, s.conn.Server(), t.began)
-	case s.last.Succeeded():
-		c.runs.NoteWrite(t.inRun.Run)
-		c.scope.writes.Add(1)
-	case s.attempts == 0 && verdict.Code != CodeInvalidArguments:
-		// The call was held back, so its tool has not failed.
-	case verdict.Throttle, verdict.InFlight, verdict.Code == CodeCanceled:
-		// The model was told to repeat the call, or the program cut it short.
-	case verdict.Class == classify.RetrySameCall && s.last.Fate != resend.MayHaveRun:
-		// The server is busy or away.
-	case delivery.AsksForInput(s.last.Result):
-	default:
-		failure := fmt.Sprintln(verdict, verdict.Field(), verdict.Message())
-		c.runs.NoteFailure(t.inRun, failure, c.scope.writes.Load())
-	}
-}
-
-// noteOtherRequest learns from a request that is no tool call.
-func (c *call) noteOtherRequest(s *standing, began runstate.Moment) {
-	if !s.last.Succeeded() {
-		return
-	}
-	switch params := c.params.(type) {
-	case *mcp.ListToolsParams:
-		c.tools.NotePage(params.Cursor, s.last.Result.(*mcp.ListToolsResult), generationOf(s.conn))
-	case *mcp.ReadResourceParams:
-		// Reading a resource is as good a look as calling a read-only tool.
-		if c.scope.inRun() {
-			c.runs.NoteRead(c.currentRun(), s.conn.Server(), began)
-		}
-	}
 }

@@ -91,6 +91,9 @@ func TestSoakForAMonth(t *testing.T) {
 					case ran > 1 && tool != "read":
 						t.Fatalf("%s ran %d times", tool, ran)
 					case outcome.Err() == nil:
+					case tool == "send" && outcome.Code == client.CodeSessionClosed && ran == 0:
+						// It has found a session that the server denies without the 404 that would be proof.
+						wantEnding(t, c.Do(run, call(tool, "")), succeeded(1))
 					case !mayFail:
 						t.Fatalf("after %v %s failed on a healthy server: %v (%v)", time.Since(start), tool, outcome, outcome.Cause())
 					case ran > 0 && !outcome.Unknown:

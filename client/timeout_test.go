@@ -137,6 +137,21 @@ func TestSlowListingStarvesNoCall(t *testing.T) {
 	}
 }
 
+func TestCloseDuringAListingSendsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		delayListings(server.MCP(), 3*time.Second)
+		time.AfterFunc(time.Second, func() { _ = c.Close() })
+		wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "client_closed", 0, false})
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestPanicInAListingReachesTheCaller(t *testing.T) {
+	defer func() { wantEqual(t, "panicked", recover() != nil, true) }()
+	client.Wrap(decorated{}, nil).Do(t.Context(), call("send", ""))
+}
+
 // A pagedSession lists its tools ten to a page. With no end, every page leads to another.
 type pagedSession struct {
 	noOpSession

@@ -33,6 +33,8 @@ type Plan struct {
 	// Replaceable means that a lost session will be replaced, so go-sdk need not be
 	// told of the loss, which would make it cut off the session's other calls.
 	Replaceable bool
+	// Wire, if set, is where the session keeps what is known of its transport.
+	Wire *Wire
 	// Tasks is what the transport is to do about MCP's tasks.
 	Tasks TaskPlan
 }
@@ -62,6 +64,8 @@ type exchange struct {
 	// discoveryFailed means that a dial's server/discover met a passing fault,
 	// which makes go-sdk settle for an older protocol.
 	discoveryFailed bool
+	redirected      bool // to anywhere
+	strayPost       bool // a POST that could not be recognised passed the transport
 	sentToSignIn    bool // a redirect led to a sign-in page
 	largestEvent    int  // in bytes, on the attempt's own stream
 
@@ -126,14 +130,6 @@ func (a *Attempt) Over() bool {
 
 // Plan returns what the attempt was started with.
 func (a *Attempt) Plan() Plan { return a.plan }
-
-// Wire returns the observer of the transport that carried the send, or nil, and
-// the HTTP endpoint that it went to, or "".
-func (a *Attempt) Wire() (observer *Observer, endpoint string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.observer, a.seen.last.endpoint
-}
 
 // DiscoveryFailed reports whether a passing fault made a dial settle for an older
 // protocol.

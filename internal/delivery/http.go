@@ -2,12 +2,15 @@ package delivery
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,21 +38,22 @@ func HTTP(base http.RoundTripper) http.RoundTripper {
 type httpTransport struct {
 	base     http.RoundTripper
 	observer Observer
-	onHTTP1  sync.Map // a host, to whether it last answered over HTTP/1
+	// tracesRequests means that the base has been seen to report to httptrace.
+	tracesRequests atomic.Bool
+	onHTTP1        sync.Map // a host, to whether it last answered over HTTP/1
 	// allowsTasks maps an endpoint to whether its latest handshake allowed tasks.
 	allowsTasks sync.Map
 }
 
 // An httpOutcome is what became of one POST.
 type httpOutcome struct {
-	endpoint   string
 	hasSession bool // it carried a session's ID
 
-	unsent     bool // it reached no server, or one that promises to have ignored it
-	redirected bool // to a GET, which unlike a 307 can follow work done
-	status     int  // set, with header and body, for a 4xx or a 5xx
-	header     http.Header
-	body       []byte
+	departure departure
+	toGET     bool // it was redirected to a GET, which unlike a 307 can follow work done
+	status    int  // set, with header and body, for a 4xx or a 5xx
+	header    http.Header
+	body      []byte
 }
 
 func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -71,6 +75,10 @@ func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error)
 		return t.carry(req, attempt, h)
 	}
 
+	if attempt != nil && req.Method == http.MethodPost && h.method == "" && !h.isResponse {
+		// It may be the call itself, made unreadable by a transport around this one.
+		attempt.note(func(seen *exchange) { seen.strayPost = true })
+	}
 	resp, err := t.base.RoundTrip(req)
 	if err == nil && mediaTypeOf(resp) == eventStream {
 		// Progress and changes can also come on the streams that no call owns.
@@ -85,11 +93,12 @@ func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error)
 
 // carry sends an attempt's own request.
 func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*http.Response, error) {
+	attempt.plan.Wire.note(&t.observer, endpointOf(req))
 	t.observer.follow(attempt, channelOf(req))
 	attempt.sending(func() bool { return continuesRound(req) })
 
-	resp, unsent, err := t.sendOnce(t.editPost(req, attempt))
-	outcome := httpOutcome{endpoint: endpointOf(req), hasSession: req.Header.Get(sessionHeader) != "", unsent: unsent}
+	resp, departure, err := t.sendOnce(t.editPost(req, attempt))
+	outcome := httpOutcome{hasSession: req.Header.Get(sessionHeader) != "", departure: departure}
 	if err == nil {
 		outcome.record(resp)
 	}
@@ -100,7 +109,10 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 		}
 		if err == nil {
 			seen.accepted = seen.accepted || resp.StatusCode < http.StatusMultipleChoices
-			seen.sentToSignIn = seen.sentToSignIn || leadsToSignIn(req, resp)
+		}
+		if err == nil && resp.StatusCode/100 == 3 {
+			seen.redirected = true
+			seen.sentToSignIn = seen.sentToSignIn || leadsToSignIn(req.URL, resp.Header.Get("Location"))
 		}
 	})
 	if err != nil {
@@ -119,7 +131,7 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 // record keeps what an answer that is no success says, and leaves resp readable.
 func (o *httpOutcome) record(resp *http.Response) {
 	if resp.StatusCode < http.StatusBadRequest {
-		o.redirected = resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode < http.StatusTemporaryRedirect
+		o.toGET = resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode < http.StatusTemporaryRedirect
 		return
 	}
 	o.status, o.header = resp.StatusCode, resp.Header.Clone()
@@ -147,13 +159,18 @@ func isStreamable(req *http.Request) bool {
 	return strings.Contains(req.Header.Get("Accept"), eventStream)
 }
 
-// endpointOf names where a request goes. The older SSE transport has a path for
-// each session, so there only the host counts.
+// endpointOf names where a request goes. The older SSE transport has a URL for each
+// session, so there only the host counts.
 func endpointOf(req *http.Request) string {
-	if isStreamable(req) {
-		return req.URL.Host + strings.TrimSuffix(req.URL.Path, "/")
+	if !isStreamable(req) {
+		return req.URL.Host
 	}
-	return req.URL.Host
+	endpoint := req.URL.Host + strings.TrimSuffix(req.URL.Path, "/")
+	if req.URL.RawQuery != "" {
+		// A query may choose the project, and may also hold a token.
+		endpoint += fmt.Sprintf("?%.8x", sha256.Sum256([]byte(req.URL.RawQuery)))
+	}
+	return endpoint
 }
 
 func channelOf(req *http.Request) string { return req.URL.Host + " " + req.Header.Get(sessionHeader) }

@@ -25,9 +25,6 @@ type Observer struct {
 // An address is a progress token or a request's ID, as JSON, on one channel.
 type address struct{ channel, value string }
 
-// ToolChanges counts the times that a server has said its tools have changed.
-func (o *Observer) ToolChanges() uint64 { return o.toolChanges.Load() }
-
 // follow starts to watch for an attempt's messages, until it ends.
 func (o *Observer) follow(a *Attempt, channel string) {
 	token := address{channel, progressToken(a.plan)}

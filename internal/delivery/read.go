@@ -2,9 +2,7 @@ package delivery
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"net"
 	"net/http"
 	"net/url"
 
@@ -44,7 +42,7 @@ func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 		}
 		report = a.readFailure(rules, returned, seen)
 	}
-	report.Begun, report.Task = seen.begun, seen.task
+	report.Method, report.Begun, report.Task = a.plan.Method, seen.begun, seen.task
 	return report
 }
 
@@ -149,17 +147,17 @@ func (a *Attempt) readHTTP(rules *classify.Rules, err error, seen exchange) (Rep
 	last := seen.last
 	switch {
 	case seen.sentToSignIn && WireError(err) == nil:
-		return own(classify.Stop, CodeSignInRequired, resend.TurnedAway), true
-	case last.redirected:
-		// The error is about the GET that followed, and the same redirect would come again.
-		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun), true
+		return readRedirect(true), true
+	case last.toGET, seen.redirected && errors.Is(err, errBadResponse):
+		// The error is about the page that the redirect led to.
+		return readRedirect(false), true
 	case last.deniesSession():
 		report := unsent(CodeSessionClosed)
 		report.Suspicion = Ended
 		return report, true
 	case last.status != 0:
 		return a.readStatus(rules, err, last), true
-	case last.unsent:
+	case last.departure == foundNoServer:
 		return readConnectFailure(err), true
 	default:
 		return Report{}, false
@@ -213,7 +211,10 @@ func (a *Attempt) readError(rules *classify.Rules, returned Return, seen exchang
 		// Its cause may be another call's, so that says nothing of this one.
 		return fault(CodeConnectionLost)
 	}
-	if report, ok := readUnsent(err); ok {
+	if location, refused := refusedRedirect(err); refused {
+		return readRedirect(leadsToSignIn(new(url.URL), location))
+	}
+	if report, ok := a.readUnsent(err, seen); ok {
 		if seen.accepted {
 			// The error is about a later request, and the server has taken this one.
 			report.Fate = resend.MayHaveRun
@@ -263,37 +264,4 @@ func wasTooLarge(returned Return, seen exchange) bool {
 	default:
 		return returned.Alone
 	}
-}
-
-// readUnsent recognises the errors that come before a request leaves.
-func readUnsent(err error) (Report, bool) {
-	if errors.Is(err, mcp.ErrSessionMissing) {
-		return unsent(CodeSessionClosed), true
-	}
-	if report, ok := readTokenFailure(err); ok {
-		return report, true
-	}
-	return readConnectFailure(err), isDialFailure(err)
-}
-
-func readConnectFailure(err error) Report {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return own(classify.Stop, CodeUntrustedServer, resend.NeverSent)
-	}
-	return unsent(CodeConnectFailed)
-}
-
-// isDialFailure reports whether the request found no connection to go out on.
-func isDialFailure(err error) bool {
-	if request, ok := errors.AsType[*url.Error](err); ok && request.Op != "Post" {
-		return false // the call itself is a POST, so this request came beside it or after it
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return true
-	}
-	op, ok := errors.AsType[*net.OpError](err)
-	if !ok {
-		return false
-	}
-	return op.Op == "dial" || op.Op == "proxyconnect"
 }

@@ -19,25 +19,33 @@ const maxReplays = 5
 
 var errNoReplay = errors.New("the request may have run, and is not sent again")
 
-// sendOnce sends req so that a server acts on it at most once. Unsent reports that
-// it failed, and that no server acted on it.
-func (t *httpTransport) sendOnce(req *http.Request) (resp *http.Response, unsent bool, err error) {
+// A departure says whether a POST may have reached a server.
+type departure uint8
+
+const (
+	mayHaveLeft   departure = iota
+	foundNoServer           // it got no connection, or one to a server that has promised to ignore it
+	heldBack                // the base failed without asking for a connection
+)
+
+// sendOnce sends req so that a server acts on it at most once.
+func (t *httpTransport) sendOnce(req *http.Request) (*http.Response, departure, error) {
 	body := req.Body
 	for replays := 0; ; replays++ {
-		resp, unsent, err = t.post(req, body)
+		resp, departure, err := t.post(req, body)
 		if err == nil || !serverIgnored(err) {
-			return resp, unsent, err
+			return resp, departure, err
 		}
 		if replays == maxReplays {
-			return nil, true, err
+			return nil, foundNoServer, err
 		}
 		if body, err = req.GetBody(); err != nil {
-			return nil, true, err
+			return nil, foundNoServer, err
 		}
 	}
 }
 
-func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (resp *http.Response, unsent bool, err error) {
+func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (*http.Response, departure, error) {
 	// A base that ignores httptrace sets none of these, and so proves nothing.
 	var asked, connected, overHTTP2 atomic.Bool
 	req := original.WithContext(httptrace.WithClientTrace(original.Context(), &httptrace.ClientTrace{
@@ -59,16 +67,27 @@ func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (resp *
 		}
 	}
 
-	resp, err = t.base.RoundTrip(req)
+	resp, err := t.base.RoundTrip(req)
+	if connected.Load() {
+		t.tracesRequests.Store(true)
+	}
 	if err == nil {
 		t.onHTTP1.Store(req.URL.Host, resp.ProtoMajor == 1)
-		return resp, false, nil
+		return resp, mayHaveLeft, nil
 	}
 	if overHTTP2.Load() {
 		t.onHTTP1.Store(req.URL.Host, false)
 	}
-	triedToConnect := asked.Load() || isDialFailure(err)
-	return nil, triedToConnect && !connected.Load(), err
+	switch {
+	case connected.Load():
+		return nil, mayHaveLeft, err
+	case asked.Load(), isDialFailure(err):
+		return nil, foundNoServer, err
+	case t.tracesRequests.Load():
+		return nil, heldBack, err
+	default:
+		return nil, mayHaveLeft, err
+	}
 }
 
 // replaysOnlyUnwritten reports whether net/http would replay req only if none of it

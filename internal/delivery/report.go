@@ -34,6 +34,7 @@ var ErrClosed = errors.New("the client is closed")
 
 // A Report says what became of one send, or why none was made.
 type Report struct {
+	Method  string // of the request, if one was made
 	Verdict classify.Verdict
 	Fate    resend.Fate
 	// Begun means that the tool showed signs of work before it failed.

@@ -127,6 +127,26 @@ func signInFailed(err error, status int) bool {
 	return asksForSignIn && isRejected(err) && !strings.HasSuffix(err.Error(), ": "+http.StatusText(status))
 }
 
+// refusedRedirect returns the location of a redirect that go-sdk would not follow.
+func refusedRedirect(err error) (location string, refused bool) {
+	request, ok := errors.AsType[*url.Error](err)
+	if !ok || !strings.HasPrefix(request.Err.Error(), "redirect not followed: ") {
+		return "", false
+	}
+	return request.URL, true
+}
+
+var oauthFailure = regexp.MustCompile(`^calling "[\w/]+": sending "[\w/]+": ` + rejectedMessage + `: `)
+
+// oauthHandlerFailed reports whether go-sdk's OAuth handler had no token for a request, or
+// could not get one after a 401 or a 403. The only other errors that start so are those of the
+// HTTP client, and a server's that mimics go-sdk.
+func oauthHandlerFailed(err error) bool {
+	_, isRequest := errors.AsType[*url.Error](err)
+	text := ownText(err)
+	return !isRequest && oauthFailure.MatchString(text) && strings.Count(text, rejectedMessage) == 1
+}
+
 func hasNoRefreshToken(err error) bool {
 	return strings.HasSuffix(ownText(err), "oauth2: token expired and refresh token is not set")
 }

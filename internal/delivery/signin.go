@@ -3,6 +3,7 @@ package delivery
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"regexp"
 
 	"golang.org/x/oauth2"
@@ -12,23 +13,29 @@ import (
 )
 
 // signInWord matches a part of a host or a path that names a sign-in page.
-var signInWord = regexp.MustCompile(`(?i)(?:^|[./_-])(?:log[_-]?[io]n|sign[_-]?[io]n|sso|saml2?|o?auth2?|authorize|authenticate|oidc|idp)(?:$|[./_-])`)
+var signInWord = regexp.MustCompile(`(?i)(?:log[_-]?in|sign[_-]?in|` +
+	`(?:^|[./_-])(?:logon|signon|sso|saml2?|o?auth2?|authorize|authenticate|oidc|idp))(?:$|[./_-])`)
 
-// leadsToSignIn reports whether resp redirects to a page where a person signs in.
-func leadsToSignIn(req *http.Request, resp *http.Response) bool {
-	location := resp.Header.Get("Location")
-	if resp.StatusCode/100 != 3 || location == "" {
-		return false
-	}
-	target, err := req.URL.Parse(location)
-	if err != nil {
+// leadsToSignIn reports whether a redirect from a URL goes to a page where a person signs in.
+func leadsToSignIn(from *url.URL, location string) bool {
+	target, err := from.Parse(location)
+	if err != nil || location == "" {
 		return false
 	}
 	if query := target.Query(); query.Has("redirect_uri") || query.Has("SAMLRequest") {
 		return true
 	}
 	// An endpoint that has such a word itself may just be redirecting within its site.
-	return signInWord.MatchString(target.Host+target.Path) && !signInWord.MatchString(req.URL.Host+req.URL.Path)
+	return signInWord.MatchString(target.Host+target.Path) && !signInWord.MatchString(from.Host+from.Path)
+}
+
+// readRedirect reads a redirect that did not lead to the server. It would come again.
+func readRedirect(toSignIn bool) Report {
+	if toSignIn {
+		return own(classify.Stop, CodeSignInRequired, resend.TurnedAway)
+	}
+	// A server may redirect after its work, to a page about the result.
+	return own(classify.Stop, CodeBadResponse, resend.MayHaveRun)
 }
 
 // readTokenFailure recognises a failure to get an OAuth token. The request that
@@ -46,6 +53,15 @@ func readTokenFailure(err error) (Report, bool) {
 		return lasting, true
 	}
 	return lasting, hasNoRefreshToken(err)
+}
+
+var credentialWord = regexp.MustCompile(`(?i)token|auth|credential|(?:sign|log)(?:ged|ed)?[ -]?(?:in|out)\b`)
+
+// blamesCredentials reports whether an HTTP client's error is a token source's. Those have no
+// common type, so this counts only beside a sign that the request stayed in this process.
+func blamesCredentials(err error) bool {
+	request, ok := errors.AsType[*url.Error](err)
+	return ok && credentialWord.MatchString(request.Err.Error())
 }
 
 func tokenEndpointIsBusy(status int) bool {

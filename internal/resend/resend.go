@@ -35,7 +35,7 @@ const (
 type Target struct {
 	Server      string
 	KeyArgument string // empty if the tool takes no key
-	KeyExpired  bool   // the server may have forgotten the call's key
+	KeyMayFail  bool   // the server may have forgotten the call's key, or may not honour it
 	ReadOnly    bool
 	Idempotent  bool
 }
@@ -115,7 +115,7 @@ func (s State) safeToSend() bool {
 
 // keyIsLive reports whether the earlier sends carried a key that the target honours.
 func (s State) keyIsLive() bool {
-	return s.keyArgument != "" && s.keyArgument == s.target.KeyArgument && !s.target.KeyExpired
+	return s.keyArgument != "" && s.keyArgument == s.target.KeyArgument && !s.target.KeyMayFail
 }
 
 // After takes in the answer to a send, or the reason why none was made.

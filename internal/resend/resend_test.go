@@ -59,7 +59,7 @@ func everyTarget(expired bool) (targets []resend.Target) {
 		for _, tool := range []resend.Target{
 			{}, {KeyArgument: "key"}, {KeyArgument: "other"}, {Idempotent: true}, {ReadOnly: true}, {Idempotent: true, KeyArgument: "key"},
 		} {
-			tool.Server, tool.KeyExpired = server, expired
+			tool.Server, tool.KeyMayFail = server, expired
 			targets = append(targets, tool)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // guardPause is how long the guard stops a call. Whatever made it fail may have been
@@ -63,15 +64,33 @@ func (s *Store) NoteSuccess(call Call) {
 	s.failures.Remove(call)
 }
 
-var longWord = regexp.MustCompile(`[\w:-]{8,}`)
+// maxCompared is how much of a long failure's start, and of its end, is compared.
+const maxCompared = 16 << 10
 
-// withoutIDs removes the request IDs and times that make one failure look like many.
-// Short numbers stay, because "2 checks fail" after "3 checks fail" is progress.
+var (
+	uuidOrTime = regexp.MustCompile(`(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d\d:\d\d:\d\d(?:\.\d+)?`)
+	longWord   = regexp.MustCompile(`[[:alnum:]]{8,}`)
+)
+
+// withoutIDs removes the request IDs and times that make one failure look like many. Short
+// numbers stay, because "2 checks fail" after "3 checks fail" is progress.
 func withoutIDs(text string) string {
-	return longWord.ReplaceAllStringFunc(text, func(word string) string {
-		if strings.ContainsAny(word, "0123456789") {
+	if len(text) > 2*maxCompared {
+		text = text[:maxCompared] + text[len(text)-maxCompared:]
+	}
+	return longWord.ReplaceAllStringFunc(uuidOrTime.ReplaceAllString(text, ""), func(word string) string {
+		const fewestInAnID = 3
+		digits := len(word) - len(strings.Map(dropDigit, word))
+		if digits >= fewestInAnID {
 			return ""
 		}
 		return word
 	})
+}
+
+func dropDigit(r rune) rune {
+	if unicode.IsDigit(r) {
+		return -1
+	}
+	return r
 }

@@ -23,9 +23,9 @@ type Record struct {
 // An Intent is one wish to have a call take effect. A call and its repeats share it.
 // The zero value is a new one.
 type Intent struct {
-	record   Record
-	doubted  Moment // when a send last left it in doubt
-	finished bool   // it has succeeded, or the program has settled it
+	record    Record
+	doubted   Moment // when a send last left it in doubt
+	succeeded bool
 }
 
 // An Earlier is a call that the present one repeats or continues.
@@ -34,13 +34,14 @@ type Earlier struct {
 	Record
 	// Looked means that a read-only call has succeeded since the doubt arose, and that
 	// no other repeat has used that up.
-	Looked bool
+	Looked  bool
+	doubted Moment // as it was before the release was used up
 }
 
-// Find returns the earlier call that this one takes over, if there is one. A call in
-// doubt is taken over whatever key the caller has chosen; any other only by a call
+// TakeOver returns the earlier call that this one repeats or continues, if there is one, and
+// uses up any release. A call in doubt is taken over whatever key the caller has chosen; any other only by a call
 // with the same key or none.
-func (s *Store) Find(call Call, callersKey string) (Earlier, bool) {
+func (s *Store) TakeOver(call Call, callersKey string) (Earlier, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	hasKey := func(in *Intent) bool { return in.record.Key == callersKey }
@@ -61,7 +62,7 @@ func (s *Store) Find(call Call, callersKey string) (Earlier, bool) {
 	}
 
 	read, _ := s.reads.Peek(look{call.Run, intent.record.Server})
-	earlier := Earlier{Intent: intent, Record: intent.record, Looked: intent.record.InDoubt && read > intent.doubted}
+	earlier := Earlier{Intent: intent, Record: intent.record, Looked: intent.record.InDoubt && read > intent.doubted, doubted: intent.doubted}
 	if earlier.Looked {
 		// One look releases one repeat, and not every twin that is sent beside it.
 		intent.doubted = s.tick()
@@ -87,7 +88,7 @@ func take(table *simplelru.LRU[Call, []*Intent], call Call, fits func(*Intent) b
 func (s *Store) Keep(call Call, intent *Intent, record Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if intent.finished {
+	if intent.succeeded {
 		// Another call for the same intent has got through meanwhile.
 		return
 	}
@@ -108,12 +109,14 @@ func (s *Store) Keep(call Call, intent *Intent, record Record) {
 	table.Add(call, twins[max(0, len(twins)-maxTwins):])
 }
 
-// Unlook gives back the release that [Store.Find] granted, for a repeat that was
-// certainly not run.
-func (s *Store) Unlook(intent *Intent) {
+// ReturnRelease gives back the release that [Store.TakeOver] used up, for a repeat that
+// certainly did not run.
+func (s *Store) ReturnRelease(earlier Earlier) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	intent.doubted = 0
+	if earlier.Looked {
+		earlier.Intent.doubted = earlier.doubted
+	}
 }
 
 // Drop forgets an intent whose call was refused, unless another has put it in doubt.
@@ -125,15 +128,22 @@ func (s *Store) Drop(call Call, intent *Intent) {
 	}
 }
 
-// Finish forgets an intent for good, doubt and all.
-func (s *Store) Finish(call Call, intent *Intent) {
+// Succeed forgets an intent that has had its effect, doubt and all.
+func (s *Store) Succeed(call Call, intent *Intent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	intent.finished = true
+	intent.succeeded = true
 	s.remove(call, intent)
 }
 
-// Clear takes the program's word that an intent in doubt had no effect. It keeps its key.
+// HasSucceeded reports whether any of the calls that share an intent has got through.
+func (s *Store) HasSucceeded(intent *Intent) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return intent.succeeded
+}
+
+// Clear takes the program's word that an intent need no longer be held. It keeps its key.
 func (s *Store) Clear(intent *Intent) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

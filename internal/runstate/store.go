@@ -41,8 +41,9 @@ type Store struct {
 	doubts   *simplelru.LRU[Call, []*Intent]
 	unsent   *simplelru.LRU[Call, []*Intent] // kept only for their keys
 	failures *simplelru.LRU[Call, streak]
-	writes   *simplelru.LRU[Run, Moment]  // when a write last succeeded
-	reads    *simplelru.LRU[look, Moment] // when the latest read that succeeded began
+	homes    *simplelru.LRU[string, string] // by an operation's ID, the server that it went to
+	writes   *simplelru.LRU[Run, Moment]    // when a write last succeeded
+	reads    *simplelru.LRU[look, Moment]   // when the latest read that succeeded began
 }
 
 // A look is a run's reading of one of the servers that a source has led to.
@@ -57,6 +58,7 @@ func New() *Store {
 		doubts:   newTable[Call, []*Intent](),
 		unsent:   newTable[Call, []*Intent](),
 		failures: newTable[Call, streak](),
+		homes:    newTable[string, string](),
 		writes:   newTable[Run, Moment](),
 		reads:    newTable[look, Moment](),
 	}
@@ -77,6 +79,19 @@ func (s *Store) Now() Moment {
 func (s *Store) tick() Moment {
 	s.now++
 	return s.now
+}
+
+// HomeOf returns the server that an operation's earlier tries went to. That is this one if
+// there were none, or none that this process remembers. The journal knows a server only by
+// its name, which two may share.
+func (s *Store) HomeOf(operation, server string, isFirstTry bool) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if home, ok := s.homes.Get(operation); ok && !isFirstTry {
+		return home
+	}
+	s.homes.Add(operation, server)
+	return server
 }
 
 // NoteRead records that a read-only call, which began at the given moment, has succeeded.

@@ -38,14 +38,16 @@ type State struct {
 	name      string // that the server gives itself
 	stateless bool
 	// Set by a Dialer, and zero for a borrowed session:
-	number  uint64        // grows with each dial
-	server  string        // see Conn.Server
-	trouble chan struct{} // tells the dialer that condition has worsened
+	owned    bool
+	dialTook time.Duration
+	number   uint64        // grows with each dial
+	server   string        // see Conn.Server
+	trouble  chan struct{} // tells the dialer that condition has worsened
 
 	condition atomic.Int32
 	answers   atomic.Uint64 // counts the requests that the session has carried to an answer
-	observer  atomic.Pointer[delivery.Observer]
-	endpoint  atomic.Pointer[string]
+	wire      delivery.Wire
+	hasListed atomic.Bool // tools/list has worked on it
 	located   atomic.Bool // see Conn.Locate
 	taskTools sync.Map    // has the name of each tool that can run as a task
 
@@ -71,19 +73,21 @@ const (
 )
 
 // NewState returns the state of a session that has not been used yet.
-func NewState(caller Caller) *State {
-	state := new(State)
+func NewState(caller Caller) *State { return new(State).greetedBy(caller) }
+
+// greetedBy fills in what the server has said of itself.
+func (s *State) greetedBy(caller Caller) *State {
 	session, ok := caller.(greeter)
 	if !ok {
-		return state
+		return s
 	}
 	if hello := session.InitializeResult(); hello != nil {
-		state.stateless = hello.ProtocolVersion >= firstStatelessVersion
+		s.stateless = hello.ProtocolVersion >= firstStatelessVersion
 		if hello.ServerInfo != nil {
-			state.name = hello.ServerInfo.Name
+			s.name = hello.ServerInfo.Name
 		}
 	}
-	return state
+	return s
 }
 
 // NewConn returns a session that makes its requests through caller. Live may be nil.
@@ -101,19 +105,13 @@ func (s *State) Server() string { return s.server }
 // Endpoint returns the host and path that the session's requests go to, or "" if
 // that has not been seen.
 func (s *State) Endpoint() string {
-	if endpoint := s.endpoint.Load(); endpoint != nil {
-		return *endpoint
-	}
-	return ""
+	return s.wire.Endpoint()
 }
 
 // Generation returns two numbers that rise when the server's tools may have changed:
 // the count of dials, and of the changes that the server has announced.
 func (s *State) Generation() (session, changes uint64) {
-	if observer := s.observer.Load(); observer != nil {
-		changes = observer.ToolChanges()
-	}
-	return s.number, changes
+	return s.number, s.wire.ToolChanges()
 }
 
 // Limits bounds one send. Zero or less means no bound.
@@ -141,7 +139,8 @@ func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits, task
 		Session:     sdk,
 		Timeout:     limits.Timeout,
 		Idle:        limits.Idle,
-		Replaceable: c.number > 0,
+		Replaceable: c.owned,
+		Wire:        &c.wire,
 		Tasks:       tasks,
 	})
 	return attempt
@@ -171,24 +170,14 @@ func (c *Conn) Forward(ctx context.Context, params mcp.Params, timed bool) deliv
 
 // Read says what became of an attempt, and notes what that shows of the session.
 func (c *Conn) Read(attempt *delivery.Attempt, rules *classify.Rules, returned delivery.Return) delivery.Report {
-	c.noteWire(attempt)
 	if returned.Err == nil {
 		c.answers.Add(1)
 	}
 	if page, ok := returned.Result.(*mcp.ListToolsResult); ok {
+		c.hasListed.Store(true)
 		c.noteTaskTools(attempt, page)
 	}
 	return attempt.Read(rules, returned)
-}
-
-func (s *State) noteWire(attempt *delivery.Attempt) {
-	if s.observer.Load() != nil {
-		return
-	}
-	if observer, endpoint := attempt.Wire(); observer != nil {
-		s.endpoint.Store(new(endpoint))
-		s.observer.Store(observer)
-	}
 }
 
 // enter counts a request as in flight, unless the session is being closed. The

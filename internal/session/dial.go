@@ -35,8 +35,9 @@ type ownedConn struct {
 func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 	// The context lasts as long as the session, so a deadline cannot be what bounds the dial.
 	ctx, kill := context.WithCancel(context.WithoutCancel(d.lifetime))
+	state, began := &State{owned: true, number: number, trouble: make(chan struct{}, 1)}, time.Now()
 	attempt := new(delivery.Attempt)
-	attempt.Start(ctx, delivery.Plan{})
+	attempt.Start(ctx, delivery.Plan{Wire: &state.wire})
 	defer attempt.End()
 
 	live, err := d.dialInTime(attempt, kill)
@@ -44,9 +45,8 @@ func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 		kill()
 		return nil, readDialFailure(attempt, d.config.Rules, err)
 	}
-	conn := NewConn(live, live, NewState(live))
-	conn.number, conn.trouble = number, make(chan struct{}, 1)
-	conn.noteWire(attempt)
+	state.dialTook = time.Since(began)
+	conn := NewConn(live, live, state.greetedBy(live))
 	conn.server = strconv.Quote(conn.name)
 	if !d.config.OneServer {
 		conn.server += conn.Endpoint()

@@ -105,7 +105,8 @@ func (s *status) refusal(gaveUp error) *delivery.Report {
 		report = new(*s.failure)
 	}
 	if report.Verdict.Class == classify.RetrySameCall {
-		report.Verdict.Wait = max(time.Until(s.nextTry), 0)
+		// The dial that is due may be under way already, and take a while.
+		report.Verdict.Wait = max(time.Until(s.nextTry), probePatience)
 		report.GaveUp = gaveUp
 	}
 	return report

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
 // Servers report a forgotten session in too many ways to list, and a wedged one says
@@ -68,7 +69,11 @@ func (d *Dialer) Review(ctx context.Context, conn *Conn, failure delivery.Report
 	failure.SessionLost = !conn.is(healthy)
 	if failure.SessionLost && failsAlike(probe, failure) && d.isReplacedAtOnce(ctx, conn) {
 		// The server refuses everything on the old session and accepts a new one, so
-		// its answer was not about this call. Whether the call ran is as it was.
+		// its answer was not about this call. But the session may have died of this
+		// call's work, so that answer is no longer proof that the call did not run.
+		if failure.Fate != resend.MayHaveRun {
+			failure.Fate = resend.SeemsRefused
+		}
 		failure.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: delivery.CodeSessionClosed}
 		failure.FromEndpoint = false
 	}
@@ -116,13 +121,10 @@ func (d *Dialer) checkHealth(ctx context.Context, conn *Conn, failure delivery.R
 
 func (d *Dialer) runCheck(c *check, conn *Conn, failure delivery.Report, waited time.Duration) {
 	defer close(c.done)
-	params := conn.ping()
-	if failure.Verdict.RPCCode != 0 && !failure.FromEndpoint && !conn.stateless {
-		// A server that has lost its handshake still answers a ping.
-		params = new(mcp.ListToolsParams)
-	}
+	// The dial took a round trip at least, and shows what a replacement would cost.
+	patience := min(max(waited, 2*conn.dialTook, minCheckPatience), maxCheckPatience)
 	answers := conn.answers.Load()
-	c.probe = conn.probe(d.lifetime, d.config.Rules, params, min(max(waited, minCheckPatience), maxCheckPatience))
+	c.probe = conn.probe(d.lifetime, d.config.Rules, conn.probeFor(failure), patience)
 
 	servesOthers := conn.answers.Load() != answers
 	if !servesOthers && condemns(c.probe, failure) {
@@ -172,6 +174,17 @@ func (d *Dialer) isReplacedAtOnce(ctx context.Context, old *Conn) bool {
 			return false
 		}
 	}
+}
+
+// probeFor chooses the request that checks the session after a failure.
+func (s *State) probeFor(failure delivery.Report) mcp.Params {
+	isRPCError := failure.Verdict.RPCCode != 0 && !failure.FromEndpoint
+	listShouldWork := s.hasListed.Load() && failure.Method != MethodListTools
+	if isRPCError && listShouldWork && !s.stateless {
+		// A server that has lost its handshake still answers a ping.
+		return new(mcp.ListToolsParams)
+	}
+	return s.ping()
 }
 
 // ping returns the lightest request that the session's protocol has.

@@ -84,7 +84,8 @@ func (s *supervisor) connect() bool {
 		switch {
 		case s.lifetime.Err() != nil:
 			return false
-		case failure == nil:
+		case failure == nil, s.survives():
+			// A server that allows one session refuses the dial while the old one works.
 			return true
 		}
 		// Another dial would fail alike until a person acts, so only a call starts one.
@@ -177,11 +178,8 @@ func (s *supervisor) probeSpacing(first bool) time.Duration {
 func (s *supervisor) try(first bool) *delivery.Report {
 	began := time.Now()
 	defer func() { s.lastTryTook = time.Since(began) }()
-	if !first && s.held != nil && s.held.is(suspect) {
-		probe := s.held.probe(s.lifetime, s.config.Rules, s.held.ping(), maxCheckPatience)
-		if probe.Succeeded() && s.held.reinstate() {
-			return nil
-		}
+	if !first && s.survives() {
+		return nil
 	}
 	s.dials++
 	conn, failure := s.dial(s.dials)
@@ -191,6 +189,15 @@ func (s *supervisor) try(first bool) *delivery.Report {
 	s.retire()
 	s.held, s.name = conn, conn.name
 	return nil
+}
+
+// survives reports whether a suspect session answers after all, and if so reinstates it.
+func (s *supervisor) survives() bool {
+	if s.held == nil || !s.held.is(suspect) {
+		return false
+	}
+	probe := s.held.probe(s.lifetime, s.config.Rules, s.held.ping(), maxCheckPatience)
+	return probe.Succeeded() && s.held.reinstate()
 }
 
 // retire gives up the held session. It is closed once its calls have finished.

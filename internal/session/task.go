@@ -33,11 +33,11 @@ func (s *State) noteTaskTools(attempt *delivery.Attempt, page *mcp.ListToolsResu
 // Locate makes sure that [State.Endpoint] is as known as it will ever be, by a harmless
 // request if the transport has seen none yet. It returns why that could not be sent.
 func (c *Conn) Locate(ctx context.Context, rules *classify.Rules, limits Limits) *delivery.Report {
-	if c.observer.Load() != nil || c.located.Load() {
+	if c.wire.Seen() || c.located.Load() {
 		return nil
 	}
 	report := c.Send(ctx, rules, c.ping(), limits)
-	if c.observer.Load() == nil && report.Fate == resend.NeverSent {
+	if !c.wire.Seen() && report.Fate == resend.NeverSent {
 		return &report
 	}
 	c.located.Store(true)

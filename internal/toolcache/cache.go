@@ -214,24 +214,35 @@ type Query struct {
 // Get returns what is known of a tool, after a listing if one is needed and comes in
 // time. The listing has the values of ctx, and ends with lifetime at the latest.
 func (c *Cache) Get(ctx, lifetime context.Context, q Query) Entry {
-	for ctx.Err() == nil {
-		c.mu.Lock()
-		running, retryAt := c.next(ctx, lifetime, q)
-		c.mu.Unlock()
-		if running != nil {
-			if !running.await(ctx, q) {
-				break
-			}
-			c.noteMissing(q.Name, running)
-			if running.list != nil && !running.list.generation.before(q.Generation) {
-				break
-			}
-		} else if retryAt.IsZero() || !sleepUntil(ctx, retryAt) {
-			break
-		}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(lifetime, cancel)()
+	for lifetime.Err() == nil && c.waitOnce(ctx, lifetime, q) {
+		continue
 	}
 	entry, _ := c.Peek(q.Name, q.Generation, time.Now())
 	return entry
+}
+
+// waitOnce waits for one listing, or for the pause after a failed one. It reports whether
+// the caller still lacks a list and can wait again.
+func (c *Cache) waitOnce(ctx, lifetime context.Context, q Query) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	c.mu.Lock()
+	running, retryAt := c.next(ctx, lifetime, q)
+	c.mu.Unlock()
+	switch {
+	case running == nil && retryAt.IsZero():
+		return false
+	case running == nil:
+		return sleepUntil(ctx, retryAt)
+	case !running.await(ctx, q):
+		return false
+	}
+	c.noteMissing(q.Name, running)
+	return running.list == nil || running.list.generation.before(q.Generation)
 }
 
 // noteMissing remembers that a listing lacked name, so that the name costs one

@@ -2,6 +2,7 @@ package toolcache
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -45,6 +46,8 @@ type listing struct {
 	cancel  context.CancelFunc
 	done    chan struct{}
 	list    *list // set before done is closed, if it succeeded
+	// panicked holds a panic in the user's own code, until a caller takes it over.
+	panicked chan any
 }
 
 // next returns the listing that a query should wait for, and starts it if need be.
@@ -81,7 +84,7 @@ func (c *Cache) start(ctx, lifetime context.Context, q Query, why reason) *listi
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
 	stop := context.AfterFunc(lifetime, cancel)
-	l := &listing{generation: q.Generation, awaited: began.Add(listPatience), cancel: cancel, done: make(chan struct{})}
+	l := &listing{generation: q.Generation, awaited: began.Add(listPatience), cancel: cancel, done: make(chan struct{}), panicked: make(chan any, 1)}
 	if c.slow {
 		l.awaited = began
 	}
@@ -94,7 +97,7 @@ func (c *Cache) start(ctx, lifetime context.Context, q Query, why reason) *listi
 		defer close(l.done)
 		defer cancel()
 		defer stop()
-		list, failure := readAll(ctx, q)
+		list, failure := l.read(ctx, q)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.running != l {
@@ -128,6 +131,20 @@ func (c *Cache) NoteAnswer() {
 	}
 }
 
+// read reads the list. A panic in the user's middleware belongs on a caller's goroutine,
+// where it can be recovered, and must not end the process from this one.
+func (l *listing) read(ctx context.Context, q Query) (_ *list, failure *delivery.Report) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			l.panicked <- panicked
+			failure = delivery.Stopped(delivery.CodeBadResponse, errPanicked)
+		}
+	}()
+	return readAll(ctx, q)
+}
+
+var errPanicked = errors.New("the session panicked while it listed its tools")
+
 // readAll reads every page.
 func readAll(ctx context.Context, q Query) (*list, *delivery.Report) {
 	l := newList(q.Generation)
@@ -159,11 +176,17 @@ func (l *listing) await(ctx context.Context, q Query) bool {
 	defer timer.Stop()
 	select {
 	case <-l.done:
-		return true
 	case <-timer.C:
+		return false
 	case <-ctx.Done():
+		return false
 	}
-	return false
+	select {
+	case panicked := <-l.panicked:
+		panic(panicked)
+	default:
+		return true
+	}
 }
 
 func sleepUntil(ctx context.Context, at time.Time) bool {

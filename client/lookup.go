@@ -70,6 +70,8 @@ func (c *call) listed(ctx context.Context, conn *session.Conn, patient bool) (to
 	})
 	isThrottled := entry.Failure != nil && entry.Failure.Verdict.Throttle
 	switch {
+	case c.isClosed():
+		return entry, delivery.Closed()
 	case ctx.Err() != nil:
 		return entry, delivery.Interrupted(ctx)
 	case isThrottled && !entry.Listed && !c.opts.overridesTakesKey(c.name):

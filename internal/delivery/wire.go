@@ -1,0 +1,41 @@
+package delivery
+
+import "sync/atomic"
+
+// A Wire is what one of this package's transports has shown of itself to a session. The zero
+// value is that of a session whose requests have passed through neither.
+type Wire struct {
+	seen atomic.Pointer[sighting]
+}
+
+type sighting struct {
+	observer *Observer
+	endpoint string
+}
+
+// note is called as a request leaves. W may be nil.
+func (w *Wire) note(observer *Observer, endpoint string) {
+	if w != nil && !w.Seen() {
+		w.seen.Store(&sighting{observer, endpoint})
+	}
+}
+
+// Seen reports whether the session's requests pass through one of this package's transports.
+func (w *Wire) Seen() bool { return w != nil && w.seen.Load() != nil }
+
+// Endpoint names the HTTP endpoint, with no secret from its URL's query. It is empty if there
+// is none, or none is known.
+func (w *Wire) Endpoint() string {
+	if seen := w.seen.Load(); seen != nil {
+		return seen.endpoint
+	}
+	return ""
+}
+
+// ToolChanges counts the times that the server has said its tools have changed.
+func (w *Wire) ToolChanges() uint64 {
+	if seen := w.seen.Load(); seen != nil {
+		return seen.observer.toolChanges.Load()
+	}
+	return 0
+}
