@@ -3,7 +3,6 @@ package mcpgo_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"net/http/httptest"
 
 	mcpclient "github.com/mark3labs/mcp-go/client"
@@ -26,22 +25,22 @@ func ExampleWrap() {
 
 	inner, err := transport.NewStreamableHTTP(endpoint.URL, transport.WithHTTPBasicClient(mcpgo.HTTPClient(nil)))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	mcpClient := mcpclient.NewClient(mcpgo.Wrap(inner, &client.Options{ForModel: true, HideKey: true}))
 	defer mcpClient.Close()
 
 	ctx := context.Background()
 	if err := mcpClient.Start(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	if _, err := mcpClient.Initialize(ctx, mcp.InitializeRequest{}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 
 	ctx = mcpgo.OnOutcome(ctx, func(outcome client.Outcome) { fmt.Println(outcome) })
 	if _, err := mcpClient.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "charge"}}); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println("charged", shop.Executions("charge"), "time")
 	// Output:
@@ -64,17 +63,17 @@ func ExampleAdapter() {
 	for range 2 {
 		inner, err := transport.NewStreamableHTTP(endpoint.URL, transport.WithHTTPBasicClient(mcpgo.HTTPClient(nil)))
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		mcpClient := mcpclient.NewClient(adapter.Wrap(inner))
 		if err := mcpClient.Start(ctx); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		if _, err := mcpClient.Initialize(ctx, mcp.InitializeRequest{}); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		if _, err := mcpClient.CallTool(ctx, mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "ship"}}); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		_ = mcpClient.Close()
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
@@ -155,7 +156,7 @@ func TestKeyNeverGoesToAnotherServer(t *testing.T) {
 		c, site := p.connect(t, newShop(lostReply), opts)
 		swap = func() {
 			site.replace(p.handler(t, other))
-			_ = c.Ping(t.Context()) // mcp-go drops a session only once it has met a 404
+			_, _ = c.ListPrompts(t.Context(), mcp.ListPromptsRequest{}) // mcp-go drops a session only once it has met a 404
 			p.initialize(t, c)
 		}
 		call(t.Context(), c, keyed, "a").wantStop(t, client.CodeServerChanged, true)

@@ -151,7 +151,8 @@ func TestListeningKeepsTheOlderProtocolAndSeesNewTools(t *testing.T) {
 		s := newShop()
 		srv := s.onGoSDK()
 		site := newSite(t, peer{}.goSDKHandler(t, srv))
-		wrapped := mcpgo.Wrap(site.transport(t, false, transport.WithContinuousListening()), nil)
+		listening := transport.WithContinuousListening() //nolint:staticcheck // Users of older servers still set it.
+		wrapped := mcpgo.Wrap(site.transport(t, false, listening), nil)
 		if !wrapped.(interface{ RequiresLegacyProtocol() bool }).RequiresLegacyProtocol() {
 			t.Error("the wrapper would let mcp-go agree on a protocol that has no stream to listen on")
 		}
