@@ -34,7 +34,12 @@ Options:
   --header-env NAME=VAR
                        send the variable's value as the header NAME; repeatable
   --takes-key          the tool honours idempotency_key though its schema does
-                       not declare it, as AdCP sellers do
+                       not declare it
+  --wait               if the call starts an MCP task, an AdCP task or a
+                       described job, wait for its end and print its result
+  --job NAME           use the job description adcp or sume
+  --resume HANDLE      in place of --tool, wait for the job that an earlier call
+                       printed; - reads standard input
   --attempts N         the most attempts (default 5)
   --timeout DURATION   give up after this long in all, such as 30s (default none)
   --json               print one JSON object with the outcome and the exact result
@@ -47,7 +52,8 @@ Exit codes:
   4  fix-and-retry
   5  stop
   6  any failure that may have run: check before you repeat it, or repeat it
-     with the idempotency_key that is printed
+     with the idempotency_key that is printed; also a wait that was cut short,
+     which prints the job's handle
 
 Examples:
   mcpretry call --tool read_text_file --args '{"path":"notes.txt"}' -- \
@@ -67,6 +73,7 @@ const maxArgumentBytes = 16 << 20
 
 type callFlags struct {
 	server   serverFlags
+	job      jobFlags
 	tool     string
 	args     string
 	takesKey bool
@@ -80,6 +87,7 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	var f callFlags
 	flags := flag.NewFlagSet("call", flag.ContinueOnError)
 	f.server.register(flags)
+	f.job.register(flags)
 	flags.StringVar(&f.tool, "tool", "", "")
 	flags.StringVar(&f.args, "args", "", "")
 	flags.BoolVar(&f.takesKey, "takes-key", false, "")
@@ -91,12 +99,16 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	if !ok {
 		return exit
 	}
-	if err := errors.Join(f.check(), f.server.check(command)); err != nil {
+	if err := errors.Join(f.check(), f.job.check(), f.server.check(command)); err != nil {
 		return usageError(std, flags.Name(), err)
 	}
 	arguments, err := readArguments(f.args, std.in)
 	if err != nil {
 		return inputError(std, fmt.Errorf("--args: %w", err))
+	}
+	resumed, err := f.job.resumed(std.in)
+	if err != nil {
+		return inputError(std, fmt.Errorf("--resume: %w", err))
 	}
 	server, err := f.server.serverFor(f.tool, command, f.rules)
 	if err != nil {
@@ -110,9 +122,13 @@ func runCall(ctx context.Context, args []string, std streams) int {
 		limited, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	outcome := callOnce(limited, server, opts, &mcp.CallToolParams{Name: server.tool, Arguments: arguments})
+	outcome := withClient(limited, server, opts, func(c caller) client.Outcome {
+		return f.job.run(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
+	})
+	waited := f.job.wait || !resumed.IsZero()
 	printDiagnosis(std.err, outcome, server)
-	if err := printOutcome(std.out, outcome, server, f.json); err != nil {
+	printJobAdvice(std.err, outcome, waited)
+	if err := printOutcome(std.out, outcome, server, openHandle(outcome, waited), f.json); err != nil {
 		inputError(std, err) // the exit code must still say what the call did
 	}
 	if ctx.Err() != nil && outcome.Class != classify.Success && !outcome.Unknown {
@@ -123,7 +139,9 @@ func runCall(ctx context.Context, args []string, std streams) int {
 
 func (f *callFlags) check() error {
 	switch {
-	case f.tool == "":
+	case f.job.resume != "" && f.tool+f.args != "":
+		return errors.New("--resume calls no tool, so it takes neither --tool nor --args")
+	case f.job.resume == "" && f.tool == "":
 		return errors.New("--tool is required")
 	case f.attempts < 1:
 		return errors.New("--attempts must be at least 1")
@@ -144,6 +162,11 @@ func (f *callFlags) options(opts client.Options, flags *flag.FlagSet, std stream
 	if f.takesKey {
 		opts.AllTools.TakesKey = new(true)
 	}
+	if f.job.shipped != "" {
+		opts.AllTools.Job = client.ShippedJobDescription(f.job.shipped)
+	}
+	// A wait outlasts an outage, also one that began before it.
+	opts.Lazy = opts.Lazy || f.job.resume != ""
 	return &opts
 }
 
@@ -163,13 +186,13 @@ func readArguments(value string, stdin io.Reader) (json.RawMessage, error) {
 	return arguments.JSON(), err
 }
 
-func callOnce(ctx context.Context, server *server, opts func(client.Options) *client.Options, params *mcp.CallToolParams) client.Outcome {
+func withClient(ctx context.Context, server *server, opts func(client.Options) *client.Options, use func(caller) client.Outcome) client.Outcome {
 	c, err := server.connect(ctx, opts)
 	if failure, ok := errors.AsType[*client.Error](err); ok {
 		return failure.Outcome
 	}
 	defer c.Close()
-	return c.Do(ctx, params)
+	return use(c)
 }
 
 func exitCodeOf(outcome client.Outcome) int {

@@ -35,7 +35,9 @@ func printAttempt(w io.Writer, a client.Attempt) {
 // printDiagnosis says what the attempts' lines did not: why the call ended, and
 // why a server could not be reached.
 func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
-	if outcome.Attempts == 0 || outcome.GaveUp != nil || outcome.Unknown {
+	// No attempt's line tells of a job's end.
+	isNews := outcome.Attempts == 0 || outcome.GaveUp != nil || outcome.Unknown || !outcome.Job().IsZero()
+	if isNews && outcome.Err() != nil {
 		fmt.Fprintln(w, outcome.Err())
 	}
 	cause := outcome.Cause()
@@ -52,7 +54,8 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 	}
 }
 
-func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bool) error {
+// printOutcome prints the result or the failure. Handle is that of a job that may go on, or "".
+func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle string, asJSON bool) error {
 	message := server.clean(outcome.Message())
 	var key string
 	if outcome.Unknown {
@@ -60,7 +63,8 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bo
 	}
 	if asJSON {
 		return printJSON(w, outcome, map[string]any{
-			"message": message, "idempotency_key": key, "job_id": outcome.JobID(), "replayed": outcome.Replayed(), "result": outcome.Result,
+			"message": message, "idempotency_key": key, "job_id": outcome.JobID(), "job": handle,
+			"replayed": outcome.Replayed(), "result": outcome.Result,
 		})
 	}
 
@@ -75,6 +79,12 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, asJSON bo
 	}
 	if key != "" {
 		lines = append(lines, "idempotency_key: "+key)
+	}
+	// A success prints only the server's own result, unless that would lose the job.
+	showsID := strings.Contains(strings.Join(lines, "\n"), outcome.JobID())
+	standsAlone := outcome.Class == classify.Success && showsID
+	if handle != "" && !standsAlone {
+		lines = append(lines, "job_id: "+strings.ReplaceAll(outcome.JobID(), "\n", `\u000a`), "job: "+handle)
 	}
 	text := strings.Trim(strings.ReplaceAll(strings.Join(lines, "\n"), "\r\n", "\n"), "\n")
 	if text == "" {

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/client"
+)
+
+const (
+	maxHandleBytes = 1 << 20
+	// progressWidth keeps a line of progress from wrapping, after which it could not be redrawn.
+	progressWidth = 79
+	eraseLine     = "\r\x1b[K"
+)
+
+// jobFlags are the options of call that concern long jobs.
+type jobFlags struct {
+	wait    bool
+	shipped string
+	resume  string
+}
+
+func (f *jobFlags) register(flags *flag.FlagSet) {
+	flags.BoolVar(&f.wait, "wait", false, "")
+	flags.StringVar(&f.shipped, "job", "", "")
+	flags.StringVar(&f.resume, "resume", "", "")
+}
+
+func (f *jobFlags) check() error {
+	if f.shipped != "" && client.ShippedJobDescription(f.shipped) == nil {
+		return errors.New("--job must be adcp or sume")
+	}
+	return nil
+}
+
+// resumed returns the job that --resume names, or no job.
+func (f *jobFlags) resumed(stdin io.Reader) (job client.Job, err error) {
+	if f.resume == "" {
+		return job, nil
+	}
+	text := []byte(f.resume)
+	if f.resume == "-" {
+		if text, err = io.ReadAll(io.LimitReader(decodeText(stdin), maxHandleBytes)); err != nil {
+			return job, err
+		}
+	}
+	if job.UnmarshalText(text) != nil || job.IsZero() {
+		return job, errors.New(`this is not a handle; give what an earlier call printed after "job:"`)
+	}
+	return job, nil
+}
+
+// run makes the call, or waits for the resumed job in its place.
+func (f *jobFlags) run(ctx context.Context, c caller, params *mcp.CallToolParams, resumed client.Job, progress *progressLine) client.Outcome {
+	defer progress.end()
+	opts := &client.WaitOptions{OnProgress: progress.show}
+	switch {
+	case !resumed.IsZero():
+		return c.Wait(ctx, resumed, opts)
+	case f.wait:
+		return c.DoAndWait(ctx, params, opts)
+	default:
+		return c.Do(ctx, params)
+	}
+}
+
+// A progressLine shows a job's progress. On a terminal it is one line that is redrawn.
+// Elsewhere it is a line for each change.
+type progressLine struct {
+	w          io.Writer
+	server     *server
+	onTerminal bool
+	began      time.Time
+	shown      string
+}
+
+func newProgressLine(w io.Writer, server *server) *progressLine {
+	line := &progressLine{w: w, server: server, began: time.Now()}
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		line.onTerminal = err == nil && info.Mode()&os.ModeCharDevice != 0 && os.Getenv("TERM") != "dumb"
+	}
+	return line
+}
+
+func (l *progressLine) show(p client.Progress) {
+	text := l.describe(p)
+	switch {
+	case l.onTerminal:
+		fmt.Fprintf(l.w, "%s%.*s", eraseLine, progressWidth, fmt.Sprintf("%v %s", time.Since(l.began).Round(time.Second), text))
+	case text != l.shown:
+		fmt.Fprintln(l.w, text)
+	}
+	l.shown = text
+}
+
+func (l *progressLine) describe(p client.Progress) string {
+	parts := []string{"waiting"}
+	if p.Percent > 0 {
+		parts = append(parts, fmt.Sprintf("%.0f%%", p.Percent))
+	}
+	for _, words := range []string{p.State, p.Message} {
+		// Standard error is often a log, and an ID may be a secret. A very short one is not.
+		if id := p.Job.ID(); len(id) >= 8 {
+			words = strings.ReplaceAll(words, id, "[job]")
+		}
+		if words = strings.Join(strings.Fields(l.server.clean(words)), " "); words != "" {
+			parts = append(parts, escapeControls(words))
+		}
+	}
+	if p.Trouble.Class != 0 {
+		parts = append(parts, fmt.Sprintf("no news (%v)", p.Trouble))
+	}
+	return strings.Join(parts, ": ")
+}
+
+func (l *progressLine) end() {
+	if l.onTerminal && l.shown != "" {
+		fmt.Fprint(l.w, eraseLine)
+	}
+}
+
+// openHandle returns the handle of a job whose end was not seen, or "".
+func openHandle(outcome client.Outcome, waited bool) string {
+	if waited && !outcome.Unknown {
+		return ""
+	}
+	text, _ := outcome.Job().MarshalText() // it cannot fail
+	return string(text)
+}
+
+// printJobAdvice says what can be done about a job whose end was not seen.
+func printJobAdvice(w io.Writer, outcome client.Outcome, waited bool) {
+	switch succeeded := outcome.Class == classify.Success; {
+	case outcome.Code == client.CodeJobRunning, outcome.Code == client.CodeJobBlocked:
+		fmt.Fprintln(w, "the job was not canceled; to go on waiting, give its handle to --resume")
+	case succeeded && !waited && !outcome.Job().IsZero():
+		fmt.Fprintln(w, "the call has started a job; --wait would follow it to its end")
+	case succeeded && waited && outcome.Job().IsZero() && outcome.JobID() != "":
+		fmt.Fprintln(w, "the result names a job, which was not followed; describe it with --job or in a config file")
+	}
+}
