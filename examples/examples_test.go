@@ -31,10 +31,10 @@ func TestExamples(t *testing.T) {
 	for example, wants := range map[string][]string{
 		"quickstart":  {"attempt 2: retry-same-call wait_busy", "attempt 3: success", "3 requests, 1 idempotency key, charged 1 time", "fix-and-retry tool_not_found", "stop insufficient_scope"},
 		"agentloop":   {"is a script", "nearest are: send_invoice", "may have run", "[redacted]", "repeated_call", "3 requests, 1 key, 1 invoice sent"},
+		"durable":     {"killed the worker while it waited", "collected map[file:film.mp4] from render_1", "1 request to render, charged 1 time"},
+		"sume":        {"own host was not tried", `success after 2 attempts, job "job_1"`},
+		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", `success after 2 attempts, task "task_1"`},
 		"manyservers": {"tools: shop__charge shop__get_order mail__send\n", "nearest are: shop__get_order", "charged 1 time in 2 requests; mailed 1 time"},
-		"durable":     {"killed the worker", "replayed: true", "2 requests, 1 key, charged 1 time"},
-		"sume":        {"own host was not tried", "success after 2 attempts"},
-		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", "success after 2 attempts, replayed: true"},
 	} {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
@@ -52,6 +52,7 @@ func TestEndpointAndCredentialComeFromTheEnvironment(t *testing.T) {
 	server := clienttest.NewServer(nil)
 	defer server.Close()
 	server.AddTool(clienttest.Tool{Name: "create_media_buy"})
+	server.AddTool(clienttest.Tool{Name: "get_adcp_capabilities"})
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer t0ken" {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -61,7 +62,7 @@ func TestEndpointAndCredentialComeFromTheEnvironment(t *testing.T) {
 	}))
 	defer endpoint.Close()
 
-	if out := goRun(t, []string{"SUME_MCP_URL=" + endpoint.URL, "SUME_API_KEY=t0ken"}, "sume"); out != "\"create_media_buy\"\n" {
+	if out := goRun(t, []string{"SUME_MCP_URL=" + endpoint.URL, "SUME_API_KEY=t0ken"}, "sume"); out != "\"create_media_buy\"\n\"get_adcp_capabilities\"\n" {
 		t.Errorf("sume printed %q", out)
 	}
 	request := filepath.Join(t.TempDir(), "request.json")

@@ -3,8 +3,9 @@
 //	ADCP_URL=… ADCP_TOKEN=… go run ./examples/adcp REQUEST.json
 //
 // The file holds the arguments of create_media_buy, without idempotency_key. A
-// real seller will book it. Without ADCP_URL the program runs against a local
-// stand-in, which refuses a low budget and then loses a reply.
+// real seller will book it, and the program waits for that. Without ADCP_URL it runs
+// against a local stand-in, which refuses a low budget, loses a reply, and then
+// takes a moment to approve the buy.
 package main
 
 import (
@@ -48,19 +49,16 @@ func run(ctx context.Context, args []string) error {
 		fmt.Println("ADCP_URL is not set, so this is a local stand-in.")
 	}
 
-	c, err := client.Connect(ctx, dial, &client.Options{
-		// Sellers require the key without declaring it in their schemas.
-		Tools: map[string]client.Tool{"create_media_buy": {TakesKey: new(true)}},
-		Retry: retry.Policy{InitialWait: 250 * time.Millisecond},
-	})
+	// The seller's own declaration says whether it honours idempotency keys.
+	c, err := client.Connect(ctx, dial, &client.Options{Retry: retry.Policy{InitialWait: 50 * time.Millisecond}})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 
 	for _, request := range requests {
-		outcome := c.Do(ctx, &mcp.CallToolParams{Name: "create_media_buy", Arguments: request})
-		fmt.Printf("%v, replayed: %v\n", outcome, outcome.Replayed())
+		outcome := c.DoAndWait(ctx, &mcp.CallToolParams{Name: "create_media_buy", Arguments: request}, nil)
+		fmt.Printf("%v, task %q\n", outcome, outcome.JobID())
 		if refusal := outcome.AdCP(); refusal != nil {
 			fmt.Printf("  field %q, suggestion %q\n", refusal.Field, refusal.Suggestion)
 		}
@@ -71,7 +69,18 @@ func run(ctx context.Context, args []string) error {
 
 func standIn() *clienttest.Server {
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "create_media_buy", TakesKey: true})
+	answer := func(content map[string]any) func(json.RawMessage) map[string]any {
+		return func(json.RawMessage) map[string]any { return content }
+	}
+	server.AddTool(clienttest.Tool{Name: "get_adcp_capabilities", Run: answer(map[string]any{
+		"adcp": map[string]any{"idempotency": map[string]any{"supported": true, "replay_ttl_seconds": 3600}},
+	})})
+	server.AddTool(clienttest.Tool{Name: "create_media_buy", TakesKey: true, Run: answer(map[string]any{
+		"status": "submitted", "task_id": "task_1",
+	})})
+	server.AddTool(clienttest.Tool{Name: "get_task_status", Run: answer(map[string]any{
+		"status": "completed", "result": map[string]any{"media_buy_id": "buy_1"},
+	})})
 	server.Script("create_media_buy", clienttest.Reply(&mcp.CallToolResult{
 		IsError: true,
 		StructuredContent: map[string]any{"adcp_error": map[string]any{

@@ -1,6 +1,6 @@
-// Durable starts a worker process, kills it in the middle of a paid call, and
-// starts it again. The journal gives both the same key, so the card is charged
-// once.
+// Durable starts a worker process, kills it while it waits for a paid render, and
+// starts it again. The journal gives the second one the job's ID, so it collects the
+// result and pays for nothing.
 package main
 
 import (
@@ -44,26 +44,30 @@ func supervise(ctx context.Context) error {
 	firstLife, kill := context.WithCancel(ctx)
 	defer kill()
 	server := clienttest.NewServer(nil)
-	server.AddTool(clienttest.Tool{Name: "charge", TakesKey: true, Run: func(json.RawMessage) map[string]any {
-		fmt.Println("server: charged the card")
-		kill()
-		return map[string]any{"job_id": "charge_1"}
+	server.AddTool(clienttest.Tool{Name: "render", Run: func(json.RawMessage) map[string]any {
+		fmt.Println("server: charged the card, and started to render")
+		return map[string]any{"job_id": "render_1", "poll_after": 0.1}
 	}})
-	server.Script("charge", clienttest.AfterRunning(clienttest.Hang()))
+	server.AddTool(clienttest.Tool{Name: "render_status", ReadOnly: true, Run: func(json.RawMessage) map[string]any {
+		if firstLife.Err() == nil {
+			kill()
+			return map[string]any{"state": "rendering"}
+		}
+		return map[string]any{"state": "done", "output": map[string]any{"file": "film.mp4"}}
+	}})
 	endpoint := httptest.NewServer(server)
 	defer endpoint.Close()
 	defer server.Close()
 
 	journal := filepath.Join(dir, "journal.db")
 	if err := runWorker(firstLife, endpoint.URL, journal); firstLife.Err() == nil {
-		return fmt.Errorf("the worker ended before its call: %w", err)
+		return fmt.Errorf("the worker ended before its wait: %w", err)
 	}
-	fmt.Println("supervisor: killed the worker before the reply; starting it again")
+	fmt.Println("supervisor: killed the worker while it waited; starting it again")
 	if err := runWorker(ctx, endpoint.URL, journal); err != nil {
 		return err
 	}
-	fmt.Printf("server: %d requests, %d key, charged %d time\n",
-		len(server.Requests("charge")), len(server.Keys("charge")), server.Executions("charge"))
+	fmt.Printf("server: %d request to render, charged %d time\n", len(server.Requests("render")), server.Executions("render"))
 	return nil
 }
 

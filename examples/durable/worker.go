@@ -12,22 +12,36 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
 )
 
-// work charges one order. It is the same code in both of the worker's lives.
+// work renders one order. It is the same code in both of the worker's lives.
 func work(ctx context.Context, url, journalPath string) error {
 	dial := endpoint.Dialer(url, "")
+	tools := map[string]client.Tool{"render": {Job: &client.JobDescription{
+		ID:         "job_id",
+		StatusTool: "render_status",
+		State:      "state",
+		Succeeded:  []string{"done"},
+		Failed:     []string{"failed"},
+		Result:     "output",
+		Error:      "error",
+		PollAfter:  "poll_after",
+	}}}
+
 	store, err := sqlstore.OpenSQLite(ctx, journalPath)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	c, err := client.Connect(ctx, dial, &client.Options{Journal: &idempotency.Journal{Store: store}})
+	c, err := client.Connect(ctx, dial, &client.Options{Journal: &idempotency.Journal{Store: store}, Tools: tools})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 
-	ctx = client.WithOperation(ctx, "charge/order-1042")
-	outcome := c.Do(ctx, &mcp.CallToolParams{Name: "charge", Arguments: map[string]any{"cents": 4200}})
-	fmt.Printf("worker: %v, %s, replayed: %v\n", outcome.Class, outcome.JobID(), outcome.Replayed())
-	return outcome.Err()
+	ctx = client.WithOperation(ctx, "render/order-1042")
+	outcome := c.DoAndWait(ctx, &mcp.CallToolParams{Name: "render", Arguments: map[string]any{"scene": "harbour"}}, nil)
+	if err := outcome.Err(); err != nil {
+		return err
+	}
+	fmt.Printf("worker: collected %v from %s\n", outcome.Result.StructuredContent, outcome.JobID())
+	return nil
 }

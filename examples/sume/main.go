@@ -3,10 +3,11 @@
 //	SUME_MCP_URL=… SUME_API_KEY=… go run ./examples/sume [TOOL [JSON]]
 //
 // With no tool it only lists the server's tools, which costs nothing. Without
-// SUME_MCP_URL it makes a paid call to a local stand-in.
+// SUME_MCP_URL it makes a paid call to a local stand-in. Either way it waits for
+// any job that the call starts.
 //
 // Sume's own host was not tried. The stand-in gives the codes that Sume
-// documents, in an envelope and under a tool name that are guesses.
+// documents, in an envelope and under tool names that are guesses.
 package main
 
 import (
@@ -42,7 +43,11 @@ func run(ctx context.Context, args []string) error {
 
 	// Sume's codes are built in. The audit log shows each attempt's key and job.
 	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	c, err := client.Connect(ctx, dial, &client.Options{Logger: logger, Audit: true})
+	c, err := client.Connect(ctx, dial, &client.Options{
+		Logger:   logger,
+		Audit:    true,
+		AllTools: client.Tool{Job: client.ShippedJobDescription("sume")},
+	})
 	if err != nil {
 		return err
 	}
@@ -55,7 +60,7 @@ func run(ctx context.Context, args []string) error {
 	if len(args) > 1 {
 		params.Arguments = json.RawMessage(args[1])
 	}
-	outcome := c.Do(ctx, params)
+	outcome := c.DoAndWait(ctx, params, nil)
 	fmt.Printf("%v, job %q\n", outcome, outcome.JobID())
 	return outcome.Err()
 }
@@ -76,7 +81,14 @@ func listTools(ctx context.Context, c *client.Client) error {
 
 func standIn() *clienttest.Server {
 	server := clienttest.NewServer(&clienttest.Options{ProtocolVersion: "2025-11-25"})
-	server.AddTool(clienttest.Tool{Name: "generate_video", TakesKey: true})
+	answer := func(data map[string]any) func(json.RawMessage) map[string]any {
+		return func(json.RawMessage) map[string]any { return map[string]any{"data": data} }
+	}
+	server.AddTool(clienttest.Tool{Name: "generate_video", TakesKey: true, Run: answer(map[string]any{
+		"job": map[string]any{"id": "job_1"}, "next_poll_after_seconds": 0.1,
+	})})
+	server.AddTool(clienttest.Tool{Name: "jobs.status", Run: answer(map[string]any{"sume_status": "completed"})})
+	server.AddTool(clienttest.Tool{Name: "jobs.result", Run: answer(map[string]any{"result": "a video"})})
 	server.Script("generate_video", clienttest.Fail("wait_busy"))
 	return server
 }
