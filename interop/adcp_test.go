@@ -44,6 +44,7 @@ func TestAdCPSeller(t *testing.T) {
 	t.Run("equal calls are two buys", s.equalCalls)
 	t.Run("lost reply", s.lostReply)
 	t.Run("lost reply, resumed by another client", s.resumedOperation)
+	t.Run("submitted, with a lost reply", s.submittedTask)
 	t.Run("key in flight", s.keyInFlight)
 	t.Run("conflicting key", s.conflictingKey)
 	t.Run("missing key", s.missingKey)
@@ -53,14 +54,14 @@ func TestAdCPSeller(t *testing.T) {
 }
 
 func (s *seller) equalCalls(t *testing.T) {
-	buyer := s.buyer(t, client.Options{Tools: sellerTools})
+	buyer := s.buyer(t, client.Options{})
 	expectMediaBuy(t, call(t, buyer, createMediaBuy, mediaBuy(1000)), "buy-1", false)
 	expectMediaBuy(t, call(t, buyer, createMediaBuy, mediaBuy(1000)), "buy-2", false)
 	s.expectBookings(t, 2)
 }
 
 func (s *seller) lostReply(t *testing.T) {
-	buyer := s.cutBuyer(t, s.loseReply, client.Options{Tools: sellerTools})
+	buyer := s.cutBuyer(t, s.loseReply, client.Options{})
 	outcome := call(t, buyer, createMediaBuy, mediaBuy(1000))
 	expect(t, outcome, ending{class: classify.Success, attempts: 2})
 	expectMediaBuy(t, outcome, "buy-1", true)
@@ -70,11 +71,26 @@ func (s *seller) lostReply(t *testing.T) {
 func (s *seller) resumedOperation(t *testing.T) {
 	ctx := client.WithOperation(t.Context(), "campaign-7")
 	params := &mcp.CallToolParams{Name: createMediaBuy, Arguments: mediaBuy(1000)}
-	opts := client.Options{Tools: sellerTools, Journal: new(idempotency.Journal)}
+	opts := client.Options{Journal: new(idempotency.Journal)}
 	opts.Retry.MaxAttempts = 1
 
 	expect(t, s.cutBuyer(t, s.loseReply, opts).Do(ctx, params), ending{class: classify.RetrySameCall, attempts: 1, unknown: true})
 	expectMediaBuy(t, s.buyer(t, opts).Do(ctx, params), "buy-1", true)
+	s.expectBookings(t, 1)
+}
+
+func (s *seller) submittedTask(t *testing.T) {
+	buyer := s.cutBuyer(t, s.loseReply, client.Options{})
+	outcome := buyer.DoAndWait(t.Context(), &mcp.CallToolParams{Name: createMediaBuy, Arguments: mediaBuy(1_000_000)}, nil)
+	expectMediaBuy(t, outcome, "buy-1", false)
+	s.expectBookings(t, 1)
+}
+
+func TestAdCPSellerThatDisclaimsKeys(t *testing.T) {
+	t.Parallel()
+	s := startSeller(t, "IDEMPOTENCY=disabled", "NODE_ENV=test")
+	outcome := call(t, s.cutBuyer(t, s.loseReply, client.Options{}), createMediaBuy, mediaBuy(1000))
+	expect(t, outcome, ending{class: classify.Stop, attempts: 1, unknown: true})
 	s.expectBookings(t, 1)
 }
 
@@ -95,7 +111,7 @@ func (s *seller) keyInFlight(t *testing.T) {
 	var codes []string
 	buyer := s.cutBuyer(t, func(request *http.Request) (*http.Response, error) {
 		return s.loseReply(request.WithContext(connection))
-	}, client.Options{Tools: sellerTools, OnAttempt: func(_ context.Context, attempt client.Attempt) {
+	}, client.Options{OnAttempt: func(_ context.Context, attempt client.Attempt) {
 		if attempt.Name != createMediaBuy {
 			return
 		}
@@ -117,7 +133,7 @@ func (s *seller) keyInFlight(t *testing.T) {
 }
 
 func (s *seller) conflictingKey(t *testing.T) {
-	buyer := s.buyer(t, client.Options{Tools: sellerTools})
+	buyer := s.buyer(t, client.Options{})
 	first := call(t, buyer, createMediaBuy, mediaBuy(1000))
 	expectMediaBuy(t, first, "buy-1", false)
 
@@ -131,14 +147,14 @@ func (s *seller) conflictingKey(t *testing.T) {
 }
 
 func (s *seller) missingKey(t *testing.T) {
-	outcome := call(t, s.buyer(t, client.Options{}), createMediaBuy, mediaBuy(1000))
+	outcome := call(t, s.buyer(t, client.Options{AllTools: client.Tool{TakesKey: new(false)}}), createMediaBuy, mediaBuy(1000))
 	expect(t, outcome, ending{class: classify.FixAndRetry, attempts: 1})
 	expectModelReads(t, outcome, idempotency.KeyArgument)
 	s.expectBookings(t, 0)
 }
 
 func (s *seller) correctableError(t *testing.T) {
-	buyer := s.buyer(t, client.Options{Tools: sellerTools})
+	buyer := s.buyer(t, client.Options{})
 	refused := call(t, buyer, createMediaBuy, mediaBuy(10))
 	expect(t, refused, ending{class: classify.FixAndRetry, code: "BUDGET_TOO_LOW", attempts: 1})
 	expectModelReads(t, refused, "packages[0].budget")
@@ -155,7 +171,7 @@ func (s *seller) correctableError(t *testing.T) {
 // correctable. A model that "repaired" the call would book again under a new key.
 func (s *seller) invalidResponse(t *testing.T) {
 	s.answerNextBooking(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"not": "an ID"}`) })
-	outcome := call(t, s.buyer(t, client.Options{Tools: sellerTools}), createMediaBuy, mediaBuy(1000))
+	outcome := call(t, s.buyer(t, client.Options{}), createMediaBuy, mediaBuy(1000))
 	expect(t, outcome, ending{class: classify.Stop, code: "VALIDATION_ERROR", attempts: 1, unknown: true})
 	s.expectBookings(t, 1)
 }
@@ -164,7 +180,7 @@ func (s *seller) invalidResponse(t *testing.T) {
 // handler throws, and reports a transient error, so the resend runs the handler again.
 func (s *seller) throwAfterBooking(t *testing.T) {
 	s.answerNextBooking(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "not JSON") })
-	outcome := call(t, s.buyer(t, client.Options{Tools: sellerTools}), createMediaBuy, mediaBuy(1000))
+	outcome := call(t, s.buyer(t, client.Options{}), createMediaBuy, mediaBuy(1000))
 	expectMediaBuy(t, outcome, "buy-2", false)
 	s.expectBookings(t, 2)
 }

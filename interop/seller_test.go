@@ -14,9 +14,6 @@ import (
 
 const createMediaBuy = "create_media_buy"
 
-// The seller requires a key that its schema does not declare.
-var sellerTools = map[string]client.Tool{createMediaBuy: {TakesKey: new(true)}}
-
 // A seller is servers/adcp_seller.js and the ad server behind it, which counts
 // the media buys that are really booked.
 type seller struct {
@@ -25,11 +22,11 @@ type seller struct {
 	next   atomic.Pointer[http.HandlerFunc] // answers the next booking, if set
 }
 
-func startSeller(t *testing.T) *seller {
+func startSeller(t *testing.T, env ...string) *seller {
 	s := new(seller)
 	adServer := httptest.NewServer(s)
 	t.Cleanup(adServer.Close)
-	s.daemon = startDaemon(t, newProgram(t, []string{"node", "servers/adcp_seller.js"}, "AD_SERVER="+adServer.URL))
+	s.daemon = startDaemon(t, newProgram(t, []string{"node", "servers/adcp_seller.js"}, append(env, "AD_SERVER="+adServer.URL)...))
 	return s
 }
 
