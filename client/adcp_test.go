@@ -43,10 +43,17 @@ func TestSellersDeclarationDecidesAResend(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			server := newSeller(t, test.declaration)
 			server.Script(buy, clienttest.LoseReply())
-			o := connect(t, server.Dial, &client.Options{Tools: map[string]client.Tool{buy: test.tool}}).Do(t.Context(), call(buy, ""))
+			c := connect(t, server.Dial, &client.Options{Tools: map[string]client.Tool{buy: test.tool}})
+			o := c.Do(t.Context(), call(buy, ""))
 			wantEnding(t, o, test.want)
 			wantEqual(t, "keys sent", len(server.Keys(buy)), test.keys)
 			wantEqual(t, "a key to resend under", o.Key != "", !o.Unknown)
+
+			reports, err := c.Inspect(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantEqual(t, "the report on "+reports[0].Name, reports[0].SafeToResend, !o.Unknown)
 		})
 	}
 	bubble(t, "a tool outside the protocol", func(t *testing.T) {
