@@ -14,6 +14,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // This file holds the steps that a job adds to a call: finding its handle, in the answer or in
@@ -79,7 +80,8 @@ func (c *call) jobInAnswer(s *standing) *startedJob {
 		}
 	case described != nil || job.MentionsTask(result):
 		handle.Kind, status = job.AdCPTask, cmp.Or(described, job.AdCP()).Read(result)
-		if status.ID == "" || !job.IsAdCPTask(status, described != nil || s.tool.Seller) {
+		speaksAdCP := described != nil || s.tool.Seller || toolcache.SellerRequiresKey(c.name)
+		if status.ID == "" || !job.IsAdCPTask(status, speaksAdCP) {
 			return nil
 		}
 	default:
@@ -134,7 +136,10 @@ func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *s
 		// A later try would take any other ID in the result for a job to wait for.
 		report.JobID = ""
 	}
-	if handle.ID != "" && claim.Prior != idempotency.Done {
+	switch {
+	case claim.Prior == idempotency.Done && claim.Entry.JobID != "":
+		report.Code = "" // a replay must not hide how the job ended
+	case handle.ID != "":
 		report.Code = CodeJobRunning
 	}
 	return report
@@ -171,24 +176,39 @@ func (c *call) awaitJob(ctx context.Context, t *ticket, s standing) standing {
 	}
 	release := c.opts.Journal.Hold(ctx, claim)
 	defer release()
-	s = c.followJob(ctx, t.entry, s)
+	after := c.followJob(ctx, t.entry, s)
 
-	outcome := c.outcome(&s)
-	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded)}
-	if handle := s.job.handleOrZero(); handle.ID != "" {
-		report.JobID = handle.Stored() // in case the first write failed
-	}
-	learntNothing := outcome.Code == CodeJobRunning || outcome.Code == CodeServerChanged
-	if learntNothing && s.job.first == nil {
-		// An earlier worker may have seen the job end.
+	outcome := c.outcome(&after)
+	resumed := s.job.first == nil
+	switch {
+	case resumed && t.entry.Code == codeJobSucceeded && outcome.Code == CodeJobLost:
+		// The server has let go of the result, but an earlier worker saw the job succeed.
 		return s
+	case resumed && !addsToJournal(&outcome, t.entry.Code):
+		return after
 	}
+	// The ID is given again in case the first write failed.
+	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded), JobID: after.job.handleOrZero().Stored()}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
 	if _, err := c.opts.Journal.Record(ctx, claim, report); err != nil {
 		c.logNotRecorded(ctx, outcome)
 	}
-	return s
+	return after
+}
+
+// addsToJournal reports whether the end of a resumed wait says more than the stored code.
+func addsToJournal(o *Outcome, stored string) bool {
+	switch {
+	case o.Code == CodeJobRunning, o.Code == CodeServerChanged:
+		// The wait has learnt nothing of the job.
+		return false
+	case o.Unknown:
+		// An earlier worker may have seen how the job ended.
+		return stored == "" || stored == CodeJobRunning || stored == CodeJobBlocked
+	default:
+		return true
+	}
 }
 
 // followJob waits for the job, and lets its end take the place of the answer that started it.

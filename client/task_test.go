@@ -250,7 +250,7 @@ func TestCloseEndsAWait(t *testing.T) {
 
 func TestOperationResumesItsTask(t *testing.T) {
 	eachRevision(t, func(t *testing.T, s *taskServer) {
-		s.on("tasks/get", s.status("working"))
+		s.on("tasks/get", `"result":{"status":"working","pollInterval":9000}`)
 		opts := &client.Options{Journal: new(idempotency.Journal), Lazy: true}
 		wantEntry := func(code string, running bool) {
 			entry, _ := opts.Journal.Get(t.Context(), "op")
@@ -276,6 +276,10 @@ func TestOperationResumesItsTask(t *testing.T) {
 		s.on("tasks/get", s.completed(taskReport))
 		s.goDown(10 * time.Minute)
 		wantReport(t, work(s, time.Hour), 0)
+		wantEntry("job_succeeded", false)
+
+		s.on("tasks/get", taskError(-32602, "No such task"))
+		wantEnding(t, work(s, time.Hour), ending{class: classify.Success, code: client.CodeAlreadyDone})
 		wantEntry("job_succeeded", false)
 
 		done := connect(t, s.overHTTP(nil), opts).Do(client.WithOperation(t.Context(), "op"), call("research", `{"topic":"tides"}`))
