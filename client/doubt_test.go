@@ -159,12 +159,11 @@ func TestStoredFailure(t *testing.T) {
 	}
 }
 
-// failOver dials primary once, and after that fallback.
+// failOver dials primary and, if that is down, fallback.
 func failOver(primary, fallback *clienttest.Server) dialFunc {
-	var dials atomic.Int32
 	return func(ctx context.Context) (*mcp.ClientSession, error) {
-		if dials.Add(1) == 1 {
-			return primary.Dial(ctx)
+		if session, err := primary.Dial(ctx); err == nil {
+			return session, nil
 		}
 		return fallback.Dial(ctx)
 	}
@@ -192,7 +191,7 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 					c = client.Wrap(decorated{c}, nil)
 				}
 				primary.Script(tool, clienttest.LoseReply())
-				time.AfterFunc(time.Millisecond, primary.Restart)
+				time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 				run := client.WithRun(t.Context(), "run")
 				outcome := c.Do(run, call(tool, ""))
 				wantEnding(t, outcome, ending{classify.Stop, "server_changed", outcome.Attempts, true})
@@ -208,7 +207,7 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		primary, fallback := twoServers(t, "other")
 		c := connect(t, failOver(primary, fallback), nil)
 		primary.Script("pay", clienttest.Fail("wait_busy"))
-		time.AfterFunc(time.Millisecond, primary.Restart)
+		time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 		wantEqual(t, "error", c.Do(t.Context(), call("pay", "")).Err(), nil)
 		wantEqual(t, "same key", primary.Keys("pay")[0] == fallback.Keys("pay")[0], false)
 	})
@@ -216,7 +215,7 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		primary, fallback := twoServers(t, "other")
 		c := connect(t, failOver(primary, fallback), nil)
 		primary.Script("pay", clienttest.Fail("wait_busy"))
-		time.AfterFunc(time.Millisecond, primary.Restart)
+		time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 		op := client.WithOperation(t.Context(), "op")
 		wantEnding(t, c.Do(op, call("pay", "")), ending{classify.RetrySameCall, "server_changed", 2, false})
 		wantEnding(t, c.Do(op, call("pay", "")), succeeded(1))
@@ -226,7 +225,7 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		primary, fallback := twoServers(t, "shop")
 		c := connect(t, failOver(primary, fallback), nil)
 		primary.Script("pay", clienttest.LoseReply())
-		time.AfterFunc(time.Millisecond, primary.Restart)
+		time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 		op := client.WithOperation(t.Context(), "op")
 		c.Do(op, call("pay", ""))
 		wantEnding(t, c.Do(op, call("pay", "")), ending{classify.Stop, "server_changed", 0, true})

@@ -111,6 +111,8 @@ func heldByListing(listing *delivery.Report) *delivery.Report {
 	held.Fate = resend.NeverSent
 	if held.Verdict.Class != classify.RetrySameCall {
 		held.Verdict.Class = classify.Stop // nothing in the tool call could fix it
+	} else {
+		held.Verdict.Wait = max(held.Verdict.Wait, time.Second)
 	}
 	return &held
 }

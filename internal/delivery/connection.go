@@ -66,7 +66,7 @@ func (c *observedConn) sending(ctx context.Context, request *jsonrpc.Request) {
 	if attempt == nil || !request.IsCall() || !attempt.covers(request.Method) {
 		return
 	}
-	attempt.plan.Wire.note(&c.observer, "")
+	attempt.noteWire(&c.observer, "")
 	c.observer.follow(attempt, "")
 	attempt.sending(func() bool {
 		var r round

@@ -93,7 +93,7 @@ func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error)
 
 // carry sends an attempt's own request.
 func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*http.Response, error) {
-	attempt.plan.Wire.note(&t.observer, endpointOf(req))
+	attempt.noteWire(&t.observer, endpointOf(req))
 	t.observer.follow(attempt, channelOf(req))
 	attempt.sending(func() bool { return continuesRound(req) })
 

@@ -13,10 +13,15 @@ type sighting struct {
 	endpoint string
 }
 
-// note is called as a request leaves. W may be nil.
-func (w *Wire) note(observer *Observer, endpoint string) {
-	if w != nil && !w.Seen() {
-		w.seen.Store(&sighting{observer, endpoint})
+// noteWire is called as a request leaves. A dial may try several addresses, and then the last
+// is the session's.
+func (a *Attempt) noteWire(observer *Observer, endpoint string) {
+	wire := a.plan.Wire
+	if wire == nil {
+		return
+	}
+	if a.isDial() || !wire.Seen() {
+		wire.seen.Store(&sighting{observer, endpoint})
 	}
 }
 
