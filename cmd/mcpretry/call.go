@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -122,10 +123,20 @@ func runCall(ctx context.Context, args []string, std streams) int {
 		limited, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	outcome := withClient(limited, server, opts, func(c caller) client.Outcome {
+	waited := f.job.wait || !resumed.IsZero()
+	allowKill := func() {}
+	if waited {
+		allowKill = catchRepeatedSignals()
+	}
+	outcome, hangUp := withClient(limited, server, opts, func(c caller) client.Outcome {
 		return f.job.run(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
 	})
-	waited := f.job.wait || !resumed.IsZero()
+	defer hangUp()
+	defer allowKill()
+	// A child's last words are whole only once it has ended, but a handle must not wait for that.
+	if outcome.Code != client.CodeJobRunning {
+		hangUp()
+	}
 	printDiagnosis(std.err, outcome, server)
 	printJobAdvice(std.err, outcome, waited)
 	if err := printOutcome(std.out, outcome, server, openHandle(outcome, waited), f.json); err != nil {
@@ -186,13 +197,13 @@ func readArguments(value string, stdin io.Reader) (json.RawMessage, error) {
 	return arguments.JSON(), err
 }
 
-func withClient(ctx context.Context, server *server, opts func(client.Options) *client.Options, use func(caller) client.Outcome) client.Outcome {
+// withClient connects, and returns what use makes of the client. HangUp may be called twice.
+func withClient(ctx context.Context, server *server, opts func(client.Options) *client.Options, use func(caller) client.Outcome) (_ client.Outcome, hangUp func()) {
 	c, err := server.connect(ctx, opts)
 	if failure, ok := errors.AsType[*client.Error](err); ok {
-		return failure.Outcome
+		return failure.Outcome, func() {}
 	}
-	defer c.Close()
-	return use(c)
+	return use(c), sync.OnceFunc(func() { _ = c.Close() })
 }
 
 func exitCodeOf(outcome client.Outcome) int {
