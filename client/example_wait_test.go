@@ -60,13 +60,15 @@ func ExampleClient_Wait() {
 
 	stored, err := outcome.Job().MarshalText()
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	// Later, perhaps in another process:
 	var job client.Job
 	if err := job.UnmarshalText(stored); err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	outcome = c.Wait(ctx, job, nil)
 	fmt.Println(outcome.Class, outcome.JobID())

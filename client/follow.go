@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -249,10 +250,24 @@ func (f *follower) stopFor(code string, status job.Status) *delivery.Report {
 
 // willPass reports whether a poll's failure is one that time mends.
 func willPass(trouble *delivery.Report) bool {
-	// A router answers 404 while it has no server to route to.
-	isUnrouted := trouble.FromEndpoint && trouble.Verdict.Status == http.StatusNotFound
-	return trouble.Verdict.Class == classify.RetrySameCall || isUnrouted
+	verdict := &trouble.Verdict
+	serverAnswered := verdict.RPCCode != 0 || verdict.Status != 0 || trouble.Result != nil
+	switch {
+	case verdict.Class == classify.RetrySameCall:
+		return true
+	case trouble.FromEndpoint && verdict.Status == http.StatusNotFound:
+		// A router says this while it has no server to route to.
+		return true
+	case serverAnswered && verdict.Class == classify.Stop && trouble.Fate == resend.MayHaveRun:
+		// A crash stops a call, but is also all that a server says while its database is away.
+		// Some servers throw, though, when they do not know a job.
+		return !saysUnknown.MatchString(verdict.Message())
+	default:
+		return false
+	}
 }
+
+var saysUnknown = regexp.MustCompile(`(?i)not[ _]found|no such (?:task|job)|unknown (?:task|job)|(?:task|job) (?:has )?expired`)
 
 // willLast reports whether a poll's failure is a plain refusal that takes a person to mend.
 func willLast(trouble *delivery.Report) bool {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
 )
@@ -14,11 +15,13 @@ import (
 // pollTask asks after an MCP task, and answers its questions.
 func (f *follower) pollTask(ctx context.Context) news {
 	if f.undelivered != nil {
-		if report := f.askTask(ctx, delivery.MethodUpdateTask); willPass(&report) {
+		// Any other failure may only mean that the first delivery arrived, and the status will tell.
+		switch report := f.askTask(ctx, delivery.MethodUpdateTask); {
+		case report.Verdict.Class == classify.RetrySameCall:
 			return news{trouble: &report}
+		case !willPass(&report):
+			f.undelivered = nil
 		}
-		// A refusal may only mean that the first delivery arrived, and the status will tell.
-		f.undelivered = nil
 	}
 
 	report := f.askTask(ctx, delivery.MethodGetTask)
@@ -72,7 +75,9 @@ func (f *follower) noteAnswers(status job.Status, update delivery.Report) news {
 	case update.Succeeded():
 		return news{status: status}
 	case willPass(&update):
-		f.undelivered = update.Task.Responses
+		undelivered := maps.Clone(update.Task.Responses)
+		maps.Copy(undelivered, f.undelivered)
+		f.undelivered = undelivered
 		return news{trouble: &update}
 	default:
 		// The server will not take the answers, so the task would wait for ever.

@@ -36,7 +36,10 @@ type taskServer struct {
 	t       *testing.T
 	version string
 	name    string
+	id      string // of its one task
 	sse     bool
+	// breaks ends each stream before its reply, which comes when the client resumes it.
+	breaks bool
 	// noTasks leaves tasks out of the capabilities.
 	noTasks bool
 
@@ -46,6 +49,7 @@ type taskServer struct {
 	script   map[string][]string
 	requests map[string][]taskRequest
 	downTill time.Time
+	owed     string // the reply of the stream that was broken off
 }
 
 type taskRequest struct {
@@ -60,7 +64,7 @@ type taskRequest struct {
 }
 
 func newTaskServer(t *testing.T, version string) *taskServer {
-	s := &taskServer{t: t, version: version, name: "tasks", script: map[string][]string{}, requests: map[string][]taskRequest{}}
+	s := &taskServer{t: t, version: version, name: "tasks", id: taskID, script: map[string][]string{}, requests: map[string][]taskRequest{}}
 	s.on("tasks/get", s.status("working"), s.completed(taskReport))
 	return s
 }
@@ -86,7 +90,7 @@ func (s *taskServer) goDown(d time.Duration) {
 // task returns the members of a task, and any more that are given.
 func (s *taskServer) task(status string, more ...string) string {
 	interval := map[string]string{stateful: "pollInterval", stateless: "pollIntervalMs"}[s.version]
-	members := fmt.Sprintf(`"taskId":%q,"status":%q,%q:100`, taskID, status, interval)
+	members := fmt.Sprintf(`"taskId":%q,"status":%q,%q:100`, s.id, status, interval)
 	return strings.Join(append([]string{members}, more...), ",")
 }
 
@@ -125,7 +129,7 @@ func (s *taskServer) answer(r taskRequest) string {
 	r.at = time.Now()
 	s.requests[r.Method] = append(s.requests[r.Method], r)
 	declared := bytes.Contains(r.Params.Meta[mcp.MetaKeyClientCapabilities], []byte(`"extensions":{"io.modelcontextprotocol/tasks":{}}`))
-	if strings.HasPrefix(r.Method, "tasks/") && (r.Params.TaskID != taskID || declared != (s.version == stateless)) {
+	if strings.HasPrefix(r.Method, "tasks/") && (r.Params.TaskID != s.id || declared != (s.version == stateless)) {
 		s.t.Errorf("%s of the task %q, with the extension declared: %v", r.Method, r.Params.TaskID, declared)
 	}
 	if answers := s.script[r.Method]; len(answers) > 0 {
@@ -174,13 +178,20 @@ func (s *taskServer) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
 	}
 	w := httptest.NewRecorder()
+	if req.Header.Get("Last-Event-ID") != "" {
+		w.Header().Set("Content-Type", "text/event-stream")
+		// JSON may be spread over several lines of data.
+		fmt.Fprintf(w, "id: 2\ndata: %s\n\n", strings.Replace(s.owed, ",", ",\ndata: ", 1))
+		return w.Result(), nil
+	}
 	if r.ID == nil {
 		w.WriteHeader(http.StatusAccepted)
 		return w.Result(), nil
 	}
 	if s.version == stateless && r.Params.TaskID != "" {
 		wantEqual(s.t, "Mcp-Method", req.Header.Get("Mcp-Method"), r.Method)
-		wantEqual(s.t, "Mcp-Name", req.Header.Get("Mcp-Name"), "=?base64?"+base64.StdEncoding.EncodeToString([]byte(taskID))+"?=")
+		name := strings.Replace(s.id, taskID, "=?base64?"+base64.StdEncoding.EncodeToString([]byte(taskID))+"?=", 1)
+		wantEqual(s.t, "Mcp-Name", req.Header.Get("Mcp-Name"), name)
 	}
 
 	answer := s.answer(r)
@@ -188,6 +199,10 @@ func (s *taskServer) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch _, err := fmt.Sscan(answer, &status); {
 	case err == nil:
 		w.WriteHeader(status)
+	case s.breaks:
+		s.owed = rpcReply(r.ID, answer)
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprint(w, "id: 1\ndata: \n\n")
 	case s.sse:
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprintf(w, "event: message\r\ndata: %s\r\n\r\n", rpcReply(r.ID, answer))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -79,6 +80,41 @@ func TestTaskIsFollowedOverEachTransport(t *testing.T) {
 	}
 }
 
+func TestTaskIsFollowedOverResumedStreams(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		s := newTaskServer(t, stateful)
+		c := connect(t, s.overHTTP(nil), nil)
+		s.breaks = true
+		wantReport(t, research(limitedTo(t, time.Hour), c), 1)
+	})
+}
+
+func TestTaskWithoutAUsableIDIsInDoubt(t *testing.T) {
+	for _, id := range []string{`""`, `7`, `"` + strings.Repeat("x", 9000) + `"`} {
+		bubble(t, fmt.Sprintf("%.5s", id), func(t *testing.T) {
+			s := newTaskServer(t, stateless)
+			s.on("tools/call", `"result":{"resultType":"task","status":"working","taskId":`+id+`}`)
+			wantEnding(t, research(t.Context(), connect(t, s.overHTTP(nil), nil)), stoppedInDoubt(client.CodeJobLost, 1))
+		})
+	}
+}
+
+func TestTaskIDIsNeverACode(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		const id = "TASK_OF_MINE"
+		s := newTaskServer(t, stateless)
+		s.id = id
+		s.on("tasks/get", s.completed(`{"isError":true,"content":[{"type":"text","text":"`+id+`: it went wrong"}]}`))
+		var logged bytes.Buffer
+		logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		o := research(t.Context(), connect(t, s.overHTTP(nil), &client.Options{Logger: logger, Audit: true}))
+		wantEqual(t, "the job's ID", o.JobID(), id)
+		if text := logged.String() + o.String(); strings.Contains(text, id) || !strings.Contains(text, client.CodeJobFailed) {
+			t.Errorf("the log is %s", text)
+		}
+	})
+}
+
 func TestOnlyAWaitingCallAsksForATask(t *testing.T) {
 	eachRevision(t, func(t *testing.T, s *taskServer) {
 		c := connect(t, s.overHTTP(nil), nil)
@@ -136,6 +172,7 @@ func TestHowATaskEnds(t *testing.T) {
 		"bad argument": {func(s *taskServer) string { return s.failed(taskError(-32602, "invalid_input: topic")) }, ending{classify.FixAndRetry, "invalid_input", 1, false}},
 		"canceled":     {func(s *taskServer) string { return s.status("cancelled") }, stoppedInDoubt(client.CodeJobCanceled, 1)},
 		"forgotten":    {func(*taskServer) string { return taskError(-32602, "No such task") }, stoppedInDoubt(client.CodeJobLost, 1)},
+		"thrown":       {func(*taskServer) string { return taskError(-32603, "Task not found") }, stoppedInDoubt(client.CodeJobLost, 1)},
 		"no state":     {func(*taskServer) string { return `"result":{}` }, stoppedInDoubt(client.CodeJobLost, 1)},
 		"bad result":   {func(s *taskServer) string { return s.completed(`7`) }, stoppedInDoubt(client.CodeJobLost, 1)},
 		"signed out":   {func(*taskServer) string { return "403" }, stoppedInDoubt("http_403", 1)},
@@ -171,7 +208,11 @@ func TestPollsKeepToTheServersInterval(t *testing.T) {
 func TestWaitOutlastsBusyAnswersAndAnOutage(t *testing.T) {
 	eachRevision(t, func(t *testing.T, s *taskServer) {
 		busy := taskError(-32000, "wait_busy")
-		s.on("tasks/get", "429", "503", "502", "404", "404", "404", "404", busy, busy, busy, busy, s.status("working", `"statusMessage":"nearly"`), s.completed(taskReport))
+		var failures []string
+		for _, failure := range []string{"429", "500", "502", "503", "404", busy, taskError(-32603, "Internal error")} {
+			failures = append(failures, slices.Repeat([]string{failure}, 5)...)
+		}
+		s.on("tasks/get", append(failures, s.status("working", `"statusMessage":"nearly"`), s.completed(taskReport))...)
 		if s.version == stateful {
 			s.on("tasks/result", "503", busy, `"result":`+taskReport)
 		}
@@ -185,7 +226,7 @@ func TestWaitOutlastsBusyAnswersAndAnOutage(t *testing.T) {
 			}
 		}}), 1)
 		wantEqual(t, "reported attempts", attempts, 1)
-		if troubles < 100 || time.Since(began) > 3*time.Hour+10*time.Minute {
+		if troubles < 100 || time.Since(began) > 4*time.Hour {
 			t.Errorf("%d troubles were reported in %v", troubles, time.Since(began))
 		}
 	})
