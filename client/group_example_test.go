@@ -21,19 +21,19 @@ func ExampleNewGroup() {
 
 		c, err := client.Connect(ctx, server.Dial, &client.Options{Name: name, Lazy: true})
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		members = append(members, client.Member{Client: c})
 	}
 	group, err := client.NewGroup(members, nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer group.Close()
 
 	list, err := group.ListTools(ctx, nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, tool := range list.Tools {
 		outcome := group.Do(ctx, &mcp.CallToolParams{Name: tool.Name})
@@ -52,13 +52,13 @@ func ExampleClient_Inspect() {
 	ctx := context.Background()
 	c, err := client.Connect(ctx, server.Dial, nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 
 	reports, err := c.Inspect(ctx)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, report := range reports {
 		fmt.Printf("%s: %s (%d warnings)\n", report.Name, report.IfReplyLost, len(report.Warnings))

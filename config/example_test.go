@@ -26,7 +26,7 @@ func ExampleOpen() {
 	ctx := context.Background()
 	group, err := config.Open(ctx, "testdata/mcp.json", &config.Options{LookupEnv: variables})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer group.Close()
 	fmt.Println(group.Do(ctx, &mcp.CallToolParams{Name: "shop__get_order"}))
@@ -37,7 +37,7 @@ func ExampleOpen_journal() {
 	ctx := context.Background()
 	group, err := config.Open(ctx, "mcp.json", &config.Options{OpenJournal: sqljournal.Open})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer group.Close()
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 )
 
@@ -139,28 +137,4 @@ func (h headerSource) value() (string, error) {
 		return "", fmt.Errorf("the environment variable %s holds a line break or control character", h.variable)
 	}
 	return h.prefix + value, nil
-}
-
-// openJournal opens the journal that a config names, if it names one, and gives it to
-// every server's options.
-func openJournal(ctx context.Context, config *configfile.Config) (closeJournal func(), err error) {
-	var store *sqlstore.Store
-	switch where := config.Journal; {
-	case !where.IsDurable():
-		config.UseStore(nil)
-		return func() {}, nil
-	case where.SQLite != "":
-		store, err = sqlstore.OpenSQLite(ctx, where.SQLite)
-	default:
-		store, err = sqlstore.OpenPostgres(ctx, where.Postgres)
-	}
-	if err != nil {
-		cause, isConnection := connectionFailure(err)
-		if !isConnection {
-			cause = escapeControls(err.Error())
-		}
-		return nil, fmt.Errorf("%s: cannot open the journal: %s", config.Journal.At, cause)
-	}
-	config.UseStore(store)
-	return func() { store.Close() }, nil
 }

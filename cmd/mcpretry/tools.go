@@ -6,6 +6,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -66,6 +68,9 @@ func runTools(ctx context.Context, args []string, std streams) int {
 	if err := where.check(command); err != nil {
 		return usageError(std, flags.Name(), err)
 	}
+	if len(command) == 1 && slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, filepath.Ext(command[0])) {
+		return usageError(std, flags.Name(), errors.New("put --config before the name of a config file"))
+	}
 	config, err := where.load(command, nil)
 	if err != nil {
 		return inputError(std, err)
@@ -115,6 +120,9 @@ func (in *inspection) print(std streams, file *configfile.File, asJSON bool) err
 		var diagnosis strings.Builder
 		failure.Outcome.Attempts = 0 // so that the diagnosis starts with the outcome
 		printDiagnosis(&diagnosis, failure.Outcome, in.server)
+		if errors.Is(failure, context.DeadlineExceeded) {
+			diagnosis.WriteString("if it is only slow to start, give it longer with --timeout")
+		}
 		lines := strings.TrimSpace(strings.TrimPrefix(diagnosis.String(), "mcpretry: "))
 		return fmt.Errorf("cannot list the tools of %s: %s", escapeControls(name), strings.ReplaceAll(lines, "\n", "\n  "))
 	}

@@ -280,6 +280,13 @@ func TestCommandIsFoundOnTheFilesPath(t *testing.T) {
 	}
 }
 
+func TestMissingFolderIsNotBlamedOnTheProgram(t *testing.T) {
+	config := load(t, save(t, "mcp.yaml", "servers: {a: {command: go, cwd: nowhere}}"))
+	if err := config.Servers[0].Cmd(t.Context()).Run(); !strings.Contains(fmt.Sprint(err), "nowhere") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	text, err := os.ReadFile("../../docs/config.schema.json")
 	if err != nil {

@@ -65,6 +65,7 @@ type resolver struct {
 	folder, workspace string
 	// referred holds the variables that the whole file refers to; see variablesIn.
 	referred map[string]bool
+	tables   []ruleTable
 }
 
 // Resolve fills in the variables, reads the files that f names, and checks the settings.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -86,6 +87,10 @@ func (s *Server) Cmd(ctx context.Context) *exec.Cmd {
 	child := exec.CommandContext(ctx, s.program(), s.Args...)
 	child.Dir = s.Dir
 	child.Env = s.environment(child.Environ())
+	if _, err := os.Stat(s.Dir); s.Dir != "" && err != nil {
+		// Starting it would fail with an error that blames the program.
+		child.Err = &exec.Error{Name: s.Command, Err: fmt.Errorf("cwd: %w", err)}
+	}
 	return child
 }
 

@@ -1,13 +1,10 @@
 package configfile
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
 
-	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/document"
 	"github.com/mcpretry/mcpretry/retry"
@@ -41,7 +38,7 @@ func (r *resolver) settings(s *Server, e Entry) {
 	s.Options.Tools = map[string]client.Tool{}
 	maps.Copy(s.Options.Tools, r.opts.Defaults.Tools)
 
-	var layers []classify.Layer
+	var layers []ruleSource
 	top := r.sharedFields(s, &layers)
 	top["journal"] = func(*document.Node) {} // see resolver.journal
 	r.fields(r.ownSettings(r.file.Root), top)
@@ -50,20 +47,17 @@ func (r *resolver) settings(s *Server, e Entry) {
 	own["fallback"] = func(n *document.Node) { s.fallback = n }
 	r.fields(r.ownSettings(e.Node), own)
 
-	if layers = append(layers, r.opts.Rules...); len(layers) == 0 {
+	if len(layers) == 0 && len(r.opts.Rules) == 0 {
 		return
 	}
 	if s.Options.Rules != nil {
 		r.failf(e.member.Line, "both the file and the program give rules for %s, and one would be lost", shown(s.Name))
 	}
-	var err error
-	if s.Options.Rules, err = classify.New(layers...); err != nil {
-		r.fail(withoutPackage(err))
-	}
+	s.Options.Rules = r.table(layers)
 }
 
 // sharedFields are the settings that may stand at the top or in a server.
-func (r *resolver) sharedFields(s *Server, layers *[]classify.Layer) fieldSet {
+func (r *resolver) sharedFields(s *Server, layers *[]ruleSource) fieldSet {
 	o := &s.Options
 	return fieldSet{
 		"rules":           func(n *document.Node) { *layers = append(*layers, r.rules(n)...) },
@@ -119,81 +113,4 @@ func (r *resolver) tool(n *document.Node, t *client.Tool) {
 		"attempt_timeout": func(n *document.Node) { t.AttemptTimeout = r.timeout(n, off) },
 		"idle_timeout":    func(n *document.Node) { t.IdleTimeout = r.timeout(n, off) },
 	})
-}
-
-// rules reads a list of layers, or one by itself. Each is tried alone, so that a mistake
-// in it is given the line that names it.
-func (r *resolver) rules(n *document.Node) []classify.Layer {
-	var layers []classify.Layer
-	for _, item := range oneOrMore(n) {
-		layer := r.layer(item)
-		switch _, err := classify.New(layer); {
-		case err == nil:
-			layers = append(layers, layer)
-		case item.Kind == document.Mapping:
-			r.fail(withoutPackage(err))
-		default:
-			r.failf(item.Line, "%w", withoutPackage(err))
-		}
-	}
-	return layers
-}
-
-func (r *resolver) layer(n *document.Node) classify.Layer {
-	if n.Kind == document.Mapping {
-		// No variable is filled in here, since ${1} is a pattern's group.
-		return classify.Text(r.path, n.InPlace())
-	}
-	switch name := r.word(n, "a preset, the path of a rule file, or a mapping of rules"); {
-	case name == "":
-		return nil
-	case strings.ContainsAny(name, `./\`):
-		return classify.File(pathFrom(r.folder, name))
-	default:
-		return classify.Preset(name)
-	}
-}
-
-// withoutPackage lets an error start with its file and line, like the others.
-func withoutPackage(err error) error {
-	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "classify: ") {
-		return inner
-	}
-	return err
-}
-
-// A Journal says where a journal is kept. At most one of SQLite and Postgres is set, and
-// with neither it is in memory.
-type Journal struct {
-	SQLite       string // a path
-	Postgres     string // a connection string, which is a secret
-	ReplayWindow time.Duration
-	// At is the file and line that name it.
-	At string
-}
-
-// IsDurable reports whether there is a database to open. J may be nil.
-func (j *Journal) IsDurable() bool { return j != nil && j.SQLite+j.Postgres != "" }
-
-// Format prints the journal without its address, for every verb.
-func (j Journal) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "the journal of %s", j.At) }
-
-func (r *resolver) journal() *Journal {
-	r.variables = r.newVariables(r.opts.LookupEnv)
-	for _, member := range r.members(r.ownSettings(r.file.Root), "a mapping") {
-		if fold(member.Key) != "journal" || member.Value.IsAbsent() {
-			continue
-		}
-		j := &Journal{At: fmt.Sprintf("%s:%d", r.path, member.Line)}
-		r.fields(member.Value, fieldSet{
-			"sqlite":        func(n *document.Node) { j.SQLite = r.pathFrom(r.folder, n) },
-			"postgres":      func(n *document.Node) { j.Postgres = r.word(n, "a connection string") },
-			"replay_window": func(n *document.Node) { j.ReplayWindow = r.duration(n) },
-		})
-		if j.SQLite != "" && j.Postgres != "" {
-			r.failf(member.Line, `a journal is in "sqlite" or in "postgres", not in both`)
-		}
-		return j
-	}
-	return nil
 }
