@@ -38,7 +38,7 @@ const (
 func TestMain(m *testing.M) {
 	address := os.Getenv(pipeVariable)
 	if address == "" {
-		goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))
+		goleak.VerifyTestMain(m)
 	}
 	conn, err := net.Dial("tcp", address)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
@@ -51,9 +52,10 @@ func toolResultView(result wire.Object, err error) (*mcp.CallToolResult, error) 
 			view.StructuredContent = object
 		}
 	}
-	for _, text := range wire.Elements(result.Get("content")) {
-		if item := wire.ParseObject(text); item.String("type") == "text" {
-			view.Content = append(view.Content, &mcp.TextContent{Text: item.String("text")})
+	// The texts may be long, and a query reads each of them once.
+	for _, item := range gjson.ParseBytes(result.Get("content")).ForEach {
+		if item.Get("type").Str == "text" {
+			view.Content = append(view.Content, &mcp.TextContent{Text: item.Get("text").Str})
 		}
 	}
 	return view, nil

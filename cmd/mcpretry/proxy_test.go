@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpretry/mcpretry/client/clienttest"
+)
+
+const proxyHandshake = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"h","version":"1"}}}` + "\n"
+
+func proxyCall(id int, tool string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"card":"payload-4242"}}}`+"\n", id, tool)
+}
+
+func TestProxyGivesEachServerItsOwnCredentialsAndLogsNoPayload(t *testing.T) {
+	t.Setenv("SHOP_TOKEN", "shop-secret")
+	var strays atomic.Int32
+	start := func(authorization string) string {
+		server := clienttest.NewServer(&clienttest.Options{ProtocolVersion: "2025-11-25"})
+		server.AddTool(clienttest.Tool{Name: "pay", TakesKey: true})
+		server.Script("pay", clienttest.Fail("rate_limited"))
+		endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != authorization {
+				strays.Add(1)
+			}
+			server.ServeHTTP(w, r)
+		}))
+		t.Cleanup(endpoint.Close)
+		t.Cleanup(server.Close)
+		return endpoint.URL
+	}
+	config := saveFile(t, "mcp.json", fmt.Sprintf(`{"mcpretry": {"retry": {"initial_wait": "1ms"}}, "mcpServers": {
+		"shop": {"url": %q, "headers": {"Authorization": "Bearer ${SHOP_TOKEN}"}}, "other": {"url": %q}}}`, start("Bearer shop-secret"), start("")))
+
+	out, errs, exit := runOnInput(t, proxyHandshake+proxyCall(1, "shop__pay")+proxyCall(2, "other__pay"), "proxy", "--config", config)
+	if strings.Count(out, `"structuredContent"`) != 2 || exit != exitOK || strays.Load() > 0 {
+		t.Errorf("got exit %d, %d requests with the wrong credentials, and:\n%s", exit, strays.Load(), out)
+	}
+	if !strings.Contains(errs, "server=shop class=retry-same-call code=rate_limited") || strings.Contains(errs, "4242") || strings.Contains(errs, "secret") {
+		t.Errorf("the log is:\n%s", errs)
+	}
+	// One server keeps its tools' names.
+	if out, _, _ := runOnInput(t, proxyHandshake+proxyCall(1, "pay"), "proxy", "--config", config, "--server", "other"); !strings.Contains(out, `"structuredContent"`) {
+		t.Errorf("with one server got:\n%s", out)
+	}
+}
+
+func TestProxySaysWhyAChildDidNotStart(t *testing.T) {
+	t.Setenv(serverVariable, "crash")
+	out, errs, exit := runOnInput(t, proxyHandshake, "proxy", "--", os.Args[0])
+	if gjson.Get(out, "result.serverInfo.name").Str != "mcpretry" || exit != exitOK {
+		t.Errorf("got %q, exit %d", out, exit)
+	}
+	if !strings.Contains(errs, "no database") || strings.Contains(errs, "hunter2") || strings.Contains(errs, "\x1b") {
+		t.Errorf("the log is:\n%s", errs)
+	}
+}
+
+func TestProxyRefusesBadUsage(t *testing.T) {
+	config := saveFile(t, "mcp.json", `{"mcpServers": {"self": {"command": "mcpretry"}}}`)
+	t.Setenv(outerConfigs, config)
+	for args, want := range map[string]string{
+		"":                                       "give either",
+		"--listen 0.0.0.0:0 -- x":                "needs a token",
+		"--listen 0 --token-env sk-value-1 -- x": "give its name",
+		"--listen here -- x":                     "want PORT or HOST:PORT",
+		"--listen 0 --max-sessions 0 -- x":       "at least 1",
+		"--allow-host a -- x":                    "need --listen",
+		"--wrap a.json --listen 0":               "nothing else",
+		"--config " + config:                     "this same file",
+	} {
+		out, errs, exit := runOnInput(t, "", strings.Fields("proxy "+args)...)
+		if out != "" || exit == exitOK || !strings.Contains(errs, want) || strings.Contains(errs, "sk-value") {
+			t.Errorf("%q: got %q, %q, exit %d", args, out, errs, exit)
+		}
+	}
+}
+
+func TestProxyWrapsAConfig(t *testing.T) {
+	t.Setenv("TOKEN", "never-printed")
+	const given = `{ // a comment
+		"theme": {"size": 1.50},
+		"mcpServers": {
+			"files": {"command": "npx", "args": ["-y", "files", "a & b"], "env": {"K": "${TOKEN}"}, "autoApprove": ["ls"]},
+			"shop": {"type": "http", "url": "https://shop.example/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}},
+			"mail": {"url": "https://mail.example/mcp", "oauth": {"clientId": "c"}},
+		}}`
+	path := saveFile(t, "mcp.json", given)
+	out, errs, exit := runOnInput(t, "", "proxy", "--wrap", path)
+	self, _ := ownPath()
+	quoted, _ := json.Marshal(self)
+	want := strings.ReplaceAll(`{"theme":{"size":1.50},"mcpServers":{`+
+		`"files":{"command":SELF,"args":["proxy","--","npx","-y","files","a & b"],"env":{"K":"${TOKEN}"},"autoApprove":["ls"]},`+
+		`"shop":{"type":"stdio","command":SELF,"args":["proxy","--url","https://shop.example/mcp","--header-env","Authorization=MCPRETRY_HEADER_AUTHORIZATION"],`+
+		`"env":{"MCPRETRY_HEADER_AUTHORIZATION":"Bearer ${TOKEN}"}},`+
+		`"mail":{"url":"https://mail.example/mcp","oauth":{"clientId":"c"}}}}`, "SELF", string(quoted))
+	if got := gjson.Get(out, "@ugly").Raw; got != want || exit != exitOK || !strings.Contains(errs, `"mail" is left as it is`) {
+		t.Errorf("got exit %d, %q and\n%s, want\n%s", exit, errs, got, want)
+	}
+	if after, _ := os.ReadFile(path); string(after) != given {
+		t.Error("the file was changed")
+	}
+	if again, _, _ := runOnInput(t, "", "proxy", "--wrap", saveFile(t, "wrapped.json", out)); again != out {
+		t.Errorf("wrapping twice gave:\n%s", again)
+	}
+}
