@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -36,14 +35,16 @@ func ExampleConnectLive() {
 		return &meteredSession{ClientSession: session}, nil
 	}, nil)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer c.Close()
 
 	outcome := c.Do(ctx, &mcp.CallToolParams{Name: "search"})
 	live, err := c.Live(ctx)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(outcome, live.(*meteredSession).sends)
 	// Output: success 1

@@ -88,8 +88,8 @@ func (s *site) greet(header ...string) response {
 	return s.do(http.MethodPost, request("0", "initialize", hostHello), header...)
 }
 
-func (s *site) callIn(session, params string) gjson.Result {
-	return s.do(http.MethodPost, request("1", "tools/call", params), "Mcp-Session-Id", session).last()
+func (s *site) sendIn(session string) gjson.Result {
+	return s.do(http.MethodPost, request("1", "tools/call", `{"name":"send"}`), "Mcp-Session-Id", session).last()
 }
 
 func (s *site) callStateless(tool, arguments, meta string) response {
@@ -117,7 +117,7 @@ func TestGuardsComeBeforeTheServer(t *testing.T) {
 			t.Errorf("%q: got status %d, want %d", c.header, got.status, c.want)
 		}
 	}
-	if got := s.do(http.MethodPost, strings.Repeat(" ", 16<<20+1), auth, right, "Expect", "100-continue"); got.status != http.StatusRequestEntityTooLarge {
+	if got := s.do(http.MethodPost, strings.Repeat(" ", 16<<20+1), auth, right); got.status != http.StatusRequestEntityTooLarge {
 		t.Errorf("a large body got status %d", got.status)
 	}
 	if len(f.received("initialize")) > 0 {
@@ -140,9 +140,9 @@ func TestSessionsAreApartAndBounded(t *testing.T) {
 
 		// One host's doubt holds up its own repeat, and not the same call from another.
 		f.on("tools/call", hangingUp, replying(`{"content":[]}`))
-		wantFailure(t, s.callIn(first, `{"name":"send"}`), "may have run")
-		wantJSON(t, "the other host's result", s.callIn(second, `{"name":"send"}`).Get("result"), `{"content":[]}`)
-		wantFailure(t, s.callIn(first, `{"name":"send"}`), "call_in_doubt")
+		wantFailure(t, s.sendIn(first), "may have run")
+		wantJSON(t, "the other host's result", s.sendIn(second).Get("result"), `{"content":[]}`)
+		wantFailure(t, s.sendIn(first), "call_in_doubt")
 
 		s.do(http.MethodDelete, "", "Mcp-Session-Id", first)
 		if got := s.do(http.MethodPost, request("1", "ping", `{}`), "Mcp-Session-Id", first); got.status != http.StatusNotFound {
@@ -183,7 +183,7 @@ func TestShutdownAnswersOverHTTP(t *testing.T) {
 	f.on("tools/call", hanging)
 	s := listen(t, serve.Options{}, quick(f.overHTTP()))
 	session, answer := s.greet().session, make(chan gjson.Result)
-	go func() { answer <- s.callIn(session, `{"name":"send"}`) }()
+	go func() { answer <- s.sendIn(session) }()
 	f.await("tools/call", 1)
 	s.stop()
 	wantFailure(t, <-answer, "may have run")

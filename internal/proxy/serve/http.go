@@ -3,7 +3,6 @@ package serve
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"log"
 	"mime"
@@ -32,6 +31,8 @@ const (
 	bodyTimeout       = time.Minute
 	connectionTimeout = 5 * time.Minute
 	maxHeader         = 64 << 10
+	// discardPatience is how long the rest of a body that is too large is read and dropped.
+	discardPatience = 2 * time.Second
 )
 
 // Options configures [HTTP].
@@ -160,15 +161,15 @@ func readFrame(w http.ResponseWriter, r *http.Request) (wire.Frame, bool) {
 		return wire.Frame{}, false
 	}
 	if r.ContentLength > wire.MaxMessage {
-		writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+		refuseTooLarge(w, r)
 		return wire.Frame{}, false
 	}
 
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http's own writer has deadlines
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxMessage))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+	body, err := io.ReadAll(io.LimitReader(r.Body, wire.MaxMessage+1))
+	if len(body) > wire.MaxMessage {
+		refuseTooLarge(w, r)
 		return wire.Frame{}, false
 	}
 	if err != nil {
@@ -183,6 +184,18 @@ func readFrame(w http.ResponseWriter, r *http.Request) (wire.Frame, bool) {
 		return wire.Frame{}, false
 	}
 	return frame, true
+}
+
+// refuseTooLarge answers at once, and then lets the host finish sending for a while. A host
+// whose write is cut off sees a broken connection, and not the reason.
+func refuseTooLarge(w http.ResponseWriter, r *http.Request) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex() // net/http's own writer can do all three
+	w.Header().Set("Connection", "close")
+	writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+	_ = control.Flush()
+	_ = control.SetReadDeadline(time.Now().Add(discardPatience))
+	_, _ = io.Copy(io.Discard, r.Body)
 }
 
 func (h *handler) postHandshake(w http.ResponseWriter, r *http.Request, frame wire.Frame) {

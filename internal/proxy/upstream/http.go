@@ -31,7 +31,12 @@ var errNoAnswer = errors.New("the reply ended without an answer")
 // client.HTTPTransport.
 type statusError int
 
-func (s statusError) Error() string { return fmt.Sprintf("HTTP status %d", int(s)) }
+func (s statusError) Error() string {
+	if s == http.StatusUnauthorized {
+		return "HTTP status 401: the server wants a valid token, and the proxy does not support interactive OAuth"
+	}
+	return fmt.Sprintf("HTTP status %d", int(s))
+}
 
 // A streamable is the streamable HTTP transport.
 type streamable struct {
