@@ -58,7 +58,7 @@ func TestProxy(t *testing.T) {
 		})
 	}
 	for _, signal := range []syscall.Signal{0, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
-		t.Run("no child outlives "+signal.String(), func(t *testing.T) { checkNoChildIsLeft(t, mcpretry, signal) })
+		t.Run("no child outlives "+strings.Replace(signal.String(), "signal 0", "the input", 1), func(t *testing.T) { checkNoChildIsLeft(t, mcpretry, signal) })
 	}
 }
 
