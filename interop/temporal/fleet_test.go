@@ -147,7 +147,7 @@ func spawn(t *testing.T, env []string, argv ...string) (kill func()) {
 	t.Helper()
 	var output strings.Builder
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(env, "HOME="+t.TempDir())
+	cmd.Env = append([]string{"HOME=" + t.TempDir()}, env...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	if _, err := cmd.StdinPipe(); err != nil {
 		t.Fatal(err)
