@@ -246,15 +246,17 @@ func TestBadInputIsRefusedAndTheConnectionGoesOn(t *testing.T) {
 	f := newFake(t)
 	h := greeted(t, quick(f.overHTTP()))
 	next := func() gjson.Result { return h.await("a refusal", func(gjson.Result) bool { return true }) }
+	large := `{"id":9,"a":"` + strings.Repeat("a", 17<<20) + `","id":9}`
 	for line, want := range map[string]string{
+		`{"method":"x","params":` + large + `,"jsonrpc":"2.0","id":6}`: `[6,-32600]`,
 		`{"jsonrpc":`: `[null,-32700]`,
 		`[]`:          `[null,-32600]`,
 		`7`:           `[null,-32600]`,
-		`{"jsonrpc":"2.0","id":{},"method":"ping"}`:                           `[null,-32600]`,
-		`{"id":1,"method":"ping"}`:                                            `[1,-32600]`,
-		`{"jsonrpc":"2.0","id":2,"method":"tools/call"}`:                      `[2,-32602]`,
-		strings.Repeat("[", 1<<20):                                            `[null,-32700]`,
-		request("3", "tools/call", `{"a":"`+strings.Repeat("a", 16<<20)+`"}`): `[3,-32600]`,
+		`{"jsonrpc":"2.0","id":{},"method":"ping"}`:      `[null,-32600]`,
+		`{"id":1,"method":"ping"}`:                       `[1,-32600]`,
+		`{"jsonrpc":"2.0","id":2,"method":"tools/call"}`: `[2,-32602]`,
+		strings.Repeat("[", 1<<20):                       `[null,-32700]`,
+		request("3", "tools/call", large):                `[3,-32600]`,
 	} {
 		h.send(line)
 		wantJSON(t, fmt.Sprintf("the answer to %.40s", line), next().Get("[id,error.code]"), want)

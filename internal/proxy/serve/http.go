@@ -192,7 +192,7 @@ func refuseTooLarge(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // net/http's own writer can do all three
 	w.Header().Set("Connection", "close")
-	writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil).Append(nil))
+	writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil, nil).Append(nil))
 	_ = control.Flush()
 	_ = control.SetReadDeadline(time.Now().Add(discardPatience))
 	_, _ = io.Copy(io.Discard, r.Body)

@@ -20,8 +20,8 @@ const (
 	// closePatience is how long a shutdown waits for a host that does not take its answers.
 	// By then the children have been ended.
 	closePatience = 4 * time.Second
-	// tooLargeHead is how much of a message that is too large is searched for its ID.
-	tooLargeHead = 4 << 10
+	// keptEnd is how much is kept of each end of a message that is too large, to find its ID.
+	keptEnd = 4 << 10
 )
 
 // Stdio serves one host until its input ends, its output fails or ctx ends. Every request that
@@ -69,7 +69,7 @@ func readFrames(in io.Reader, take func(wire.Frame)) {
 		line, tooLarge, err := readLine(lines)
 		switch {
 		case tooLarge:
-			take(wire.Frame{Refusals: []wire.Message{wire.TooLarge(line[:tooLargeHead])}})
+			take(wire.Frame{Refusals: []wire.Message{wire.TooLarge(line[:keptEnd], line[keptEnd:])}})
 		case len(bytes.TrimSpace(line)) > 0:
 			take(wire.Decode(line))
 		}
@@ -79,13 +79,13 @@ func readFrames(in io.Reader, take func(wire.Frame)) {
 	}
 }
 
-// readLine reads to the end of a line, but keeps little more of it than a message may have.
+// readLine reads to the end of a line, but keeps only the two ends of one that is too large.
 func readLine(lines *bufio.Reader) (line []byte, tooLarge bool, _ error) {
 	for {
 		part, err := lines.ReadSlice('\n')
-		if !tooLarge {
-			line = append(line, part...)
-			tooLarge = len(line) > wire.MaxMessage+len("\r\n")
+		line = append(line, part...)
+		if tooLarge = tooLarge || len(line) > wire.MaxMessage+len("\r\n"); tooLarge {
+			line = append(line[:keptEnd], line[len(line)-keptEnd:]...)
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return line, tooLarge, err

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
@@ -84,11 +85,18 @@ func (f Frame) Answer(answers []Message) []byte {
 	return append(text, ']')
 }
 
-// TooLarge returns the refusal of a message over [MaxMessage] that starts with head.
-func TooLarge(head []byte) Message {
-	var id json.RawMessage
-	if found := gjson.GetBytes(head, "id"); isID([]byte(found.Raw)) && json.Valid([]byte(found.Raw)) {
-		id = json.RawMessage(found.Raw)
+// closingID matches an ID among the last members of a message, where the TypeScript SDK puts it.
+var closingID = regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"]*")\s*(?:,\s*"\w+"\s*:\s*"[^"]*"\s*)*}\s*$`)
+
+// TooLarge returns the refusal of a message over [MaxMessage], given as much of its start and
+// its end as is known.
+func TooLarge(head, tail []byte) Message {
+	id := json.RawMessage(gjson.GetBytes(head, "id").Raw)
+	if match := closingID.FindSubmatch(tail); match != nil {
+		id = match[1]
+	}
+	if !json.Valid(id) || !isID(id) {
+		id = nil
 	}
 	return Failure(id, jsonrpc.CodeInvalidRequest, "the message is over the limit of 16 MiB, and was not passed on")
 }
