@@ -23,6 +23,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Servers on every protocol before 2026-07-28 still take a log level.
+      - linters: [staticcheck]
+        text: "SA1019: mcp.SetLoggingLevelParams"
 
 formatters:
   enable:

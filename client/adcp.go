@@ -62,7 +62,7 @@ func (c *call) declaration(ctx context.Context, conn *session.Conn) (toolcache.D
 
 	opts, link := c.opts, c.link
 	return c.tools.Declaration(ctx, generationOf(conn).Session, opts.Retry.InitialWait, func(ctx context.Context) delivery.Report {
-		params := &mcp.CallToolParams{Meta: maps.Clone(link.listMeta), Name: toolcache.CapabilitiesTool, Arguments: map[string]any{}}
+		params := &mcp.CallToolParams{Meta: maps.Clone(link.listMeta()), Name: toolcache.CapabilitiesTool, Arguments: map[string]any{}}
 		return sendAside(ctx, link, conn, opts.Rules, params, session.Limits{Timeout: opts.AttemptTimeout}, delivery.TaskPlan{})
 	})
 }

@@ -55,17 +55,29 @@ func (e *engine) isClosed() bool {
 // A link is where a request gets its session from.
 type link struct {
 	session.Source
-	// The rest is for Middleware. There, identify tells apart the servers that share the
-	// memory of runs, and listMeta is the _meta that a listing must carry.
+	middleware *middlewareLink // nil unless the request has come through Middleware
+}
+
+// A middlewareLink is what Middleware knows of a request's session.
+type middlewareLink struct {
 	identify func() string
 	listMeta mcp.Meta
 }
 
+// serverInRuns tells apart the servers that share one memory of runs.
 func (l link) serverInRuns() string {
-	if l.identify == nil {
+	if l.middleware == nil {
 		return ""
 	}
-	return l.identify()
+	return l.middleware.identify()
+}
+
+// listMeta returns the _meta that the client's own requests must carry.
+func (l link) listMeta() mcp.Meta {
+	if l.middleware == nil {
+		return nil
+	}
+	return l.middleware.listMeta
 }
 
 func (e *engine) newCall(ctx context.Context, link link, params mcp.Params) call {

@@ -62,7 +62,7 @@ func (c *call) listed(ctx context.Context, conn *session.Conn, patient bool) (to
 	entry = c.tools.Get(ctx, c.lifetime, toolcache.Query{
 		Name:       c.name,
 		Generation: generation,
-		Page:       c.pager(c.link, conn, c.link.listMeta),
+		Page:       c.pager(c.link, conn, c.link.listMeta()),
 		FirstWait:  c.opts.Retry.InitialWait,
 		Until:      now.Add(until.Sub(now) / 2),
 		// A list of this session, however old, is as much as a resend needs.

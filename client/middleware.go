@@ -48,9 +48,11 @@ func Middleware(opts *Options) mcp.Middleware {
 				return next(ctx, method, req)
 			}
 			return state.engine.serve(ctx, link{
-				Source:   session.Borrow(session.NewConn(nextHandler{next, sdk}, sdk, state.session)),
-				identify: func() string { return sessions.identify(sdk, state) },
-				listMeta: protocolMeta(params),
+				Source: session.Borrow(session.NewConn(nextHandler{next, sdk}, sdk, state.session)),
+				middleware: &middlewareLink{
+					identify: func() string { return sessions.identify(sdk, state) },
+					listMeta: protocolMeta(params),
+				},
 			}, params)
 		}
 	}

@@ -77,7 +77,7 @@ func (s *Server) serveCall(w http.ResponseWriter, req *request) {
 	case step.next != nil:
 		// go-sdk writes the progress, and is muted before it writes an answer.
 		stream := &progressWriter{ResponseWriter: w}
-		step.handOver = func() { stream.muted.Store(true) }
+		step.stream = stream
 		s.forward(stream, req.copy(), step)
 		if !stream.muted.Load() {
 			return // the call did not get as far as its last step

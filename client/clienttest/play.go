@@ -16,7 +16,7 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 	if !overHTTP {
 		step = s.arrive(tool.Name, req.Params.Arguments)
 	}
-	handOver := step.handOver
+	stream := step.stream
 	progress := reporter{req: req, crashed: s.nextCrash()}
 
 	var result *mcp.CallToolResult
@@ -45,8 +45,8 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 		return new(*step.result), nil // go-sdk writes to the result
 	case step.err != nil:
 		return nil, step.err
-	case handOver != nil:
-		handOver()
+	case stream != nil:
+		stream.muted.Store(true)
 		return nil, errCutOff
 	case step.http != nil:
 		return nil, errors.New("clienttest: this step needs HTTP")

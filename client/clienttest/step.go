@@ -22,8 +22,8 @@ type Step struct {
 	next               *Step
 	interval, duration time.Duration
 
-	// handOver, if set, gives the answering back to ServeHTTP.
-	handOver func()
+	// stream, if set, is muted to give the answering back to ServeHTTP.
+	stream *progressWriter
 }
 
 // answers reports whether the step answers in the tool's place.
