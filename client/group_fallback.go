@@ -63,7 +63,7 @@ func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Clien
 		return fallback
 	case m.operationIsOnFallback(ctx):
 		return fallback
-	case m.open.has(primary, onPrimary), isContinuation(params):
+	case m.open.has(primary, onPrimary), delivery.IsContinuation(params):
 		return primary
 	case onPrimary.key != "", onFallback.key != "":
 		// The caller may be repeating a call that another process left in doubt.

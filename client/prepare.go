@@ -17,7 +17,7 @@ import (
 func (c *call) toolParams() *mcp.CallToolParams { return c.params.(*mcp.CallToolParams) }
 
 // hasPast reports whether earlier calls can bear on this one.
-func (c *call) hasPast() bool { return c.scope.isSet() || isContinuation(c.toolParams()) }
+func (c *call) hasPast() bool { return c.scope.isSet() || delivery.IsContinuation(c.toolParams()) }
 
 // prepare checks the arguments. For a call that earlier ones can bear on, it also learns
 // which server and tool it is for. If it ends the call, admission still looks into the

@@ -61,6 +61,18 @@ func TestContinuationKeepsTheKey(t *testing.T) {
 	}
 }
 
+func TestBusyAnswerToAContinuationMayHaveRun(t *testing.T) {
+	bubble(t, "no key", func(t *testing.T) {
+		server := newServer(t, &clienttest.Options{Client: accepting(true)})
+		c := client.Wrap(dial(t, server), nil)
+		server.Script("send", askToConfirm("round-1"), clienttest.Fail("resource_busy"))
+
+		continuation := call("send", "")
+		continuation.RequestState = c.Do(t.Context(), continuation).Result.RequestState
+		wantEnding(t, c.Do(t.Context(), continuation), ending{classify.Stop, "resource_busy", 1, true})
+	})
+}
+
 func TestLoadSheddingIsRetried(t *testing.T) {
 	for name, test := range map[string]struct {
 		version string

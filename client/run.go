@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/runstate"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
@@ -68,11 +67,11 @@ func (c *call) currentRun() runstate.Run {
 func (c *call) findEarlier(s *standing) ticket {
 	t := ticket{intent: new(runstate.Intent)}
 	params := c.toolParams()
-	if !c.scope.inRun() && !isContinuation(params) {
+	if !c.scope.inRun() && !delivery.IsContinuation(params) {
 		return t
 	}
 	digest, callersKey := c.identify(s)
-	if isContinuation(params) {
+	if delivery.IsContinuation(params) {
 		t.slots = append(t.slots, c.roundSlot(digest, params.RequestState))
 	}
 	if c.scope.inRun() {
@@ -112,10 +111,6 @@ func (c *call) identify(s *standing) (digest, callersKey string) {
 
 // With go-sdk's multi round-trip handling off, an input_required result ends a call, and
 // the caller continues it with a second one, which must carry the same key.
-
-func isContinuation(params *mcp.CallToolParams) bool {
-	return params.RequestState != "" || len(params.InputResponses) > 0
-}
 
 // roundSlot is where the continuation that carries requestState looks for its key.
 func (c *call) roundSlot(digest, requestState string) runstate.Call {

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
@@ -107,10 +105,6 @@ func (o *Observer) Watch(ctx context.Context, channel string) (returned func()) 
 	if a == nil {
 		return func() {}
 	}
-	if isLaterRound(a.plan.Params) {
-		// The library drives the rounds itself, so the earlier ones were other attempts.
-		a.progressed()
-	}
 	token := address{channel, progressToken(a.plan)}
 	o.mu.Lock()
 	o.add(a, token)
@@ -122,14 +116,6 @@ func (o *Observer) Watch(ctx context.Context, channel string) (returned func()) 
 		// Changes of the tools are counted here, where those of every stream arrive.
 		a.observer = o
 	}
-}
-
-func isLaterRound(params mcp.Params) bool {
-	call, ok := params.(*mcp.CallToolParams)
-	if !ok {
-		return false
-	}
-	return call.RequestState != "" || len(call.InputResponses) > 0
 }
 
 // Notified takes in a notification from the server.

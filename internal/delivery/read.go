@@ -42,8 +42,16 @@ func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 		}
 		report = a.readFailure(rules, returned, seen)
 	}
-	report.Method, report.Begun, report.Task = a.plan.Method, seen.begun, seen.task
+	// Where the caller drives the rounds, the earlier ones were other attempts.
+	continued := IsContinuation(a.plan.Params) && report.Fate != resend.NeverSent
+	report.Method, report.Begun, report.Task = a.plan.Method, seen.begun || continued, seen.task
 	return report
+}
+
+// IsContinuation reports whether params are a later round of a tool call that asked for input.
+func IsContinuation(params mcp.Params) bool {
+	call, ok := params.(*mcp.CallToolParams)
+	return ok && (call.RequestState != "" || len(call.InputResponses) > 0)
 }
 
 // wentIdle reports whether err is the idle clock's doing, and not the caller's.

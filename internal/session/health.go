@@ -48,7 +48,7 @@ func (d *Dialer) Review(ctx context.Context, conn *Conn, failure delivery.Report
 	}
 	if conn.hasEnded(failure.Suspicion) {
 		failure.SessionLost = true
-		return failure
+		return d.blameLostSession(ctx, conn, failure, delivery.Report{})
 	}
 	// A caller who soon changes their mind says nothing of the session.
 	if failure.Verdict.Code == delivery.CodeCanceled && waited < maxCheckPatience {
@@ -67,16 +67,33 @@ func (d *Dialer) Review(ctx context.Context, conn *Conn, failure delivery.Report
 	defer cancel()
 	probe := d.checkHealth(ctx, conn, failure, waited)
 	failure.SessionLost = !conn.is(healthy)
-	if failure.SessionLost && failsAlike(probe, failure) && d.isReplacedAtOnce(ctx, conn) {
-		// The server refuses everything on the old session and accepts a new one, so
-		// its answer was not about this call. But the session may have died of this
-		// call's work, so that answer is no longer proof that the call did not run.
-		if failure.Fate != resend.MayHaveRun {
-			failure.Fate = resend.SeemsRefused
-		}
-		failure.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: delivery.CodeSessionClosed}
-		failure.FromEndpoint = false
+	if !failure.SessionLost {
+		return failure
 	}
+	return d.blameLostSession(ctx, conn, failure, probe)
+}
+
+// blameLostSession makes a failure worth retrying if it was about the session and not the
+// call: the server refuses everything on the old session, and accepts a new one.
+func (d *Dialer) blameLostSession(ctx context.Context, conn *Conn, failure, probe delivery.Report) delivery.Report {
+	// The older SSE transport names its session in the URL, and the session may end
+	// before a probe can meet the same 404.
+	lostItsURL := failure.FromEndpoint && failure.Verdict.Status == http.StatusNotFound
+	if !failsAlike(probe, failure) && !lostItsURL {
+		return failure
+	}
+	ctx, cancel := context.WithTimeout(ctx, reviewPatience)
+	defer cancel()
+	if !d.isReplacedAtOnce(ctx, conn) {
+		return failure
+	}
+	// The session may have died of this call's work, so the answer is no longer proof
+	// that the call did not run.
+	if failure.Fate != resend.MayHaveRun {
+		failure.Fate = resend.SeemsRefused
+	}
+	failure.Verdict = classify.Verdict{Class: classify.RetrySameCall, Code: delivery.CodeSessionClosed}
+	failure.FromEndpoint = false
 	return failure
 }
 
@@ -121,8 +138,9 @@ func (d *Dialer) checkHealth(ctx context.Context, conn *Conn, failure delivery.R
 
 func (d *Dialer) runCheck(c *check, conn *Conn, failure delivery.Report, waited time.Duration) {
 	defer close(c.done)
-	// The dial took a round trip at least, and shows what a replacement would cost.
-	patience := min(max(waited, 2*conn.dialTook, minCheckPatience), maxCheckPatience)
+	// The dial took a round trip at least. The probe needs one, and may queue behind the
+	// failed call's cancellation, which needs another.
+	patience := min(max(waited, 3*conn.dialTook, minCheckPatience), maxCheckPatience)
 	answers := conn.answers.Load()
 	c.probe = conn.probe(d.lifetime, d.config.Rules, conn.probeFor(failure), patience)
 
