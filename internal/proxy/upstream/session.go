@@ -220,8 +220,6 @@ func (s *Session) Unsubscribe(ctx context.Context, params *mcp.UnsubscribeParams
 }
 
 // SetLoggingLevel is go-sdk's method of that name.
-//
-//nolint:staticcheck // Hosts of the earlier protocol versions still send it.
 func (s *Session) SetLoggingLevel(ctx context.Context, params *mcp.SetLoggingLevelParams) error {
 	return only(s.send(ctx, "logging/setLevel", params))
 }
