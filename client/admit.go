@@ -22,6 +22,8 @@ type ticket struct {
 
 	claim     *idempotency.Claim // nil unless the journal has allowed the send
 	stopLease func()
+	// inheritsKey means that an earlier try has left its key, for want of proof that it did not run.
+	inheritsKey bool
 	// entry is the journal's record of this very call, if it has one.
 	entry *idempotency.Entry
 }

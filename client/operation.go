@@ -78,6 +78,7 @@ func (c *call) beginOperation(ctx context.Context, t ticket, s standing) (ticket
 
 	isFirstTry := claim.Prior == "" && claim.Entry.Key == s.key.value
 	t.claim, t.entry, t.stopLease = &claim, &claim.Entry, c.opts.Journal.Hold(ctx, claim)
+	t.inheritsKey = claim.Entry.Key != s.key.value
 	s.key, s.jobID = callKey{claim.Entry.Key, claim.Expires}, claim.Entry.JobID
 	s.state = s.state.Learn(historyOf(claim.Prior))
 
@@ -173,7 +174,11 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 	default:
 		// Servers store a failure under its key. Without proof of a refusal, though, the key
 		// is all that stands between the next try and a duplicate.
-		definite := history == resend.Untouched || isReplay(&s.last)
+		// A server that is away or busy has said nothing of an earlier try under the same key.
+		isToolsLastWord := s.last.Fate == resend.Refused && s.last.Verdict.Class != classify.RetrySameCall
+		coversAllTries := !t.inheritsKey || isToolsLastWord
+		noTryRan := history == resend.Untouched && coversAllTries
+		definite := noTryRan || isReplay(&s.last)
 		report.State, report.DropKey = idempotency.Refused, definite && !delivery.AsksForInput(s.last.Result)
 	}
 

@@ -166,3 +166,20 @@ func TestBadOperationIDIsNotSent(t *testing.T) {
 		}
 	})
 }
+
+func TestKeyOfAnUnprovenTryOutlivesABusyServer(t *testing.T) {
+	for name, busy := range map[string]clienttest.Step{"endpoint": clienttest.Status(429, 0), "tool": clienttest.Fail("rate_limited")} {
+		bubble(t, name, func(t *testing.T) {
+			opts := new(client.Options)
+			opts.Retry.MaxAttempts = 1
+			server, c := wrap(t, opts)
+			server.Script("pay", clienttest.AfterRunning(errorText("Request failed with status code 429")), busy)
+			ctx := client.WithOperation(t.Context(), "op")
+			for range 2 {
+				wantEqual(t, "class", c.Do(ctx, call("pay", "")).Class, classify.RetrySameCall)
+			}
+			wantEnding(t, c.Do(ctx, call("pay", "")), succeeded(1))
+			wantEqual(t, "payments", server.Executions("pay"), 1)
+		})
+	}
+}
