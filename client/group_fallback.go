@@ -51,45 +51,64 @@ func (m *member) call(ctx context.Context, params *mcp.CallToolParams, send send
 	return second, fallback
 }
 
-// boundTo returns the only client that a call may go to, or nil if it may go to either. A
-// doubt that the first client holds in a run or the journal shows in its outcome instead.
+// boundTo returns the only client that a call may go to, or nil if it may go to either. The
+// signs of a repeat are taken from the surest to the weakest.
 func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Client {
+	if home := m.homeOfOperation(ctx, params.Name); home != nil {
+		return home
+	}
 	primary, fallback := m.primary.client, m.fallback.client
 	onPrimary, onFallback := primary.recognise(ctx, params), fallback.recognise(ctx, params)
 	switch {
-	case fallback.engine.runs.InDoubt(onFallback.inRun), m.open.has(fallback, onFallback):
+	case fallback.engine.runs.InDoubt(onFallback.inRun):
 		return fallback
+	case primary.engine.runs.InDoubt(onPrimary.inRun):
+		return primary
 	case isKeyOfFallback(onFallback.key, fallback.name()), isKeyOfFallback(onPrimary.key, fallback.name()):
 		return fallback
-	case m.operationIsOnFallback(ctx):
-		return fallback
-	case m.open.has(primary, onPrimary), delivery.IsContinuation(params):
-		return primary
 	case onPrimary.key != "", onFallback.key != "":
 		// The caller may be repeating a call that another process left in doubt.
 		return primary
 	case scopeOf(ctx).inOperation && primary.engine.opts.Journal != fallback.engine.opts.Journal:
 		// Nothing would keep two workers from each sending the operation to one of the servers.
 		return primary
+	case m.open.has(fallback, onFallback.inRun):
+		return fallback
+	case m.open.has(primary, onPrimary.inRun):
+		return primary
+	case m.open.has(fallback, onFallback.anywhere()):
+		return fallback
+	case m.open.has(primary, onPrimary.anywhere()), delivery.IsContinuation(params):
+		return primary
 	default:
 		return nil
 	}
 }
 
-// operationIsOnFallback reports whether the fallback has run the operation, or may have. A
-// wrong "no" is safe, since the journal then holds the call back from the first server.
-func (m *member) operationIsOnFallback(ctx context.Context) bool {
+// homeOfOperation returns the client whose server has run the operation or may have, or nil.
+// If a journal cannot be read now, it still holds back from one server what is pending or
+// done on the other.
+func (m *member) homeOfOperation(ctx context.Context, tool string) *Client {
 	s := scopeOf(ctx)
 	if !s.inOperation {
-		return false
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, beginTimeout)
 	defer cancel()
-	entry, err := m.fallback.client.engine.opts.Journal.Get(ctx, s.operation)
-	if err != nil || historyOf(entry.State) == resend.Untouched {
-		return false
+	primary, fallback := m.primary.client, m.fallback.client
+	entry, err := fallback.engine.opts.Journal.Get(ctx, s.operation)
+	// A refused try leaves its key behind unless the refusal was certain.
+	neverRan := historyOf(entry.State) == resend.Untouched && entry.Key == ""
+	switch {
+	case err != nil, neverRan, entry.Tool != tool:
+		return nil
+	case entry.BelongsTo(primary.name()):
+		return primary
+	case entry.BelongsTo(fallback.name()):
+		return fallback
+	default:
+		return nil
 	}
-	return entry.BelongsTo(m.fallback.client.name()) && !entry.BelongsTo(m.primary.client.name())
 }
 
 // leavesToFallback reports whether a call that has ended so certainly did not run, and
@@ -140,6 +159,9 @@ type identity struct {
 	key   string // the caller's own
 }
 
+// anywhere identifies the call by its arguments alone.
+func (id identity) anywhere() runstate.Call { return runstate.Call{Digest: id.inRun.Digest} }
+
 // recognise identifies a call as the client would, without sending anything.
 func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) identity {
 	call := c.engine.newCall(ctx, c.link, params)
@@ -152,14 +174,14 @@ func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) iden
 const maxOpenCalls = 10_000
 
 // openCalls remembers the unfinished calls that no run or journal does: those in doubt
-// outside both, and those that wait for input.
+// outside both, those that wait for input, and those of a run whose refusal is unproven.
 type openCalls struct {
 	calls *lru.Cache[openCall, struct{}]
 }
 
 type openCall struct {
 	client *Client
-	digest string
+	call   runstate.Call
 }
 
 func newOpenCalls() *openCalls {
@@ -167,17 +189,19 @@ func newOpenCalls() *openCalls {
 	return &openCalls{calls}
 }
 
-func (o *openCalls) has(c *Client, id identity) bool {
-	return o.calls.Contains(openCall{c, id.inRun.Digest})
+func (o *openCalls) has(c *Client, call runstate.Call) bool {
+	return o.calls.Contains(openCall{c, call})
 }
 
 // note learns from an outcome, and returns it with a Release that also makes o forget.
 func (o *openCalls) note(ctx context.Context, c *Client, params *mcp.CallToolParams, outcome Outcome) Outcome {
 	// The call may have taught the client which argument is the key, so it is identified anew.
-	call := openCall{c, c.recognise(ctx, params).inRun.Digest}
+	id := c.recognise(ctx, params)
+	call, inRun := openCall{c, id.anywhere()}, openCall{c, id.inRun}
 	switch {
 	case outcome.Class == classify.Success:
 		o.calls.Remove(call)
+		o.calls.Remove(inRun)
 	case delivery.AsksForInput(outcome.Result):
 		o.calls.Add(call, struct{}{})
 	case outcome.needsChecking() && !scopeOf(ctx).isSet():
@@ -185,8 +209,16 @@ func (o *openCalls) note(ctx context.Context, c *Client, params *mcp.CallToolPar
 		more := outcome.more()
 		more.release = func() { o.calls.Remove(call) }
 		outcome.details = &more
+	case reliesOnKey(&outcome) && scopeOf(ctx).inRun():
+		o.calls.Add(inRun, struct{}{})
 	}
 	return outcome
+}
+
+// reliesOnKey reports whether a write that is not in doubt failed without proof of a refusal.
+// Its key then makes a repeat safe, but only on the same server.
+func reliesOnKey(o *Outcome) bool {
+	return o.Key != "" && !o.Unknown && !o.more().untouched && !o.more().harmless
 }
 
 // A key that is made for a fallback ends in a digest of its start and the server's name. A

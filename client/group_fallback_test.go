@@ -3,6 +3,7 @@ package client_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -198,4 +199,95 @@ func TestFallbackNeverDoublesAnEffect(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Equal arguments are the weakest sign of a repeat, so they must not outrank any other.
+func TestLookalikeOnTheFallbackDrawsNoRepeat(t *testing.T) {
+	for name, c := range map[string]struct {
+		tool, arguments string
+		scope           func(context.Context, string) context.Context
+	}{
+		"run":       {"send", `{}`, client.WithRun},
+		"operation": {"send", `{}`, client.WithOperation},
+		"key":       {"pay", `{"idempotency_key":"order-1042"}`, client.WithRun},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			main, spare := newServer(t, nil), newServer(t, nil)
+			opts := client.Options{Retry: retry.Policy{MaxAttempts: 1}}
+			group := newGroup(t, client.Member{Client: connectLazily(t, "main", main.Dial, opts), Fallback: connectLazily(t, "spare", spare.Dial, opts)})
+			ctx := c.scope(t.Context(), "id")
+			main.Script(c.tool, clienttest.LoseReply(), clienttest.Fail("rate_limited"))
+			spare.Script(c.tool, clienttest.LoseReply())
+			wantEqual(t, "the call is unknown", group.Do(ctx, call("main__"+c.tool, c.arguments)).Unknown, true)
+			wantEqual(t, "server of the lookalike", group.Do(t.Context(), call("main__"+c.tool, `{}`)).Server(), "spare")
+
+			if name == "key" {
+				ctx = t.Context()
+			}
+			wantEqual(t, "server of the repeat", group.Do(ctx, call("main__"+c.tool, c.arguments)).Server(), "main")
+			wantEqual(t, "effects", main.Executions(c.tool)+spare.Executions(c.tool), 2)
+		})
+	}
+}
+
+// Only wording says that such a call did not run, so its key is all that prevents a duplicate.
+func TestKeyedCallThatOnlySeemedRefusedStaysWithItsServer(t *testing.T) {
+	ranAndThrottled := times(2, clienttest.AfterRunning(errorText("Request failed with status code 429")))
+	for name, scope := range map[string]func(context.Context, string) context.Context{"run": client.WithRun, "operation": client.WithOperation} {
+		bubble(t, name+"/on the first server", func(t *testing.T) {
+			p, ctx := newServerPair(t), scope(t.Context(), "id")
+			p.main.Script("pay", ranAndThrottled...)
+			group := p.group(t)
+			wantEqual(t, "class", group.Do(ctx, call("main__pay", `{}`)).Class, classify.RetrySameCall)
+			p.main.Outage(time.Hour)
+			group.Do(ctx, call("main__pay", `{}`))
+			time.Sleep(2 * time.Hour)
+			wantEqual(t, "class at last", group.Do(ctx, call("main__pay", `{}`)).Class, classify.Success)
+			wantEqual(t, "payments", p.main.Executions("pay")+p.spare.Executions("pay"), 1)
+		})
+		bubble(t, name+"/on the fallback", func(t *testing.T) {
+			p, ctx := newServerPair(t), scope(t.Context(), "id")
+			p.main.Outage(time.Minute)
+			p.spare.Script("pay", ranAndThrottled...)
+			group := p.group(t)
+			wantEqual(t, "class", group.Do(ctx, call("main__pay", `{}`)).Class, classify.RetrySameCall)
+			time.Sleep(time.Hour)
+			wantEqual(t, "class at last", group.Do(ctx, call("main__pay", `{}`)).Class, classify.Success)
+			wantEqual(t, "payments", p.main.Executions("pay")+p.spare.Executions("pay"), 1)
+		})
+	}
+}
+
+func TestGroupCancelsAJobWhereItStarted(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		main, opts := newRenderer(t, `{}`)
+		spare, _ := newRenderer(t, `{}`)
+		main.AddTool(clienttest.Tool{Name: "stop"})
+		spare.AddTool(clienttest.Tool{Name: "stop"})
+		opts.Tools["render"].Job.CancelTool = "stop"
+		main.Outage(time.Minute)
+		group := newGroup(t, client.Member{Client: connectLazily(t, "main", main.Dial, *opts), Fallback: connectLazily(t, "spare", spare.Dial, *opts)})
+		onSpare := group.Do(t.Context(), call("main__render", `{}`)).Job()
+		time.Sleep(time.Hour)
+		onMain := group.Do(t.Context(), call("main__render", `{}`)).Job()
+		codeOf := func(err error) string {
+			if failure, ok := errors.AsType[*client.Error](err); ok {
+				return failure.Outcome.Code
+			}
+			return fmt.Sprint(err)
+		}
+
+		wantEqual(t, "the fallback's job", group.CancelJob(t.Context(), onSpare), nil)
+		wantEqual(t, "requests to the fallback", fmt.Sprintf("%s", spare.Requests("stop")), `[{"id":"r 1"}]`)
+		wantEqual(t, "no job", codeOf(group.CancelJob(t.Context(), client.Job{})), client.CodeJobUnsupported)
+		stranger := newGroup(t, memberOf(t, "main", main.Dial))
+		wantEqual(t, "another group's job", codeOf(stranger.CancelJob(t.Context(), onSpare)), client.CodeServerChanged)
+		wantEqual(t, "requests to the first server", len(main.Requests("stop")), 0)
+
+		main.Outage(time.Hour)
+		wantEqual(t, "a job on a server that is down", codeOf(group.CancelJob(t.Context(), onMain)), client.CodeConnectFailed)
+		group.Close()
+		wantEqual(t, "after Close", errors.Is(group.CancelJob(t.Context(), onSpare), client.ErrClosed), true)
+		wantEqual(t, "requests to the fallback in all", len(spare.Requests("stop")), 1)
+	})
 }
