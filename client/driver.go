@@ -182,8 +182,9 @@ func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standi
 	s.conn = conn
 	if report.Succeeded() {
 		c.link.Keep(conn, c.params)
+		earlier := s.state.History()
 		s = c.withAnswer(s, &report)
-		s.job = c.jobInAnswer(&s)
+		s.job = c.jobInAnswer(&s, earlier)
 		return s
 	}
 

@@ -40,6 +40,7 @@ var (
 	errNoCancel    = errors.New("no tool is known to cancel this job")
 	errNoState     = errors.New("the server's answer does not say what state the job is in")
 	errNoResult    = errors.New("the job has ended, and its result cannot be read")
+	errUnreadEntry = errors.New("the server has taken the call, and the journal does not say whether it has a job")
 	errOtherServer = errors.New("the job belongs to another server")
 )
 
@@ -81,11 +82,12 @@ func (f *follower) follow(ctx context.Context, first *job.Status) delivery.Repor
 		return *cannotFollow(*failure)
 	}
 
+	if end := f.endAtOnce(first); end != nil {
+		return f.withoutID(*end)
+	}
+
 	var progress Progress
 	if first != nil {
-		if end := f.endAtOnce(*first); end != nil {
-			return f.withoutID(*end)
-		}
 		progress = progressOf(*first, schedule.AfterStatus(*first))
 		if first.Phase != job.Running && first.Phase != job.Unreadable {
 			progress.Next = 0
@@ -117,16 +119,17 @@ func (f *follower) follow(ctx context.Context, first *job.Status) delivery.Repor
 }
 
 // endAtOnce returns the end of a job that there is no point in asking after, or nil.
-func (f *follower) endAtOnce(first job.Status) *delivery.Report {
-	switch {
-	case f.handle.ID == "":
-		return cannotFollow(*delivery.Stopped(CodeJobLost, errNoID))
-	case f.handle.Kind == job.AdCPTask:
+func (f *follower) endAtOnce(first *job.Status) *delivery.Report {
+	if first != nil && f.handle.Kind == job.AdCPTask {
 		// A seller need not keep a task that has ended within its call.
-		return f.endOf(first)
-	default:
-		return nil
+		if end := f.endOf(*first); end != nil {
+			return end
+		}
 	}
+	if f.handle.ID == "" {
+		return cannotFollow(*delivery.Stopped(CodeJobLost, errNoID))
+	}
+	return nil
 }
 
 func progressOf(status job.Status, next time.Duration) Progress {

@@ -30,6 +30,22 @@ type startedJob struct {
 	handle job.Handle
 	// first is what the answer to the call said of it. It is nil for a job from the journal.
 	first *job.Status
+	// mayHaveTwin means that an earlier send may have started another job, which nobody follows.
+	mayHaveTwin bool
+}
+
+// stored returns what a journal keeps of the job. Of a task without an ID that is its kind,
+// so that a later try does not take the operation for one that has succeeded. J may be nil.
+func (j *startedJob) stored() string {
+	if j == nil {
+		return ""
+	}
+	return j.handle.Stored()
+}
+
+// isSellersBareAnswer reports whether all that there is of the job is a status with no task ID.
+func (j *startedJob) isSellersBareAnswer() bool {
+	return j.handle.Kind == job.AdCPTask && j.handle.ID == "" && j.first != nil
 }
 
 // handleOrZero returns the handle if it is whole. J may be nil.
@@ -61,14 +77,18 @@ func (c *call) taskPlan(conn *session.Conn) delivery.TaskPlan {
 	return delivery.TaskPlan{Offer: true, ToolAllows: conn.AllowsTask(c.name)}
 }
 
-// jobInAnswer returns the job that a successful answer names, or nil.
-func (c *call) jobInAnswer(s *standing) *startedJob {
+// jobInAnswer returns the job that a successful answer names, or nil. Earlier is what was
+// known of the call before that answer.
+func (c *call) jobInAnswer(s *standing, earlier resend.History) *startedJob {
 	result := toolResultOf(&s.last)
 	if result == nil {
 		return nil
 	}
 	var handle job.Handle
 	var status job.Status
+	// Only in the answer to one of AdCP's own writes is a bare status known to be the call's.
+	// Do and CallTool pass it on, since the protocol counts it as a result and not as an error.
+	awaitsSeller := c.wait != nil && s.tool.Seller && toolcache.SellerRequiresKey(c.name)
 	switch described := c.description(); {
 	case s.last.Task != nil:
 		handle.Kind, status = job.MCPTask, job.ReadTask(s.last.Task.Body)
@@ -78,17 +98,19 @@ func (c *call) jobInAnswer(s *standing) *startedJob {
 		if status = described.Read(result); status.ID == "" {
 			return nil
 		}
-	case described != nil || job.MentionsTask(result):
+	case described != nil, awaitsSeller, job.MentionsTask(result):
 		handle.Kind, status = job.AdCPTask, cmp.Or(described, job.AdCP()).Read(result)
 		speaksAdCP := described != nil || s.tool.Seller || toolcache.SellerRequiresKey(c.name)
-		if status.ID == "" || !job.IsAdCPTask(status, speaksAdCP) {
+		isAboutCall := status.ID != "" || awaitsSeller
+		if !isAboutCall || !job.IsAdCPTask(status, speaksAdCP) {
 			return nil
 		}
 	default:
 		return nil
 	}
 	handle.ID, handle.Server = status.ID, c.fingerprint(s.conn)
-	return &startedJob{handle: c.completeHandle(handle), first: new(status)}
+	sharesKey := s.key.value != "" && s.state.KeyArgument() != "" && !s.state.Target().KeyMayFail
+	return &startedJob{handle: c.completeHandle(handle), first: new(status), mayHaveTwin: earlier == resend.InDoubt && !sharesKey}
 }
 
 // isDroppedHandle reports whether a result is all that go-sdk has left of a task's handle.
@@ -128,10 +150,9 @@ func (c *call) descriptionFor(kind job.Kind) *job.Description {
 
 // withJob adds the call's job to what the journal is told of its sends.
 func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *standing) idempotency.Report {
-	handle := s.job.handleOrZero()
 	switch {
-	case handle.ID != "":
-		report.JobID = handle.Stored()
+	case s.job != nil:
+		report.JobID = s.job.stored()
 	case s.last.Succeeded() && c.description() != nil:
 		// A later try would take any other ID in the result for a job to wait for.
 		report.JobID = ""
@@ -139,7 +160,7 @@ func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *s
 	switch {
 	case claim.Prior == idempotency.Done && claim.Entry.JobID != "":
 		report.Code = "" // a replay must not hide how the job ended
-	case handle.ID != "":
+	case s.job != nil:
 		report.Code = CodeJobRunning
 	}
 	return report
@@ -148,12 +169,20 @@ func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *s
 // recallJob gives the call the job that an earlier try of its operation has started.
 func (c *call) recallJob(ctx context.Context, t *ticket, s standing) standing {
 	// An answer of its own says more than the journal does.
-	if s.last.Succeeded() || t.entry == nil || s.state.History() != resend.Done {
+	if s.last.Succeeded() || s.state.History() != resend.Done {
 		return s
 	}
+	if t.entry == nil {
+		return c.doubtUnreadOperation(s)
+	}
 	handle := job.FromStored(cmp.Or(s.jobID, t.entry.JobID))
-	canFollow := handle.Kind != job.Described || c.description() != nil
-	if handle.ID == "" || !canFollow {
+	switch {
+	case handle.Kind == job.Described && handle.ID == "":
+		return s
+	case handle.Kind == job.Described && c.description() == nil:
+		return s
+	case handle.ID == "" && !s.ended:
+		// The task's ID is lost, but a replay under the key may still bring an answer.
 		return s
 	}
 	isItsServer := s.conn != nil && t.entry.BelongsTo(c.serverName(s.conn))
@@ -162,6 +191,16 @@ func (c *call) recallJob(ctx context.Context, t *ticket, s standing) standing {
 	}
 	s.job = &startedJob{handle: c.completeHandle(handle)}
 	return s
+}
+
+// doubtUnreadOperation handles an operation that is done, and whose entry could not be read.
+// Done means only that the server took the call, so its job may be running or have failed.
+func (c *call) doubtUnreadOperation(s standing) standing {
+	if c.wait == nil || !c.scope.inOperation {
+		return s
+	}
+	s.state, _ = resend.Resume(resend.InDoubt, s.state.Server(), "").Before(s.state.Target())
+	return s.endUnsent(delivery.Stopped(CodeJournalFailed, errUnreadEntry))
 }
 
 // awaitJob waits for the call's job. An operation counts as running meanwhile, and the
@@ -188,7 +227,7 @@ func (c *call) awaitJob(ctx context.Context, t *ticket, s standing) standing {
 		return after
 	}
 	// The ID is given again in case the first write failed.
-	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded), JobID: after.job.handleOrZero().Stored()}
+	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded), JobID: after.job.stored()}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
 	if _, err := c.opts.Journal.Record(ctx, claim, report); err != nil {
@@ -217,7 +256,12 @@ func (c *call) followJob(ctx context.Context, entry *idempotency.Entry, s standi
 	f := c.newFollower(s.job.handle)
 	f.entry = entry
 	end := f.follow(ctx, s.job.first)
-	s.job = &startedJob{handle: f.handle, first: s.job.first}
+	if s.job.isSellersBareAnswer() {
+		// There is no task to ask, so the answer is all that the caller will have of its reasons.
+		end.Result = s.last.Result
+	}
+	s.job = new(*s.job)
+	s.job.handle = f.handle
 	s.conn = cmp.Or(f.conn, s.conn)
 	if s.conn != nil {
 		s.server = c.serverName(s.conn)
@@ -226,6 +270,10 @@ func (c *call) followJob(ctx context.Context, entry *idempotency.Entry, s standi
 	// Such a call, made again, finds the same job rather than starting another.
 	resumes := entry != nil || s.attempts == 0
 	target := s.state.Target()
+	if s.key.value != "" && !time.Now().Before(s.key.expires) {
+		// The wait has outlasted the key, so a repeat under it would start another job.
+		target.KeyMayFail = true
+	}
 	if end.Verdict.Code == CodeJobRunning {
 		target.Idempotent = target.Idempotent || resumes
 	} else {
@@ -240,6 +288,9 @@ func (c *call) followJob(ctx context.Context, entry *idempotency.Entry, s standi
 		Paid:     c.limits.paid,
 		Replayed: end.Replayed,
 	})
+	if s.job.mayHaveTwin {
+		s.state = s.state.Learn(resend.InDoubt)
+	}
 	s.last, s.ended, s.reported = end, true, summary{}
 	return s
 }

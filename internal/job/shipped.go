@@ -27,7 +27,7 @@ func AdCP() *Description {
 		Blocked:         []string{"input-required", "auth-required", "unknown"},
 		Result:          "result",
 		Error:           "error|adcp_error|result.adcp_error|errors.0|result.errors.0",
-		Message:         "progress.current_step|message",
+		Message:         "progress.current_step|message|reason",
 		Percent:         "progress.percentage",
 	}
 }
