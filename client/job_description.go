@@ -27,6 +27,8 @@ type JobDescription struct {
 	CancelTool string
 	// IDArgument is the argument in which those three take the ID. Empty means job_id.
 	IDArgument string
+	// NumericID says that they take it as a number, and not as a string.
+	NumericID bool
 	// Carry names the arguments of the first call that those three take too, such as an account.
 	Carry []string
 	// StatusArguments are further arguments for StatusTool.

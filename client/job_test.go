@@ -57,6 +57,16 @@ func TestDescribedJobIsFollowed(t *testing.T) {
 	})
 }
 
+func TestNumericJobIDGoesBackAsANumber(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newRenderer(t, `{"phase":"ready"}`)
+		opts.Tools["render"].Job.NumericID = true
+		server.Script("render", jsonText(`{"render":{"id":9007199254740993}}`))
+		wantEnding(t, connect(t, server.Dial, opts).DoAndWait(t.Context(), call("render", ""), nil), succeeded(1))
+		wantEqual(t, "a poll", string(server.Requests("look")[0]), `{"id":9007199254740993}`)
+	})
+}
+
 func TestFailedJobIsNotReplayedForEver(t *testing.T) {
 	bubble(t, "in an operation", func(t *testing.T) {
 		server, opts := newRenderer(t, `{"phase":"broken","why":{"code":"rate_limited"}}`)

@@ -174,9 +174,7 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 	default:
 		// Servers store a failure under its key. Without proof of a refusal, though, the key
 		// is all that stands between the next try and a duplicate.
-		// A server that is away or busy has said nothing of an earlier try under the same key.
-		isToolsLastWord := s.last.Fate == resend.Refused && s.last.Verdict.Class != classify.RetrySameCall
-		coversAllTries := !t.inheritsKey || isToolsLastWord
+		coversAllTries := !t.inheritsKey || s.hasToolsLastWord()
 		noTryRan := history == resend.Untouched && coversAllTries
 		definite := noTryRan || isReplay(&s.last)
 		report.State, report.DropKey = idempotency.Refused, definite && !delivery.AsksForInput(s.last.Result)

@@ -80,7 +80,7 @@ func (c *call) keepOrForget(t *ticket, s *standing) {
 		}
 	case s.needsChecking() && addedNoDoubt:
 		c.runs.ReturnRelease(t.earlier)
-	case s.needsChecking(), keepsKey(s):
+	case s.needsChecking(), keepsKey(t, s):
 		c.keep(t, s)
 	default:
 		for _, slot := range t.slots {
@@ -98,12 +98,15 @@ func (c *call) learnOfTwins(t *ticket, s standing) standing {
 }
 
 // keepsKey reports whether the repeat of a call that is not in doubt should use its key.
-func keepsKey(s *standing) bool {
+func keepsKey(t *ticket, s *standing) bool {
 	unfinished := s.last.Verdict.Class == classify.RetrySameCall || s.last.GaveUp != nil
 	switch {
 	case s.key.value == "", isReplay(&s.last):
 		return false
 	case unfinished:
+		return true
+	case s.key.value == t.earlier.Key && !s.hasToolsLastWord():
+		// The earlier call may only have seemed refused.
 		return true
 	default:
 		return s.state.History() != resend.Untouched

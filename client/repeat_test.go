@@ -141,6 +141,15 @@ func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
 		wantEqual(t, "key", c.Do(run, call("pay", `{"idempotency_key":"second"}`)).Key, "first")
 		wantEqual(t, "executions", server.Executions("pay"), 1)
 	})
+	bubble(t, "after a seeming refusal and then a sign-out", func(t *testing.T) {
+		server, c := wrap(t, once)
+		server.Script("pay", clienttest.AfterRunning(errorText("Request failed with status code 429")), answer(401, ""))
+		run := client.WithRun(t.Context(), "run")
+		c.Do(run, call("pay", ""))
+		wantEqual(t, "the second call", c.Do(run, call("pay", "")).Code, "http_401")
+		wantEnding(t, c.Do(run, call("pay", "")), succeeded(1))
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
 	bubble(t, "while the first call still retries", func(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("pay", clienttest.LoseReply())

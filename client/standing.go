@@ -85,6 +85,12 @@ func (s *standing) needsChecking() bool {
 	return s.state.History() == resend.InDoubt && !s.state.ReadOnly()
 }
 
+// hasToolsLastWord reports whether the tool itself has refused the call for good. A server
+// that is away or busy has said nothing of an earlier try under the same key.
+func (s *standing) hasToolsLastWord() bool {
+	return s.last.Fate == resend.Refused && s.last.Verdict.Class != classify.RetrySameCall
+}
+
 // outcome is the one place where an Outcome is made.
 func (c *call) outcome(s *standing) Outcome {
 	o := Outcome{Verdict: s.last.Verdict, Key: s.key.value, Attempts: s.attempts, GaveUp: s.last.GaveUp, server: s.server}

@@ -138,7 +138,7 @@ func TestEverySetting(t *testing.T) {
 			"get": {ReadOnly: new(true), Idempotent: new(false), IdleTimeout: -1, AttemptTimeout: time.Second},
 			"pay": {TakesKey: new(true), KeyArgument: "token", Retry: retry.Policy{MaxAttempts: 9}, Job: sume},
 			"render": {Job: &client.JobDescription{
-				ID: "job.id", StatusTool: "poll", ResultTool: "fetch", CancelTool: "stop", IDArgument: "id", Carry: []string{"account"},
+				ID: "job.id", StatusTool: "poll", ResultTool: "fetch", CancelTool: "stop", IDArgument: "id", NumericID: true, Carry: []string{"account"},
 				StatusArguments: map[string]any{"depth": json.Number("2")}, State: "state",
 				Succeeded: []string{"done"}, Failed: []string{"failed", "expired"}, Canceled: []string{"stopped"}, Blocked: []string{"held"},
 				Result: "out", Error: "error", Message: "note", Percent: "percent", PollAfter: "after", PollInterval: 2 * time.Second,

@@ -32,6 +32,7 @@ func (r *resolver) job(n *document.Node) *client.JobDescription {
 		"result_tool":      word(&d.ResultTool, tool),
 		"cancel_tool":      word(&d.CancelTool, tool),
 		"id_argument":      word(&d.IDArgument, "the name of an argument"),
+		"numeric_id":       func(n *document.Node) { d.NumericID = r.flag(n) },
 		"carry":            words(&d.Carry),
 		"status_arguments": func(n *document.Node) { d.StatusArguments = r.arguments(n) },
 		"state":            word(&d.State, path),

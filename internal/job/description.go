@@ -18,6 +18,7 @@ type Description struct {
 	ResultTool      string
 	CancelTool      string
 	IDArgument      string
+	NumericID       bool
 	Carry           []string
 	StatusArguments map[string]any
 

@@ -117,6 +117,9 @@ func (d *Description) Arguments(tool string, h Handle) map[string]any {
 		maps.Copy(arguments, d.StatusArguments)
 	}
 	arguments[d.idArgument()] = h.ID
+	if d.NumericID {
+		arguments[d.idArgument()] = json.Number(h.ID)
+	}
 	return arguments
 }
 

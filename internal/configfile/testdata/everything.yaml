@@ -22,6 +22,7 @@ mcpServers:
             result_tool: fetch
             cancel_tool: stop
             id_argument: id
+            numeric_id: true
             carry: [account]
             status_arguments: {depth: 2}
             state: state
