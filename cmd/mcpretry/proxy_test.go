@@ -113,3 +113,24 @@ func TestProxyWrapsAConfig(t *testing.T) {
 		t.Errorf("wrapping twice gave:\n%s", again)
 	}
 }
+
+func TestProxyWrapsOnlyWhatWillStillStart(t *testing.T) {
+	out, errs, _ := runOnInput(t, "", "proxy", "--wrap", saveFile(t, "mcp.json", `{"mcpServers": {
+		"line": {"command": "npx -y files"},
+		"spaced": {"command": "/Program Files/node", "args": ["files.js"]},
+		"socket": {"url": "wss://shop.example/mcp"},
+		"named": {"transport": "streamable_http", "url": "https://shop.example/mcp"}}}`))
+	for path, want := range map[string]string{
+		"line.command":    "npx -y files",
+		"spaced.args.2":   "/Program Files/node",
+		"socket.url":      "wss://shop.example/mcp",
+		"named.transport": "stdio",
+	} {
+		if got := gjson.Get(out, "mcpServers."+path).Str; got != want {
+			t.Errorf("%s is %q, want %q", path, got, want)
+		}
+	}
+	if !strings.Contains(errs, `"line" is left as it is`) || !strings.Contains(errs, `"socket" is left as it is`) {
+		t.Errorf("the notes are:\n%s", errs)
+	}
+}

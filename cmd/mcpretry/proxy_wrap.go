@@ -79,6 +79,8 @@ func wrapEntry(entry *document.Node, self string) (note string) {
 		return ""
 	case hasOddShape, !isChild && address == "":
 		return `is left as it is: it needs "command" with a list of "args", or "url"`
+	case isChild && isCommandLine(command, args):
+		return `is left as it is: put only the program in "command", and its arguments in "args"`
 	case isChild:
 		wrapped := textList("proxy", "--", command)
 		if !args.IsAbsent() {
@@ -87,13 +89,24 @@ func wrapEntry(entry *document.Node, self string) (note string) {
 		setMember(entry, "command", textNode(self))
 		setMember(entry, "args", wrapped)
 		return ""
-	case kind == "ws", kind == "websocket":
+	case kind == "ws", kind == "websocket", strings.HasPrefix(address, "ws://"), strings.HasPrefix(address, "wss://"):
 		return "is left as it is: the proxy does not speak WebSocket"
 	case cmp.Or(entry.Get("oauth"), entry.Get("auth"), entry.Get("headersHelper"), entry.Get("authProviderType")) != nil:
 		return "is left as it is: the host signs in to it, and the proxy does not support interactive OAuth"
 	default:
 		return wrapEndpoint(entry, self, address)
 	}
+}
+
+// isCommandLine reports whether a command holds its own arguments. Some hosts split such a
+// line, each by its own rules, but the proxy would take it for the name of a program.
+func isCommandLine(command string, args *document.Node) bool {
+	hasArgs := !args.IsAbsent() && len(args.Items) > 0
+	if hasArgs || !strings.Contains(command, " ") {
+		return false
+	}
+	_, err := exec.LookPath(command)
+	return err != nil
 }
 
 func wrapEndpoint(entry *document.Node, self, address string) (note string) {
@@ -121,8 +134,8 @@ func wrapEndpoint(entry *document.Node, self, address string) (note string) {
 	entry.Members = slices.DeleteFunc(entry.Members, func(member document.Member) bool {
 		return member.Key == "headers" || slices.Contains(urlKeys(), member.Key)
 	})
-	for _, key := range []string{"type", "transportType"} {
-		if entry.Get(key) != nil {
+	for _, key := range []string{"type", "transportType", "transport"} {
+		if textOf(entry.Get(key)) != "" {
 			setMember(entry, key, textNode("stdio"))
 		}
 	}
