@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,10 +61,15 @@ func (h *Host) backendsFor(r *request) []*backend {
 	defer h.greeting.Unlock()
 	var greeting upstream.Greeting
 	switch meta := r.params.Object("_meta"); {
+	case r.isHandshake() && h.calledTool && slices.ContainsFunc(h.backends, (*backend).hasShakenHands):
+		// New clients would cut off the open calls, and know nothing of those that may have run.
+		h.outbox.hold()
+		return h.backends
 	case r.isHandshake():
 		greeting.Initialize = r.params.JSON()
 		h.outbox.hold()
 	case h.backends != nil:
+		h.calledTool = h.calledTool || r.tool != ""
 		return h.backends
 	case h.shared:
 		greeting = upstream.StatelessGreeting(h.proxy.info(), nil)
@@ -86,8 +92,13 @@ func (h *Host) backendsFor(r *request) []*backend {
 	for _, b := range next {
 		b.connect()
 	}
-	h.backends = next
+	h.backends, h.calledTool = next, r.tool != ""
 	return next
+}
+
+// hasShakenHands reports whether the host's handshake has led to a session with the server.
+func (b *backend) hasShakenHands() bool {
+	return b.greeting.Initialize != nil && b.session.Load() != nil
 }
 
 func (h *Host) currentBackends() []*backend {

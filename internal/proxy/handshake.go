@@ -34,7 +34,8 @@ func (b *backend) initialize(r *request) wire.Message {
 	defer cancel()
 	b.awaitFirstDial(ctx)
 
-	if session := b.session.Load(); session != nil {
+	// A host that asks again is answered by whoever answered it before.
+	if session := b.session.Load(); session != nil && !b.standsIn.Load() {
 		capabilities := wire.ParseObject(session.Hello()).Object("capabilities")
 		b.promised.Store(new(slices.DeleteFunc(allLists(), func(list string) bool {
 			return !capabilities.Object(list).IsTrue("listChanged")

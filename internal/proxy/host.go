@@ -36,14 +36,18 @@ type Host struct {
 	end      context.CancelCauseFunc
 	workers  sync.WaitGroup
 
-	greeting sync.Mutex // guards backends, and is held while they are replaced
-	backends []*backend
+	greeting   sync.Mutex // guards the next two, and is held while the backends are replaced
+	backends   []*backend
+	calledTool bool // through these backends
 
 	mu      sync.Mutex
 	closed  bool
 	open    map[*request]bool
 	byID    map[string]*request // empty for a shared host, whose IDs and tokens may collide
 	byToken map[string]*request
+	// cancelled has the open tool calls that the host has given up on. Each channel is closed
+	// when its call has ended.
+	cancelled map[*request]chan struct{}
 }
 
 // A Post is a frame from a host, and the way back.
@@ -60,6 +64,7 @@ type Post struct {
 
 func (p *Proxy) newHost(ctx context.Context, send func(wire.Message)) *Host {
 	h := &Host{proxy: p, open: map[*request]bool{}, byID: map[string]*request{}, byToken: map[string]*request{}}
+	h.cancelled = map[*request]chan struct{}{}
 	h.outbox.deliver = send
 	h.lifetime, h.end = context.WithCancelCause(ctx)
 	return h
@@ -100,6 +105,7 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*wire.Message)) 
 
 	go func() {
 		defer h.workers.Done()
+		h.awaitCancelled(r)
 		answer := new(h.answer(r, backends))
 		if _, cancelled := errors.AsType[upstream.Cancellation](context.Cause(r.ctx)); cancelled {
 			answer = nil // as the protocol asks
@@ -111,6 +117,26 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*wire.Message)) 
 			h.outbox.release()
 		}
 	}()
+}
+
+// awaitCancelled waits for the end of the cancelled calls that r may repeat. A call leaves its
+// key and its doubt in the run only as it ends, and a repeat that overtook it would run anew.
+func (h *Host) awaitCancelled(r *request) {
+	var ends []chan struct{}
+	h.mu.Lock()
+	for other, ended := range h.cancelled {
+		if other.tool == r.tool {
+			ends = append(ends, ended)
+		}
+	}
+	h.mu.Unlock()
+
+	for _, ended := range ends {
+		select {
+		case <-ended:
+		case <-r.ctx.Done():
+		}
+	}
 }
 
 func (h *Host) answer(r *request, backends []*backend) wire.Message {
@@ -157,6 +183,10 @@ func (h *Host) forget(r *request) {
 	if token := wire.Key(r.token); h.byToken[token] == r {
 		delete(h.byToken, token)
 	}
+	if ended := h.cancelled[r]; ended != nil {
+		close(ended)
+		delete(h.cancelled, r)
+	}
 }
 
 // notify takes in a host's notification.
@@ -165,12 +195,7 @@ func (h *Host) notify(m wire.Message) {
 	case wire.Initialized:
 		// Each session's handshake has sent its own.
 	case wire.Cancelled:
-		params := wire.ParseObject(m.Params)
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if r := h.byID[wire.Key(params.Get("requestId"))]; r != nil && !r.isHandshake() {
-			r.cancel(upstream.Cancellation{Params: params})
-		}
+		h.cancel(wire.ParseObject(m.Params))
 	default:
 		for _, b := range h.currentBackends() {
 			// A server that is away will start afresh, and has missed nothing.
@@ -178,6 +203,20 @@ func (h *Host) notify(m wire.Message) {
 				h.tell(session.Conn(), m)
 			}
 		}
+	}
+}
+
+// cancel ends the request that a host's cancellation names, if that is still open.
+func (h *Host) cancel(params wire.Object) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r := h.byID[wire.Key(params.Get("requestId"))]
+	if r == nil || r.isHandshake() {
+		return
+	}
+	r.cancel(upstream.Cancellation{Params: params})
+	if r.tool != "" && h.cancelled[r] == nil {
+		h.cancelled[r] = make(chan struct{})
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 type request struct {
 	wire.Message
 	params wire.Object     // Params, split
+	tool   string          // as the host names it, or empty if the request is no tool call
 	token  json.RawMessage // for progress, or nil
 	header http.Header
 	notify func(wire.Message)
@@ -26,7 +27,11 @@ type request struct {
 
 func newRequest(m wire.Message, post Post) *request {
 	params := wire.ParseObject(m.Params)
-	return &request{Message: m, params: params, token: params.Object("_meta").Get("progressToken"), header: post.Header, notify: post.Notify}
+	r := &request{Message: m, params: params, token: params.Object("_meta").Get("progressToken"), header: post.Header, notify: post.Notify}
+	if m.Method == wire.CallTool {
+		r.tool = params.String("name")
+	}
+	return r
 }
 
 // isStateless reports whether the request declares a protocol version that has no sessions.
