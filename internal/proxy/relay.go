@@ -106,6 +106,7 @@ func (b *backend) other(r *request) wire.Message {
 	case "resources/unsubscribe":
 		err = c.Unsubscribe(ctx, &mcp.UnsubscribeParams{URI: r.params.String("uri")})
 	case "logging/setLevel":
+		//nolint:staticcheck // Hosts of the earlier protocol versions still send it.
 		err = c.SetLoggingLevel(ctx, &mcp.SetLoggingLevelParams{Level: mcp.LoggingLevel(r.params.String("level"))})
 	default:
 		return b.forward(r.ctx, r, out)
