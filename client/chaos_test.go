@@ -225,6 +225,7 @@ func (s chaosScore) String() string {
 func TestChaos(t *testing.T) {
 	for _, transport := range []string{"stdio", "stateful", "stateless", "HTTP2"} {
 		t.Run(transport, func(t *testing.T) {
+			t.Parallel() // most of its time is spent on calls that hang
 			w := newChaosWorld(t, transport, client.HTTPTransport)
 			c := connect(t, w.dial, &client.Options{Retry: retry.Policy{InitialWait: chaosWait}, AttemptTimeout: chaosTimeout})
 			score := w.run(func(params *mcp.CallToolParams) (bool, bool) {

@@ -14,7 +14,7 @@ import (
 	"github.com/mcpretry/mcpretry/client/clienttest"
 )
 
-var soakEvery = flag.Duration("soak.every", 30*time.Minute, "simulated time between the soak test's bursts of calls")
+var soakEvery = flag.Duration("soak.every", 3*time.Hour, "simulated time between the soak test's bursts of calls")
 
 // Each incident befalls the server just before a burst of calls. It returns for how long the
 // server is then unfit, and whether a call of that burst may fail.

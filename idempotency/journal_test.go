@@ -100,6 +100,7 @@ func TestOperatorsTools(t *testing.T) {
 }
 
 func TestFullMemoryStoreForgetsNothingThatMatters(t *testing.T) {
+	skipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		var journal idempotency.Journal
 		finish(t, &journal, begin(t, &journal, "done", "a"), idempotency.Done, idempotency.Done)
@@ -123,5 +124,13 @@ func TestClaimsPrintNoKey(t *testing.T) {
 	encoded, _ := json.Marshal(both)
 	if printed := fmt.Sprintf("%v %+v %#v %s %v", both, both, both, encoded, claim.Entry.LogValue()); strings.Contains(printed, claim.Entry.Key) {
 		t.Errorf("the key is in %s", printed)
+	}
+}
+
+// skipIfShort is for a long test on one goroutine, in which the race detector can find nothing.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("a long test")
 	}
 }

@@ -15,6 +15,7 @@ import (
 const capacity = 100_000
 
 func TestMemoryStoreListsInOrderThroughAnyChanges(t *testing.T) {
+	skipIfShort(t)
 	random := rand.New(rand.NewPCG(5, 6))
 	var store idempotency.MemoryStore
 	revisions := map[string]string{}
@@ -60,6 +61,7 @@ func fill(t testing.TB, store *idempotency.MemoryStore, count int, entry idempot
 }
 
 func TestFullMemoryStoreDropsOnlyWhatIsOver(t *testing.T) {
+	skipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		store := new(idempotency.MemoryStore)
 		journal := &idempotency.Journal{Store: store}

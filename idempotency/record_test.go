@@ -259,6 +259,7 @@ func TestAnEarlierTryLeavesNothingOnTheNext(t *testing.T) {
 // Workers on two servers claim one operation, take their time, run it or are
 // refused, and report or crash, in every order.
 func TestNoOrderOfWorkersRunsAnOperationTwice(t *testing.T) {
+	skipIfShort(t)
 	type worker struct {
 		claim   idempotency.Claim
 		server  string

@@ -166,6 +166,7 @@ func (w jsonWriter) value(depth int) string {
 }
 
 func TestArgumentsGiveTheReleasedBytes(t *testing.T) {
+	skipIfShort(t)
 	w := jsonWriter{rand.New(rand.NewPCG(1, 2))}
 	for range 5000 {
 		wantAsReleased(t, freeze(t, w.object(4)), w.pick("charge", "<\xff\u2028\"", ""), w.pick("k", "k", "", "é", "\ufffd", "\xff", "/"))
@@ -176,6 +177,7 @@ func TestArgumentsGiveTheReleasedBytes(t *testing.T) {
 }
 
 func TestDigestIsAsReleasedAtAnyDepth(t *testing.T) {
+	skipIfShort(t)
 	for _, depth := range []int{10_000, 10_001} {
 		var nested any = 1
 		for range depth {
@@ -229,6 +231,7 @@ func prepareCall(arguments any) {
 
 // The snapshot and the keyed text are a copy each, and the rest is an index.
 func TestLargeArgumentsAllocateAFewTimesTheirSize(t *testing.T) {
+	skipIfShort(t)
 	const size, mostCopies = 1_000_000, 15
 	for _, shape := range shapes(size) {
 		raw := json.RawMessage(shape.text)

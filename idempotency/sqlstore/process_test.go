@@ -160,7 +160,10 @@ func TestKilledWorkerRunsNothingTwice(t *testing.T) {
 }
 
 func TestRacingWorkersRunEachOperationOnce(t *testing.T) {
-	const workers, operations = 8, 200
+	workers, operations := 8, 200
+	if testing.Short() {
+		operations = 40
+	}
 	onEachDatabase(t, func(t *testing.T, create func(*testing.T) database) {
 		for _, tool := range []string{"keyed", "unkeyed"} {
 			t.Run(tool, func(t *testing.T) {
