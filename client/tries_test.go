@@ -11,6 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -46,7 +47,7 @@ func mishaps() []mishap {
 // A caller repeats one write until it succeeds, and meets random mishaps on the way. Whatever
 // their order, a keyed write runs once, and an unkeyed one is not sent after it was in doubt.
 func TestRepeatedTriesNeverRunAWriteTwice(t *testing.T) {
-	const seeds, tries = 60, 6
+	const seeds, tries = 80, 6
 	scopes := map[string]func(context.Context) context.Context{
 		"run":       func(ctx context.Context) context.Context { return client.WithRun(ctx, "run") },
 		"operation": func(ctx context.Context) context.Context { return client.WithOperation(ctx, "op") },
@@ -59,22 +60,30 @@ func TestRepeatedTriesNeverRunAWriteTwice(t *testing.T) {
 			bubble(t, fmt.Sprint(name, " ", seed), func(t *testing.T) {
 				random, all := rand.New(rand.NewPCG(seed, 0)), mishaps()
 				tool := []string{"pay", "pay", "send"}[random.IntN(3)]
-				server := newServer(t, &clienttest.Options{ProtocolVersion: []string{stateful, ""}[random.IntN(2)]})
-				c := connect(t, server.Dial, &client.Options{AttemptTimeout: time.Second, Retry: retry.Policy{MaxAttempts: 1 + random.IntN(2)}})
+				servers, do := newTriesWorld(t, random, tool)
+				executions := func() (sum int) {
+					for _, server := range servers {
+						sum += server.Executions(tool)
+					}
+					return sum
+				}
 
 				var story []string
 				allowed, wasInDoubt := 1, false
 				for range tries {
-					mishap := all[random.IntN(len(all))]
-					mishap.befall(server, tool)
+					for _, server := range servers {
+						mishap := all[random.IntN(len(all))]
+						mishap.befall(server, tool)
+						story = append(story, mishap.name)
+					}
 					if tool == "send" && !wasInDoubt {
 						// With no key and no sign of doubt, the repeat is the caller's own choice.
-						allowed = server.Executions(tool) + 1
+						allowed = executions() + 1
 					}
-					outcome := c.Do(scope(t.Context()), call(tool, ""))
-					story = append(story, mishap.name+": "+outcome.String())
-					if runs := server.Executions(tool); runs > allowed {
-						t.Fatalf("%s ran %d times:\n%s", tool, runs, strings.Join(story, "\n"))
+					outcome := do(scope(t.Context()))
+					story = append(story, "  "+outcome.Server()+": "+outcome.String())
+					if executions() > allowed {
+						t.Fatalf("%s ran %d times:\n%s", tool, executions(), strings.Join(story, "\n"))
 					}
 					if outcome.Class == classify.Success {
 						return
@@ -83,11 +92,25 @@ func TestRepeatedTriesNeverRunAWriteTwice(t *testing.T) {
 						t.Fatalf("%s lost its doubt:\n%s", tool, strings.Join(story, "\n"))
 					}
 					if wasInDoubt = outcome.Unknown; wasInDoubt && tool == "send" {
-						allowed = server.Executions(tool)
+						allowed = executions()
 					}
 					time.Sleep(time.Duration(random.IntN(90)) * time.Second)
 				}
 			})
 		}
 	}
+}
+
+// newTriesWorld returns one server, or one and its fallback, and the way to call their tool.
+func newTriesWorld(t *testing.T, random *rand.Rand, tool string) ([]*clienttest.Server, func(context.Context) client.Outcome) {
+	version := &clienttest.Options{ProtocolVersion: []string{stateful, stateless}[random.IntN(2)]}
+	opts := client.Options{AttemptTimeout: time.Second, Retry: retry.Policy{MaxAttempts: 1 + random.IntN(2)}, Journal: new(idempotency.Journal)}
+	main := newServer(t, version)
+	if random.IntN(2) == 0 {
+		c := connect(t, main.Dial, &opts)
+		return []*clienttest.Server{main}, func(ctx context.Context) client.Outcome { return c.Do(ctx, call(tool, "")) }
+	}
+	spare := newServer(t, version)
+	group := newGroup(t, client.Member{Client: connectLazily(t, "main", main.Dial, opts), Fallback: connectLazily(t, "spare", spare.Dial, opts)})
+	return []*clienttest.Server{main, spare}, func(ctx context.Context) client.Outcome { return group.Do(ctx, call("main__"+tool, "")) }
 }
