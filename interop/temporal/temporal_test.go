@@ -130,11 +130,11 @@ func (s *studio) wantSaved(t *testing.T, operation, part string) {
 // hasOutlivedHeartbeatTimeout reports whether one try has been beating for longer than
 // Temporal would wait for a silent one.
 func (s *studio) hasOutlivedHeartbeatTimeout(t *testing.T, run temporalclient.WorkflowRun) bool {
-	described, err := s.temporal.DescribeWorkflowExecution(t.Context(), run.GetID(), "")
-	if err != nil || len(described.PendingActivities) == 0 {
+	described, err := s.temporal.DescribeWorkflow(t.Context(), run.GetID(), "")
+	if err != nil || len(described.RawResponse.PendingActivities) == 0 {
 		return false
 	}
-	try := described.PendingActivities[0]
+	try := described.RawResponse.PendingActivities[0]
 	if try.LastStartedTime == nil {
 		return false
 	}
