@@ -150,6 +150,15 @@ func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
 		wantEnding(t, c.Do(run, call("pay", "")), succeeded(1))
 		wantEqual(t, "executions", server.Executions("pay"), 1)
 	})
+	bubble(t, "when its operation is tried again outside the run", func(t *testing.T) {
+		server, c := wrap(t, once)
+		server.Script("pay", clienttest.AfterRunning(errorText("Request failed with status code 429")), answer(401, ""))
+		operation := client.WithOperation(t.Context(), "op")
+		c.Do(client.WithRun(operation, "run"), call("pay", ""))
+		c.Do(client.WithRun(operation, "run"), call("pay", ""))
+		wantEnding(t, c.Do(operation, call("pay", "")), succeeded(1))
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
 	bubble(t, "while the first call still retries", func(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("pay", clienttest.LoseReply())
