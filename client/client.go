@@ -83,18 +83,23 @@ func (c *Client) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp
 // A client from [Connect] first dials again if it must, so ask each time rather than
 // keeping the result. It is an error if the client wraps something else.
 func (c *Client) Session(ctx context.Context) (*mcp.ClientSession, error) {
+	return currentSession[*mcp.ClientSession](ctx, c)
+}
+
+func currentSession[S any](ctx context.Context, c *Client) (S, error) {
+	var none S
 	if c.engine.isClosed() {
-		return nil, errorOf(delivery.Closed())
+		return none, errorOf(delivery.Closed())
 	}
 	conn, failure := c.link.Acquire(ctx, time.Now().Add(c.engine.opts.Retry.MaxElapsed))
 	if failure != nil {
-		return nil, errorOf(failure)
+		return none, errorOf(failure)
 	}
-	sdk, ok := conn.Caller().(*mcp.ClientSession)
+	current, ok := conn.Caller().(S)
 	if !ok {
-		return nil, errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
+		return none, errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
 	}
-	return sdk, nil
+	return current, nil
 }
 
 // Health returns nil if the server is up as far as the client knows, and otherwise an

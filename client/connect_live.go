@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -41,16 +40,5 @@ func ConnectLive(ctx context.Context, dial func(context.Context) (LiveSession, e
 // Live is [Client.Session] for a client from [ConnectLive]. It returns the session as dial
 // gave it.
 func (c *Client) Live(ctx context.Context) (LiveSession, error) {
-	if c.engine.isClosed() {
-		return nil, errorOf(delivery.Closed())
-	}
-	conn, failure := c.link.Acquire(ctx, time.Now().Add(c.engine.opts.Retry.MaxElapsed))
-	if failure != nil {
-		return nil, errorOf(failure)
-	}
-	live, ok := conn.Caller().(LiveSession)
-	if !ok {
-		return nil, errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
-	}
-	return live, nil
+	return currentSession[LiveSession](ctx, c)
 }

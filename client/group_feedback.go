@@ -1,11 +1,9 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,15 +57,10 @@ func (g *Group) nearestTools(name string) []string {
 		for _, tool := range orEmpty(m.known()).names {
 			listed := toolname.Join(m.prefix, tool)
 			_, rest, _ := toolname.Split(strings.ToLower(listed))
-			if untrusted.IsIdentifier(listed) {
-				distances[listed] = min(levenshtein.ComputeDistance(wanted, strings.ToLower(listed)), levenshtein.ComputeDistance(unprefixed, rest))
-			}
+			distances[listed] = min(levenshtein.ComputeDistance(wanted, strings.ToLower(listed)), levenshtein.ComputeDistance(unprefixed, rest))
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
-		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
-	})
-	return names[:min(len(names), maxNearestTools)]
+	return nearestOf(distances)
 }
 
 // inModelsTerms makes a failure's feedback name tools as the group's list does.

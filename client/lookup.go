@@ -96,12 +96,12 @@ func (e *engine) pager(source session.Source, conn *session.Conn, meta mcp.Meta)
 		limits.Timeout = min(e.opts.AttemptTimeout, pageTimeout)
 	}
 	return func(ctx context.Context, cursor string) (*mcp.ListToolsResult, *delivery.Report) {
-		sent := time.Now()
-		report := conn.Send(ctx, e.opts.Rules, &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor}, limits)
+		params := &mcp.ListToolsParams{Meta: maps.Clone(meta), Cursor: cursor}
+		report := sendAside(ctx, source, conn, e.opts.Rules, params, limits, delivery.TaskPlan{})
 		if report.Succeeded() {
 			return report.Result.(*mcp.ListToolsResult), nil
 		}
-		return nil, new(source.Review(ctx, conn, report, time.Since(sent)))
+		return nil, &report
 	}
 }
 
@@ -144,15 +144,20 @@ func (c *call) nearestTools(s *standing) []string {
 		return nil
 	}
 	wanted := strings.ToLower(untrusted.Clean(c.name, maxField))
-	names := slices.DeleteFunc(c.tools.Names(), func(name string) bool { return len(name) > maxField })
-	distances := make(map[string]int, len(names))
-	for _, name := range names {
-		distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
+	distances := map[string]int{}
+	for _, name := range c.tools.Names() {
+		if len(name) <= maxField {
+			distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
+		}
 	}
-	slices.SortFunc(names, func(a, b string) int {
+	return nearestOf(distances)
+}
+
+// nearestOf returns the names with the least distances, of those that are fit to show a model.
+func nearestOf(distances map[string]int) []string {
+	names := slices.SortedFunc(maps.Keys(distances), func(a, b string) int {
 		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
 	})
-
 	var nearest []string
 	for _, name := range names {
 		if len(nearest) < maxNearestTools && untrusted.IsIdentifier(name) {
