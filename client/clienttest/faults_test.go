@@ -147,6 +147,35 @@ func TestForgetSessions(t *testing.T) {
 	})
 }
 
+// Whoever uses a session while its DELETE waits is blocked on a lock of go-sdk's, and
+// that would stop a bubble's clock for good.
+func TestClosingASessionNeverWaits(t *testing.T) {
+	for name, hinder := range map[string]func(*fixture){
+		"wedged": func(f *fixture) { f.ForgetSessions(clienttest.Hang()) },
+		"a tool at work": func(f *fixture) {
+			f.AddTool(clienttest.Tool{Name: "work", Run: func(json.RawMessage) map[string]any {
+				time.Sleep(time.Hour)
+				return nil
+			}})
+			f.call(work(), "deadline exceeded")
+			synctest.Wait()
+		},
+	} {
+		inBubble(t, name, stateful, func(t *testing.T, f *fixture) {
+			hinder(f)
+			start := time.Now()
+			_ = f.session.Close() // the server may refuse it
+			if took := time.Since(start); took != 0 {
+				t.Errorf("closing took %v", took)
+			}
+			time.Sleep(time.Hour)
+			if open := slices.Collect(f.MCP().Sessions()); len(open) != 0 {
+				t.Errorf("%d sessions are still open", len(open))
+			}
+		})
+	}
+}
+
 func TestProgress(t *testing.T) {
 	slowly := func(step clienttest.Step) clienttest.Step {
 		return clienttest.Progress(time.Second, 3500*time.Millisecond, step)

@@ -10,7 +10,7 @@ import (
 
 // ForgetSessions makes the server forget its HTTP sessions, while connections stay
 // open, calls in flight finish and new sessions work. From then on answer meets
-// every request on a forgotten session, whatever its method:
+// every request on a forgotten session but the DELETE that closes it:
 //
 //   - the zero Step is a 404, as the specification asks;
 //   - [Status] and [Handle] give any other HTTP answer;

@@ -52,6 +52,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	isMessage := json.Unmarshal(body, &req.message) == nil
 
 	session := r.Header.Get(sessionHeader)
+	if r.Method == http.MethodDelete && session != "" {
+		s.serveDelete(w, session)
+		return
+	}
 	if r.Method == http.MethodPost && session != "" {
 		defer s.holdSession(session)()
 	}
@@ -64,6 +68,22 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.handler.ServeHTTP(w, req.copy())
+}
+
+// serveDelete ends a session, and answers without waiting for its tools. go-sdk's
+// client holds a lock while it awaits this answer, and the clock of a synctest bubble
+// stands still while any goroutine waits for a lock, so a delay could last for ever.
+func (s *Server) serveDelete(w http.ResponseWriter, id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status := http.StatusNotFound
+	for session := range s.mcp.Sessions() {
+		if session.ID() == id && !s.closed && !s.isForgottenLocked(id) {
+			s.workers.Go(func() { _ = session.Close() }) // its client has left
+			status = http.StatusNoContent
+		}
+	}
+	w.WriteHeader(status)
 }
 
 func (s *Server) serveCall(w http.ResponseWriter, req *request) {
