@@ -200,9 +200,29 @@ func TestCloseIsPrompt(t *testing.T) {
 		for range 2 {
 			wantEqual(t, "reason", (<-outcomes).GaveUp, client.ErrClosed)
 		}
-		wantEqual(t, "time", time.Since(start), 0)
+		wantEqual(t, "prompt", time.Since(start) < 100*time.Millisecond, true)
 		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "client_closed", 0, false})
 	})
+}
+
+// A tool that is not told goes on working, and spending, for a client that has left.
+func TestServerHearsOfCallsCancelledAroundClose(t *testing.T) {
+	for name, patience := range map[string]time.Duration{"by Close": time.Hour, "just before it": time.Second} {
+		bubble(t, name, func(t *testing.T) {
+			for range 50 { // the order of goroutines decides
+				d, c := connectStateful(t)
+				counter := countMethods(d.server.MCP(), nil)
+				d.server.Script("send", clienttest.Hang())
+				time.AfterFunc(2*time.Second, func() { _ = c.Close() })
+				ctx, cancel := context.WithCancel(t.Context())
+				time.AfterFunc(patience, cancel)
+				c.Do(ctx, call("send", ""))
+				wantEqual(t, "Close", c.Close(), nil)
+				synctest.Wait()
+				wantEqual(t, "cancellations", counter.of("notifications/cancelled"), 1)
+			}
+		})
+	}
 }
 
 func TestStdioChildFailsMidCall(t *testing.T) {

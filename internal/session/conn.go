@@ -51,6 +51,8 @@ type State struct {
 	located   atomic.Bool // see Conn.Locate
 	taskTools sync.Map    // has the name of each tool that can run as a task
 
+	hasCancelled atomic.Bool // a request on it has ended with its context
+
 	watching sync.Once
 	ended    chan struct{} // made by watch; closed when the session has ended
 
@@ -165,6 +167,9 @@ func (c *Conn) Forward(ctx context.Context, params mcp.Params, timed bool) deliv
 		send = requestPromptly
 	}
 	result, err := send(ctx, c.caller, params)
+	if err != nil && ctx.Err() != nil {
+		c.hasCancelled.Store(true)
+	}
 	return delivery.Return{Result: result, Err: err, Alone: err != nil && c.wasAlone(ticket)}
 }
 

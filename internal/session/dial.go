@@ -19,6 +19,8 @@ const (
 	closeGrace = time.Second
 	// closeTimeout outlasts go-sdk's default steps from closing stdin to SIGKILL.
 	closeTimeout = 12 * time.Second
+	// noticeGrace is how long go-sdk gets to start on the notice of a cancelled request.
+	noticeGrace = 20 * time.Millisecond
 	// abortGrace is how long a dial gets to return once its context is cancelled.
 	abortGrace = 250 * time.Millisecond
 )
@@ -127,11 +129,13 @@ func isBadCommand(err error) bool {
 // wait for them too, but would meanwhile refuse the questions that they ask.
 func (d *Dialer) closeSession(conn *ownedConn) {
 	defer conn.kill()
+	drained := conn.drain()
 	select {
-	case <-conn.drain():
+	case <-drained:
 	case <-conn.watch():
 	case <-d.lifetime.Done():
 	}
+	conn.awaitCancellations(drained)
 	closed := make(chan struct{})
 	go func() {
 		_ = conn.live.Close() // a dead session's error, or a killed child's, is no news
@@ -149,5 +153,18 @@ func (d *Dialer) closeSession(conn *ownedConn) {
 	case <-time.After(closeGrace):
 		conn.kill()
 		<-closed
+	}
+}
+
+// awaitCancellations lets the server hear of the requests that were cancelled, so that
+// its tools can stop. go-sdk sends each notice from a goroutine of its own, which cannot
+// be watched, and drops it if the session has begun to close.
+func (c *Conn) awaitCancellations(drained <-chan struct{}) {
+	select {
+	case <-drained:
+	case <-time.After(abandonAfter):
+	}
+	if c.hasCancelled.Load() {
+		time.Sleep(noticeGrace)
 	}
 }
