@@ -229,6 +229,57 @@ mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 	}
 }
 
+func TestSecretInTheWrongPlaceIsNotQuoted(t *testing.T) {
+	const address = "postgres://u:" + secret + "@h/db"
+	t.Setenv("WORD", secret)
+	t.Setenv("LONG", strings.Repeat(secret+"/", 20))
+	t.Setenv("ADDRESS", address)
+	file, err := configfile.Parse("testdata/everything.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := file.Entries[0].Node
+	// Rules that are written in place are quoted as those in a rule file are.
+	*server.Get("mcpretry").Get("rules") = document.Node{}
+	*file.Root.Get("mcpretry").Get("rules") = document.Node{}
+	for _, key := range []string{"type", "envFile", "cwd"} {
+		if server.Get(key) == nil {
+			server.Members = append(server.Members, document.Member{Key: key, Value: new(document.Node)})
+		}
+	}
+
+	mistakes := 0
+	eachValue(file.Root, func(n *document.Node) {
+		defer func(original document.Node) { *n = original }(*n)
+		for _, text := range []string{"${WORD}", "${LONG}", "${ADDRESS}", address} {
+			n.Kind, n.Text = document.String, text
+			config, err := file.Resolve(configfile.Options{})
+			if err == nil && strings.Contains(config.Journal.SQLite, "postgres:") {
+				t.Errorf("%s passes for the path of a journal", text)
+			}
+			if err != nil {
+				mistakes++
+			}
+			if strings.Contains(fmt.Sprint(err), secret) {
+				t.Errorf("for %s: %v", text, err)
+			}
+		}
+	})
+	if mistakes < 100 {
+		t.Errorf("only %d of the files were refused", mistakes)
+	}
+}
+
+func eachValue(n *document.Node, visit func(*document.Node)) {
+	visit(n)
+	for _, item := range n.Items {
+		eachValue(item, visit)
+	}
+	for _, member := range n.Members {
+		eachValue(member.Value, visit)
+	}
+}
+
 func TestRedirectCarriesNothingToAnotherOrigin(t *testing.T) {
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "got ", r.Header) }))
 	defer other.Close()

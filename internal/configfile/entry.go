@@ -71,7 +71,7 @@ func (r *resolver) transportType(n *document.Node) Type {
 	if n.IsAbsent() {
 		return ""
 	}
-	switch word := r.word(n, "stdio, http or sse"); fold(word) {
+	switch fold(r.word(n, "stdio, http or sse")) {
 	case "":
 	case "stdio", "local":
 		return Stdio
@@ -80,7 +80,7 @@ func (r *resolver) transportType(n *document.Node) Type {
 	case "sse":
 		return SSE
 	default:
-		r.failf(n.Line, "%w", unknownWord("type", word, []string{"stdio", "http", "streamable-http", "sse"}))
+		r.unknown(n, "type", []string{"stdio", "http", "streamable-http", "sse"})
 	}
 	return ""
 }
@@ -123,7 +123,7 @@ func (r *resolver) envFile(n *document.Node) map[string]string {
 	}
 	text, err := document.ReadText(path)
 	if err != nil {
-		r.failf(n.Line, "%w", err)
+		r.failf(n.Line, "%w", withPathAsWritten(err, n))
 		return nil
 	}
 	values, err := envparse.Parse(bytes.NewReader(text))

@@ -60,7 +60,7 @@ func (r *resolver) shippedJob(n *document.Node) *client.JobDescription {
 		return d
 	}
 	if name != "" {
-		r.failf(n.Line, "%w", unknownWord("job description", name, []string{"adcp", "sume"}))
+		r.unknown(n, "job description", []string{"adcp", "sume"})
 	}
 	return new(client.JobDescription)
 }

@@ -3,6 +3,7 @@ package configfile
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -78,6 +79,21 @@ func unknownWord(what, word string, choices []string) error {
 	}
 	list := untrusted.Clean(strings.Join(choices, ", "), maxServers*maxShownName)
 	return fmt.Errorf("unknown %s %s%s; want one of: %s", what, shown(word), guess, list)
+}
+
+// unknown reports a value that is none of the choices. It quotes the value as it is written,
+// since a variable may have filled in a secret.
+func (r *reader) unknown(n *document.Node, what string, choices []string) {
+	r.failf(n.Line, "%w", unknownWord(what, n.Text, choices))
+}
+
+// withPathAsWritten keeps what variables have filled in out of an error from opening the
+// file that n names. A path that leads nowhere may be a secret in the wrong place.
+func withPathAsWritten(err error, n *document.Node) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && reference.MatchString(n.Text) {
+		return &fs.PathError{Op: failure.Op, Path: shown(n.Text), Err: failure.Err}
+	}
+	return err
 }
 
 // members returns those of a mapping. An absent one is empty.
@@ -170,6 +186,17 @@ func parseScalar[T any](r *reader, n *document.Node, want string, parse func(str
 // word reads a string that is not empty.
 func (r *reader) word(n *document.Node, want string) string {
 	return parseScalar(r, n, want, func(text string) (string, bool) { return text, text != "" })
+}
+
+// fileName reads a path. It refuses a URL or a connection string, whose password the error
+// from opening it would quote.
+func (r *reader) fileName(n *document.Node, want string) string {
+	return parseScalar(r, n, want, func(text string) (string, bool) {
+		if strings.Contains(text, "://") || strings.Contains(text, "password=") {
+			return "", false
+		}
+		return text, text != ""
+	})
 }
 
 // flag reads a boolean. One left blank is a mistake, since a guess could resend a paid call.

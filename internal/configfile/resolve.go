@@ -169,7 +169,7 @@ func (r *resolver) fallbackOf(s *Server) (int, bool) {
 	switch {
 	case name == "":
 	case i < 0:
-		r.failf(s.fallback.Line, "%w", unknownWord("server", name, r.file.names()))
+		r.unknown(s.fallback, "server", r.file.names())
 	case name == s.Name:
 		r.failf(s.fallback.Line, "a server cannot be its own fallback")
 	default:
@@ -185,7 +185,7 @@ func (r *resolver) newVariables(lookup func(string) (string, bool)) *variables {
 
 // pathFrom reads a path, which if relative starts from the given folder.
 func (r *resolver) pathFrom(folder string, n *document.Node) string {
-	return pathFrom(folder, r.word(n, "a path"))
+	return pathFrom(folder, r.fileName(n, "the path of a file or folder"))
 }
 
 func pathFrom(folder, path string) string {

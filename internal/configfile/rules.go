@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/document"
+	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
 // A ruleSource is one item under "rules".
@@ -14,6 +15,8 @@ type ruleSource struct {
 	node *document.Node
 	name string // of a preset or a file, or empty for rules that are written in place
 }
+
+func (s ruleSource) isFile() bool { return strings.ContainsAny(s.name, `./\`) }
 
 // A ruleTable is what some sources have come to. Most servers have only those at the top of
 // the file, which are then read once.
@@ -29,7 +32,7 @@ func (r *resolver) rules(n *document.Node) []ruleSource {
 		if item.Kind == document.Mapping {
 			// No variable is filled in here, since ${1} is a pattern's group.
 			sources = append(sources, ruleSource{node: item})
-		} else if name := r.word(item, "a preset, the path of a rule file, or a mapping of rules"); name != "" {
+		} else if name := r.fileName(item, "a preset, the path of a rule file, or a mapping of rules"); name != "" {
 			sources = append(sources, ruleSource{item, name})
 		}
 	}
@@ -59,7 +62,7 @@ func (r *resolver) layer(source ruleSource) classify.Layer {
 	switch {
 	case source.name == "":
 		return classify.Text(r.path, source.node.InPlace())
-	case strings.ContainsAny(source.name, `./\`):
+	case source.isFile():
 		return classify.File(pathFrom(r.folder, source.name))
 	default:
 		return classify.Preset(source.name)
@@ -69,17 +72,25 @@ func (r *resolver) layer(source ruleSource) classify.Layer {
 // blame reports err at the line that names the preset or the file which caused it. Rules
 // that are written in place give their own line.
 func (r *resolver) blame(sources []ruleSource, err error) {
-	problem := err
-	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "classify: ") {
-		problem = inner
-	}
 	i := slices.IndexFunc(sources, func(source ruleSource) bool {
 		_, err := classify.New(r.layer(source))
 		return err != nil
 	})
 	if i < 0 || sources[i].name == "" {
-		r.fail(problem)
+		r.fail(withoutPackageName(err))
 		return
 	}
-	r.failf(sources[i].node.Line, "%w", problem)
+	source := sources[i]
+	if !source.isFile() {
+		// The error is to name the preset as it is written, and not what a variable has filled in.
+		_, err = classify.New(classify.Preset(untrusted.Clean(source.node.Text, maxShownName)))
+	}
+	r.failf(source.node.Line, "%w", withPathAsWritten(withoutPackageName(err), source.node))
+}
+
+func withoutPackageName(err error) error {
+	if inner := errors.Unwrap(err); inner != nil && strings.HasPrefix(err.Error(), "classify: ") {
+		return inner
+	}
+	return err
 }
