@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -49,6 +50,36 @@ func TestEndlessErrorBodyIsCut(t *testing.T) {
 		})))
 		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "http_403", 1, false})
 	})
+}
+
+func TestErrorPageDoesNotEchoCredentials(t *testing.T) {
+	const inPath, inQuery, inHeader = "Zq81mXw40pLk73Rt", "open%20sesame", "correcthorse"
+	for name, form := range map[string]string{
+		"text":     "Cannot POST %s for %s (%s)",
+		"JSON-RPC": `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"Cannot POST %s for %s (%s)"}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := newServer(t, nil)
+			server.Script("send", clienttest.Handle(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.WriteHeader(http.StatusBadRequest)
+				_, _ = fmt.Fprintf(w, form, r.URL, r.Header.Get("X-Api-Key"), r.FormValue("sig_key"))
+			})))
+			signing := roundTripFunc(func(r *http.Request) (*http.Response, error) {
+				r = r.Clone(r.Context())
+				r.Header.Set("X-Api-Key", inHeader)
+				return http.DefaultTransport.RoundTrip(r)
+			})
+			url := listen(t, server).URL + "/tenants/" + inPath + "/mcp?region=frankfurt&sig_key=" + inQuery
+			c := connect(t, dialHTTP(url, stateless, client.HTTPTransport(signing)), nil)
+
+			outcome := c.Do(t.Context(), call("send", ""))
+			wantText(t, outcome, "Cannot POST /tenants/", "region=frankfurt")
+			shown := fmt.Sprint(textOf(outcome.ForModel()), outcome.Message(), outcome.Cause())
+			for _, credential := range []string{inPath, "sesame", inHeader} {
+				wantEqual(t, credential+" in "+shown, strings.Contains(shown, credential), false)
+			}
+		})
+	}
 }
 
 func TestLastEventNeedsNoBlankLine(t *testing.T) {

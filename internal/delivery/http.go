@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -100,7 +101,8 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 	resp, departure, err := t.sendOnce(t.editPost(req, attempt))
 	outcome := httpOutcome{hasSession: req.Header.Get(sessionHeader) != "", departure: departure}
 	if err == nil {
-		outcome.record(resp)
+		// The answer's own request has the headers that a transport below this one added.
+		outcome.record(resp, cmp.Or(resp.Request, req))
 	}
 	attempt.note(func(seen *exchange) {
 		seen.last, seen.requestID = outcome, call.id
@@ -129,7 +131,7 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 }
 
 // record keeps what an answer that is no success says, and leaves resp readable.
-func (o *httpOutcome) record(resp *http.Response) {
+func (o *httpOutcome) record(resp *http.Response, req *http.Request) {
 	if resp.StatusCode < http.StatusBadRequest {
 		o.toGET = resp.StatusCode >= http.StatusMultipleChoices && resp.StatusCode < http.StatusTemporaryRedirect
 		return
@@ -141,6 +143,7 @@ func (o *httpOutcome) record(resp *http.Response) {
 	if stall.Stop() {
 		_ = body.Close()
 	}
+	o.body = withoutCredentials(o.body, req)
 	setBody(resp, o.body)
 }
 
