@@ -98,20 +98,29 @@ Commands:
 // operands; everything after "--" is an operand. If ok is false, it has printed
 // help or an error, and the subcommand should return exit.
 func parseFlags(flags *flag.FlagSet, help string, args []string, std streams) (operands []string, exit int, ok bool) {
-	flags.SetOutput(io.Discard)
 	for {
-		switch err := flags.Parse(args); {
-		case errors.Is(err, flag.ErrHelp):
-			fmt.Fprint(std.out, help)
-			return nil, exitOK, false
-		case err != nil:
-			return nil, usageError(std, flags.Name(), err), false
+		rest, exit, ok := parseLeadingFlags(flags, help, args, std)
+		if !ok {
+			return nil, exit, false
 		}
-		rest := flags.Args()
 		if parsed := len(args) - len(rest); len(rest) == 0 || parsed > 0 && args[parsed-1] == "--" {
 			return append(operands, rest...), exitOK, true
 		}
 		operands, args = append(operands, rest[0]), rest[1:]
+	}
+}
+
+// parseLeadingFlags is parseFlags, but leaves alone all that follows the first operand.
+func parseLeadingFlags(flags *flag.FlagSet, help string, args []string, std streams) (rest []string, exit int, ok bool) {
+	flags.SetOutput(io.Discard)
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprint(std.out, help)
+		return nil, exitOK, false
+	case err != nil:
+		return nil, usageError(std, flags.Name(), err), false
+	default:
+		return flags.Args(), exitOK, true
 	}
 }
 

@@ -57,7 +57,13 @@ func (f *proxyFlags) register(flags *flag.FlagSet) {
 	f.server.register(flags)
 	flags.Var(&f.rules, "rules", "")
 	flags.StringVar(&f.listen, "listen", "", "")
-	flags.StringVar(&f.tokenEnv, "token-env", "", "")
+	flags.Func("token-env", "", func(variable string) error {
+		if f.tokenEnv = variable; variable == "" {
+			// A shell leaves this for an unset variable, and the user would think the port guarded.
+			return errors.New("want the name of an environment variable")
+		}
+		return nil
+	})
 	flags.Func("allow-host", "", func(name string) error {
 		f.allowed = append(f.allowed, name)
 		return nil
@@ -71,7 +77,8 @@ func runProxy(ctx context.Context, args []string, std streams) int {
 	var f proxyFlags
 	flags := flag.NewFlagSet("proxy", flag.ContinueOnError)
 	f.register(flags)
-	command, exit, ok := parseFlags(flags, proxyHelp, args, std)
+	// A server's own options may have the same names as the proxy's.
+	command, exit, ok := parseLeadingFlags(flags, proxyHelp, args, std)
 	if !ok {
 		return exit
 	}
