@@ -65,6 +65,14 @@ func TestProxySaysWhyAChildDidNotStart(t *testing.T) {
 	}
 }
 
+func TestProxyLeavesAChildItsOptions(t *testing.T) {
+	t.Setenv(serverVariable, "crash")
+	_, errs, exit := runOnInput(t, proxyHandshake, "proxy", os.Args[0], "--config", "its-own.json", "-y")
+	if !strings.Contains(errs, "no database") || exit != exitOK {
+		t.Errorf("got exit %d and:\n%s", exit, errs)
+	}
+}
+
 func TestProxyRefusesBadUsage(t *testing.T) {
 	config := saveFile(t, "mcp.json", `{"mcpServers": {"self": {"command": "mcpretry"}}}`)
 	t.Setenv(outerConfigs, config)
@@ -72,6 +80,7 @@ func TestProxyRefusesBadUsage(t *testing.T) {
 		"":                                       "give either",
 		"--listen 0.0.0.0:0 -- x":                "needs a token",
 		"--listen 0 --token-env sk-value-1 -- x": "give its name",
+		"--listen 0 --token-env= -- x":           "want the name",
 		"--listen here -- x":                     "want PORT or HOST:PORT",
 		"--listen 0 --max-sessions 0 -- x":       "at least 1",
 		"--allow-host a -- x":                    "need --listen",
@@ -132,5 +141,19 @@ func TestProxyWrapsOnlyWhatWillStillStart(t *testing.T) {
 	}
 	if !strings.Contains(errs, `"line" is left as it is`) || !strings.Contains(errs, `"socket" is left as it is`) {
 		t.Errorf("the notes are:\n%s", errs)
+	}
+}
+
+func TestProxyWrapsTheServersOfEachProject(t *testing.T) {
+	path := saveFile(t, ".claude.json", `{"projects": {
+		"/a": {"mcpServers": {"db": {"command": "first"}}},
+		"/b": {"mcpServers": {"db": {"command": "second"}}},
+		"/c": {"mcpServers": {}}}}`)
+	out, errs, _ := runOnInput(t, "", "proxy", "--wrap", path)
+	if got := gjson.Get(out, "projects.@values.#.mcpServers.db.args.2").Raw; got != `["first","second"]` {
+		t.Errorf("the wrapped commands are %s; %s", got, errs)
+	}
+	if _, errs, _ := runOnInput(t, "", "proxy", "--config", path); !strings.Contains(errs, `only under "projects"`) {
+		t.Errorf("serving the file gave %q", errs)
 	}
 }

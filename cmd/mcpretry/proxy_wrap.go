@@ -34,7 +34,7 @@ func runWrap(path string, std streams) int {
 		return inputError(std, err)
 	}
 	hasSettings := file.Root.Get("mcpretry") != nil
-	for _, entry := range file.Entries {
+	for _, entry := range slices.Concat(file.Entries, file.OfProjects) {
 		hasSettings = hasSettings || entry.Node.Get("mcpretry") != nil
 		if note := wrapEntry(entry.Node, self); note != "" {
 			fmt.Fprintf(std.err, "mcpretry: %q %s\n", entry.Name, note)

@@ -21,6 +21,9 @@ type File struct {
 	IsJSON bool
 	// Entries are all the servers, in the file's order.
 	Entries []Entry
+	// OfProjects are the servers that Claude Code keeps for single projects. They are never
+	// resolved, since the file does not say which project is meant.
+	OfProjects []Entry
 }
 
 // An Entry is one server as it is written.
@@ -56,7 +59,8 @@ func Parse(path string) (*File, error) {
 	for _, member := range r.members(&all, "") {
 		f.Entries = append(f.Entries, r.entry(member))
 	}
-	if len(f.Entries) == 0 && r.err() == nil {
+	f.OfProjects = entriesOfProjects(root.Get("projects"))
+	if len(f.Entries)+len(f.OfProjects) == 0 && r.err() == nil {
 		r.failf(root.Line, `the file lists no server; want them under "mcpServers" or "servers"`)
 	}
 	if err := r.err(); err != nil {
@@ -80,6 +84,24 @@ func (r *reader) entry(member document.Member) Entry {
 		e.Disabled = true
 	}
 	return e
+}
+
+// entriesOfProjects reports no mistake, since to other hosts the key may mean anything.
+func entriesOfProjects(projects *document.Node) []Entry {
+	var entries []Entry
+	for _, project := range membersIfAny(projects) {
+		for _, server := range membersIfAny(project.Value.Get("mcpServers")) {
+			entries = append(entries, Entry{Name: server.Key, Node: server.Value, member: server})
+		}
+	}
+	return entries
+}
+
+func membersIfAny(n *document.Node) []document.Member {
+	if n.IsAbsent() {
+		return nil
+	}
+	return n.Members
 }
 
 // Load is [Parse] and then [File.Resolve].

@@ -62,10 +62,10 @@ func isScalar(n *document.Node) bool {
 // shown quotes a name from the file.
 func shown(name string) string { return strconv.Quote(untrusted.Clean(name, maxShownName)) }
 
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
 // fold lets a name be written in any case and with any separators.
-func fold(name string) string {
-	return strings.ToLower(strings.NewReplacer("_", "", "-", "", " ", "").Replace(name))
-}
+func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
 
 func isTypoOf(typed, meant string) bool {
 	return len(typed) <= maxShownName && levenshtein.ComputeDistance(fold(typed), fold(meant)) <= 2

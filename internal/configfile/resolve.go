@@ -138,6 +138,9 @@ func (f *File) ServerOf(tool string) (server string, ok bool) {
 
 // choose returns the indexes of the servers to resolve.
 func (f *File) choose(only []string) ([]int, error) {
+	if len(f.Entries) == 0 {
+		return nil, fmt.Errorf(`%s: the file has servers only under "projects"; want them under "mcpServers" at the top`, f.Path)
+	}
 	for _, name := range only {
 		switch i := slices.Index(f.names(), name); {
 		case i < 0:
