@@ -3,7 +3,6 @@ package proxy
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,59 +51,6 @@ type backend struct {
 	end      context.CancelFunc
 	mu       sync.Mutex // orders the start of a worker and the end of lifetime
 	workers  sync.WaitGroup
-}
-
-// backendsFor returns the backends that are to serve r. The first request says how to greet
-// the servers, and a handshake says it anew, as when a host falls back to an older protocol.
-func (h *Host) backendsFor(r *request) []*backend {
-	h.greeting.Lock()
-	defer h.greeting.Unlock()
-	var greeting upstream.Greeting
-	switch meta := r.params.Object("_meta"); {
-	case r.isHandshake() && h.calledTool && slices.ContainsFunc(h.backends, (*backend).hasShakenHands):
-		// New clients would cut off the open calls, and know nothing of those that may have run.
-		h.outbox.hold()
-		return h.backends
-	case r.isHandshake():
-		greeting.Initialize = r.params.JSON()
-		h.outbox.hold()
-	case h.backends != nil:
-		h.calledTool = h.calledTool || r.tool != ""
-		return h.backends
-	case h.shared:
-		greeting = upstream.StatelessGreeting(h.proxy.info(), nil)
-	case r.isStateless():
-		greeting = upstream.StatelessGreeting(meta.Get(mcp.MetaKeyClientInfo), meta.Get(mcp.MetaKeyClientCapabilities))
-	case r.Method == wire.Ping:
-		return nil // a host may ping before its handshake
-	}
-
-	next := make([]*backend, len(h.proxy.servers))
-	for i := range next {
-		next[i] = &backend{host: h, server: &h.proxy.servers[i], greeting: greeting}
-	}
-	for i, old := range h.backends {
-		if session := old.session.Load(); session != nil {
-			next[i].spare.Store(session.Spare())
-		}
-	}
-	closeAll(h.backends)
-	for _, b := range next {
-		b.connect()
-	}
-	h.backends, h.calledTool = next, r.tool != ""
-	return next
-}
-
-// hasShakenHands reports whether the host's handshake has led to a session with the server.
-func (b *backend) hasShakenHands() bool {
-	return b.greeting.Initialize != nil && b.session.Load() != nil
-}
-
-func (h *Host) currentBackends() []*backend {
-	h.greeting.Lock()
-	defer h.greeting.Unlock()
-	return h.backends
 }
 
 // connect starts to dial, and returns at once.
@@ -213,12 +159,4 @@ func (b *backend) close() {
 		spare.Close()
 	}
 	b.workers.Wait()
-}
-
-func closeAll(backends []*backend) {
-	var closing sync.WaitGroup
-	for _, b := range backends {
-		closing.Go(b.close)
-	}
-	closing.Wait()
 }

@@ -37,8 +37,8 @@ type Host struct {
 	workers  sync.WaitGroup
 
 	greeting   sync.Mutex // guards the next two, and is held while the backends are replaced
-	backends   []*backend
-	calledTool bool // through these backends
+	lineup     lineup
+	calledTool bool // through this lineup
 
 	mu      sync.Mutex
 	closed  bool
@@ -101,12 +101,12 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*wire.Message)) 
 	stop := context.AfterFunc(ctx, func() { r.cancel(upstream.Cancellation{}) })
 	// A host may send its next request without waiting for the answer to its handshake, so
 	// the backends are chosen in the order of arrival.
-	backends := h.backendsFor(r)
+	servers := h.lineupFor(r)
 
 	go func() {
 		defer h.workers.Done()
 		h.awaitCancelled(r)
-		answer := new(h.answer(r, backends))
+		answer := new(h.answer(r, servers))
 		if _, cancelled := errors.AsType[upstream.Cancellation](context.Cause(r.ctx)); cancelled {
 			answer = nil // as the protocol asks
 		}
@@ -139,14 +139,14 @@ func (h *Host) awaitCancelled(r *request) {
 	}
 }
 
-func (h *Host) answer(r *request, backends []*backend) wire.Message {
+func (h *Host) answer(r *request, servers lineup) wire.Message {
 	switch {
 	case r.Method == wire.Ping && !r.isStateless():
-		return ping(r, backends)
+		return ping(r, servers.backends)
 	case h.proxy.merges():
-		return h.merged(r, backends)
+		return h.merged(r, servers)
 	default:
-		return backends[0].relay(r)
+		return servers.backends[0].relay(r)
 	}
 }
 
@@ -197,7 +197,7 @@ func (h *Host) notify(m wire.Message) {
 	case wire.Cancelled:
 		h.cancel(wire.ParseObject(m.Params))
 	default:
-		for _, b := range h.currentBackends() {
+		for _, b := range h.currentLineup().backends {
 			// A server that is away will start afresh, and has missed nothing.
 			if session := b.session.Load(); session != nil {
 				h.tell(session.Conn(), m)
@@ -276,7 +276,7 @@ func (h *Host) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), answerPatience)
 	defer cancel()
 	h.Drain(ctx)
-	closeAll(h.currentBackends())
+	h.currentLineup().close()
 	h.workers.Wait()
 }
 

@@ -10,8 +10,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 	"github.com/mcpretry/mcpretry/internal/toolname"
@@ -27,20 +25,20 @@ const (
 )
 
 // merged answers a request for several servers as one, which offers their tools and no more.
-func (h *Host) merged(r *request, backends []*backend) wire.Message {
+func (h *Host) merged(r *request, servers lineup) wire.Message {
 	lists := []string{"tools"}
 	switch {
 	case r.isHandshake():
-		for _, b := range backends {
+		for _, b := range servers.backends {
 			b.promised.Store(&lists)
 		}
 		return h.proxy.hello(r, lists)
 	case r.Method == wire.Discover:
 		return h.proxy.suggestHandshake(r, lists)
 	case r.Method == wire.ListTools:
-		return listMerged(r, backends)
+		return listMerged(r, servers.backends)
 	case r.Method == wire.CallTool:
-		return callMerged(r, backends)
+		return callMerged(r, servers)
 	default:
 		return wire.Failure(r.ID, jsonrpc.CodeMethodNotFound, "for several servers the proxy offers only tools")
 	}
@@ -56,27 +54,32 @@ func listMerged(r *request, backends []*backend) wire.Message {
 	return r.list("tools", slices.Concat(tools...))
 }
 
-func callMerged(r *request, backends []*backend) wire.Message {
-	name := r.params.String("name")
-	prefix, tool, _ := toolname.Split(name)
-	i := slices.IndexFunc(backends, func(b *backend) bool { return b.server.Prefix == prefix })
-	if i < 0 || tool == "" {
-		return toolFailure(r, client.Outcome{Verdict: classify.Verdict{Class: classify.FixAndRetry, Code: "unknown_tool"}}, nil)
+// callMerged calls through the group, whose failures name tools as the model knows them.
+func callMerged(r *request, servers lineup) wire.Message {
+	prefix, _, _ := toolname.Split(r.tool)
+	i := slices.IndexFunc(servers.backends, func(b *backend) bool { return b.server.Prefix == prefix })
+	if i < 0 {
+		// The group sends nothing, and answers with the nearest names.
+		return callTool(r, new(upstream.Request), servers.group.Do)
 	}
+	b := servers.backends[i]
+	if own, ok := b.renamedTool(r.ctx, r.tool); ok {
+		r.params = r.params.With("name", wire.JSON(toolname.Verbatim(prefix, own)))
+	}
+	return callTool(r, b.outgoing(r), servers.group.Do)
+}
 
-	b := backends[i]
-	if toolname.MayBeChanged(name) {
-		list := b.offered.Load()
-		if list == nil {
-			list = b.offer(r.ctx)
-		}
-		if own, ok := toolname.Find(name, list.ownNames); ok {
-			tool = own
-		}
+// renamedTool returns the server's own name for a tool that had to be renamed for the list. It
+// goes by the list that the host was given, so that the group need not read another.
+func (b *backend) renamedTool(ctx context.Context, name string) (own string, ok bool) {
+	if !toolname.MayBeChanged(name) {
+		return "", false
 	}
-	r.params = r.params.With("name", wire.JSON(tool))
-	r.Params = r.params.JSON()
-	return b.callTool(r)
+	list := b.offered.Load()
+	if list == nil {
+		list = b.offer(ctx)
+	}
+	return toolname.Find(name, list.ownNames)
 }
 
 // A toolList is one server's tools, under their names among several servers'.

@@ -33,7 +33,9 @@ func TestSeveralServersAreOfferedAsOne(t *testing.T) {
 	h.ask("tools/call", `{"name":"files__a_b_2e7336dc","arguments":{"n":1}}`)
 	wantJSON(t, "the call", files.await("tools/call", 1).Get("params"), `{"name":"a.b","arguments":{"n":1}}`)
 	wantFailure(t, h.ask("tools/call", `{"name":"late__x"}`), "This is temporary")
-	wantFailure(t, h.ask("tools/call", `{"name":"send"}`), "unknown_tool")
+	wantFailure(t, h.ask("tools/call", `{"name":"send"}`), "The nearest are: shop__send")
+	shop.on("tools/call", rejecting(`{"code":-32602,"message":"unknown tool sned"}`))
+	wantFailure(t, h.ask("tools/call", `{"name":"shop__sned"}`), "The nearest are: shop__")
 	wantJSON(t, "the error", h.ask("resources/list", `{}`).Get("error.code"), `-32601`)
 
 	late.restart(false)

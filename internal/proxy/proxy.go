@@ -33,7 +33,8 @@ const (
 // A Server is one of the servers behind the proxy.
 type Server struct {
 	Upstream *upstream.Server
-	// Prefix starts the names of its tools if there are several servers.
+	// Prefix starts the names of its tools if there are several servers. No two may share it,
+	// nor Options.Name.
 	Prefix string
 	// Options are those of each host's client for it.
 	Options client.Options
@@ -54,6 +55,7 @@ func New(servers []Server, version string) *Proxy {
 	for _, server := range servers {
 		opts := &server.Options
 		opts.Lazy, opts.HideKey = true, true
+		opts.Name = cmp.Or(opts.Name, server.Prefix)
 		opts.Retry.MaxElapsed = cmp.Or(opts.Retry.MaxElapsed, maxElapsed)
 		if server.Upstream.Command == nil {
 			opts.Retry.MaxWait = cmp.Or(opts.Retry.MaxWait, maxEndpointWait)

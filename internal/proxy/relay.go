@@ -29,7 +29,7 @@ func (b *backend) relay(r *request) wire.Message {
 	case r.Method == wire.Discover:
 		return b.discover(r)
 	case r.Method == wire.CallTool:
-		return b.callTool(r)
+		return callTool(r, b.outgoing(r), b.client.Do)
 	case r.Method == wire.Listen:
 		return b.listen(r)
 	default:
@@ -59,12 +59,12 @@ func (b *backend) outgoing(r *request) *upstream.Request {
 	}
 }
 
-func (b *backend) callTool(r *request) wire.Message {
-	if r.params.String("name") == "" {
+// callTool answers a tool call through a client's Do, or a group's.
+func callTool(r *request, out *upstream.Request, do func(context.Context, *mcp.CallToolParams) client.Outcome) wire.Message {
+	if r.tool == "" {
 		return wire.Failure(r.ID, jsonrpc.CodeInvalidParams, "tools/call needs the name of a tool")
 	}
-	out := b.outgoing(r)
-	outcome := b.client.Do(out.In(r.ctx), upstream.CallView(r.params))
+	outcome := do(out.In(r.ctx), upstream.CallView(r.params))
 	if outcome.Class == classify.Success || delivery.AsksForInput(outcome.Result) {
 		return wire.Success(r.ID, out.Result())
 	}

@@ -69,6 +69,10 @@ func Join(prefix, tool string) string {
 	return prefix + separator + plain
 }
 
+// Verbatim returns a name that leads to the tool as that of [Join] does, but that may not suit
+// a model API.
+func Verbatim(prefix, tool string) string { return prefix + separator + tool }
+
 // Split returns the prefix of a name and what follows it. The rest is the tool's own name
 // unless [Join] had to change that; see [Find].
 func Split(name string) (prefix, rest string, ok bool) { return strings.Cut(name, separator) }

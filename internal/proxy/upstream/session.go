@@ -125,13 +125,17 @@ func split(result json.RawMessage, err error) (wire.Object, error) {
 	return object, nil
 }
 
-// CallTool sends the host's call with the arguments, and any _meta, that the client adds.
+// CallTool sends the host's call with the name and the arguments that the client has given it,
+// and any _meta that the client adds.
 func (s *Session) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
 	r := requestIn(ctx, wire.CallTool)
 	if r == nil {
 		return toolResultView(s.send(ctx, wire.CallTool, params))
 	}
 	call := wire.ParseObject(r.Params)
+	if call.String("name") != params.Name {
+		call = call.With("name", wire.JSON(params.Name))
+	}
 	arguments, _ := params.Arguments.(json.RawMessage)
 	staysAbsent := wire.IsNull(call.Get("arguments")) && len(wire.ParseObject(arguments)) == 0
 	if !staysAbsent {
