@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/pause"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 )
@@ -51,7 +52,7 @@ func (b *backend) listen(r *request) wire.Message {
 		if refusedForGood || !acknowledged.Load() || b.lifetime.Err() != nil {
 			return requestFailure(r, outcome, cause)
 		}
-		if !sleep(r.ctx, relistenPause) {
+		if !pause.For(r.ctx, relistenPause) {
 			break
 		}
 	}

@@ -82,13 +82,3 @@ func (p *Proxy) OpenShared() *Host {
 }
 
 func (p *Proxy) merges() bool { return len(p.servers) > 1 }
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/pause"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 	"github.com/mcpretry/mcpretry/internal/resend"
@@ -173,7 +174,7 @@ func (b *backend) sendOnce(ctx context.Context, out *upstream.Request) (_ client
 func (b *backend) sendOnSession(ctx context.Context, out *upstream.Request) (delivery.Report, error) {
 	live, err := b.client.Live(ctx)
 	// The client learns of a session's end a moment after the session does.
-	for err == nil && live.(*upstream.Session).HasEnded() && sleep(ctx, endLag) {
+	for err == nil && live.(*upstream.Session).HasEnded() && pause.For(ctx, endLag) {
 		live, err = b.client.Live(ctx)
 	}
 	if err != nil {

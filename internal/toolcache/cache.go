@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/pause"
 )
 
 const (
@@ -237,7 +238,7 @@ func (c *Cache) waitOnce(ctx, lifetime context.Context, q Query) bool {
 	case running == nil && retryAt.IsZero():
 		return false
 	case running == nil:
-		return sleepUntil(ctx, retryAt)
+		return pause.Until(ctx, retryAt)
 	case !running.await(ctx, q):
 		return false
 	}

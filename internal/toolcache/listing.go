@@ -189,15 +189,6 @@ func (l *listing) await(ctx context.Context, q Query) bool {
 	}
 }
 
-func sleepUntil(ctx context.Context, at time.Time) bool {
-	select {
-	case <-time.After(time.Until(at)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func later(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a

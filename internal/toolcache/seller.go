@@ -11,6 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/pause"
 )
 
 // A seller of the Ad Context Protocol does not say in its schemas which tools take a key. The
@@ -122,7 +123,7 @@ func (c *Cache) askSeller(ctx context.Context, session uint64, wait time.Duratio
 		next := time.Now().Add(max(wait, report.Verdict.Wait))
 		deadline, hasDeadline := ctx.Deadline()
 		tooLate := hasDeadline && next.After(deadline)
-		if try == declarationTries || report.SessionLost || tooLate || !sleepUntil(ctx, next) {
+		if try == declarationTries || report.SessionLost || tooLate || !pause.Until(ctx, next) {
 			return Declaration{}, &report
 		}
 	}

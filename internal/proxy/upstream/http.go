@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/pause"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 )
 
@@ -192,7 +193,7 @@ func (t *streamable) readStream(ctx context.Context, body io.Reader, x *exchange
 	err := at.readEvents(body, handle)
 	canResume := at.lastID != "" && !wire.IsStateless(wire.VersionIn(x.params))
 	for fruitless := 0; canResume && answer == nil && err == nil && fruitless < maxResumes; fruitless++ {
-		if !sleep(ctx, cmp.Or(at.pause, defaultReopenPause)) {
+		if !pause.For(ctx, cmp.Or(at.pause, defaultReopenPause)) {
 			break
 		}
 		before := at.lastID
@@ -251,15 +252,5 @@ func (t *streamable) close() {
 	// A server that does not hear of it lets the session expire.
 	if resp, err := t.server.httpClient().Do(req); err == nil {
 		_ = resp.Body.Close()
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpretry/mcpretry/internal/pause"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 )
 
@@ -36,7 +37,7 @@ func (t *streamable) watch() {
 
 func (t *streamable) keepWatching(tried func()) {
 	var at place
-	worked, pause := false, defaultReopenPause
+	worked, backoff := false, defaultReopenPause
 	for {
 		began := time.Now()
 		status := t.watchOnce(&at, tried)
@@ -55,12 +56,12 @@ func (t *streamable) keepWatching(tried func()) {
 		}
 
 		if time.Since(began) > maxWatchPause {
-			pause = defaultReopenPause
+			backoff = defaultReopenPause
 		}
-		if !sleep(t.conn.lifetime, cmp.Or(at.pause, pause)) {
+		if !pause.For(t.conn.lifetime, cmp.Or(at.pause, backoff)) {
 			return
 		}
-		pause = min(2*pause, maxWatchPause)
+		backoff = min(2*backoff, maxWatchPause)
 	}
 }
 
