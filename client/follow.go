@@ -78,7 +78,7 @@ func (f *follower) follow(ctx context.Context, first *job.Status) delivery.Repor
 		schedule.Interval = f.description.PollInterval
 	}
 
-	if failure := f.checkDescription(); failure != nil {
+	if failure := f.checkHandle(f.handle); failure != nil {
 		return *cannotFollow(*failure)
 	}
 

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,14 +13,10 @@ import (
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
-	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
-// This file holds the steps that a job adds to a call: finding its handle, in the answer or in
-// the journal, and making its end the call's. The wait itself is in follow.go.
-
-// codeJobSucceeded is for the journal, where an empty code would leave the last one standing.
-const codeJobSucceeded = "job_succeeded"
+// This file holds what a call knows of its job, and makes the job's end the call's. The handle
+// comes from job_answer.go or job_journal.go, and the wait itself is in follow.go.
 
 // A startedJob is a job that a call has started, now or in an earlier try.
 type startedJob struct {
@@ -77,53 +72,6 @@ func (c *call) taskPlan(conn *session.Conn) delivery.TaskPlan {
 	return delivery.TaskPlan{Offer: true, ToolAllows: conn.AllowsTask(c.name)}
 }
 
-// jobInAnswer returns the job that a successful answer names, or nil. Earlier is what was
-// known of the call before that answer.
-func (c *call) jobInAnswer(s *standing, earlier resend.History) *startedJob {
-	result := toolResultOf(&s.last)
-	if result == nil {
-		return nil
-	}
-	var handle job.Handle
-	var status job.Status
-	// Only in the answer to one of AdCP's own writes is a bare status known to be the call's.
-	// Do and CallTool pass it on, since the protocol counts it as a result and not as an error.
-	awaitsSeller := c.wait != nil && s.tool.Seller && toolcache.SellerRequiresKey(c.name)
-	switch described := c.description(); {
-	case s.last.Task != nil:
-		handle.Kind, status = job.MCPTask, job.ReadTask(s.last.Task.Body)
-	case c.wait != nil && isDroppedHandle(result):
-		handle.Kind = job.MCPTask
-	case described != nil && !described.IsAdCP():
-		if status = described.Read(result); status.ID == "" {
-			return nil
-		}
-	case described != nil, awaitsSeller, job.MentionsTask(result):
-		handle.Kind, status = job.AdCPTask, cmp.Or(described, job.AdCP()).Read(result)
-		speaksAdCP := described != nil || s.tool.Seller || toolcache.SellerRequiresKey(c.name)
-		isAboutCall := status.ID != "" || awaitsSeller
-		if !isAboutCall || !job.IsAdCPTask(status, speaksAdCP) {
-			return nil
-		}
-	default:
-		return nil
-	}
-	handle.ID, handle.Server = status.ID, c.fingerprint(s.conn)
-	sharesKey := s.key.value != "" && s.state.KeyArgument() != "" && !s.state.Target().KeyMayFail
-	return &startedJob{handle: c.completeHandle(handle), first: new(status), mayHaveTwin: earlier == resend.InDoubt && !sharesKey}
-}
-
-// isDroppedHandle reports whether a result is all that go-sdk has left of a task's handle.
-func isDroppedHandle(result *mcp.CallToolResult) bool {
-	if len(result.Content) > 0 || result.StructuredContent != nil {
-		return false
-	}
-	// Only its encoding shows a result's type.
-	var wire struct{ ResultType string }
-	text, err := json.Marshal(result)
-	return err == nil && json.Unmarshal(text, &wire) == nil && wire.ResultType == "task"
-}
-
 // completeHandle adds to a handle what it needs of the call.
 func (c *call) completeHandle(handle job.Handle) job.Handle {
 	handle.Tool = c.name
@@ -145,108 +93,6 @@ func (c *call) descriptionFor(kind job.Kind) *job.Description {
 		return described
 	default:
 		return job.AdCP()
-	}
-}
-
-// withJob adds the call's job to what the journal is told of its sends.
-func (c *call) withJob(report idempotency.Report, claim *idempotency.Claim, s *standing) idempotency.Report {
-	switch {
-	case s.job != nil:
-		report.JobID = s.job.stored()
-	case s.last.Succeeded() && c.description() != nil:
-		// A later try would take any other ID in the result for a job to wait for.
-		report.JobID = ""
-	}
-	switch {
-	case claim.Prior == idempotency.Done && claim.Entry.JobID != "":
-		report.Code = "" // a replay must not hide how the job ended
-	case s.job != nil:
-		report.Code = CodeJobRunning
-	}
-	return report
-}
-
-// recallJob gives the call the job that an earlier try of its operation has started.
-func (c *call) recallJob(ctx context.Context, t *ticket, s standing) standing {
-	// An answer of its own says more than the journal does.
-	if s.last.Succeeded() || s.state.History() != resend.Done {
-		return s
-	}
-	if t.entry == nil {
-		return c.doubtUnreadOperation(s)
-	}
-	handle := job.FromStored(cmp.Or(s.jobID, t.entry.JobID))
-	switch {
-	case handle.Kind == job.Described && handle.ID == "":
-		return s
-	case handle.Kind == job.Described && c.description() == nil:
-		return s
-	case handle.ID == "" && !s.ended:
-		// The task's ID is lost, but a replay under the key may still bring an answer.
-		return s
-	}
-	isItsServer := s.conn != nil && t.entry.BelongsTo(c.serverName(s.conn))
-	if isItsServer && s.conn.Locate(ctx, c.opts.Rules, c.pollLimits()) == nil {
-		handle.Server = c.fingerprint(s.conn)
-	}
-	s.job = &startedJob{handle: c.completeHandle(handle)}
-	return s
-}
-
-// doubtUnreadOperation handles an operation that is done, and whose entry could not be read.
-// Done means only that the server took the call, so its job may be running or have failed.
-func (c *call) doubtUnreadOperation(s standing) standing {
-	if c.wait == nil || !c.scope.inOperation {
-		return s
-	}
-	s.state, _ = resend.Resume(resend.InDoubt, s.state.Server(), "").Before(s.state.Target())
-	return s.endUnsent(delivery.Stopped(CodeJournalFailed, errUnreadEntry))
-}
-
-// awaitJob waits for the call's job. An operation counts as running meanwhile, and the
-// journal is told how the wait ended.
-func (c *call) awaitJob(ctx context.Context, t *ticket, s standing) standing {
-	if t.entry == nil {
-		return c.followJob(ctx, nil, s)
-	}
-	claim := idempotency.Claim{Entry: *t.entry, Prior: t.entry.State}
-	if t.claim != nil {
-		claim = *t.claim
-	}
-	release := c.opts.Journal.Hold(ctx, claim)
-	defer release()
-	after := c.followJob(ctx, t.entry, s)
-
-	outcome := c.outcome(&after)
-	resumed := s.job.first == nil
-	switch {
-	case resumed && t.entry.Code == codeJobSucceeded && outcome.Code == CodeJobLost:
-		// The server has let go of the result, but an earlier worker saw the job succeed.
-		return s
-	case resumed && !addsToJournal(&outcome, t.entry.Code):
-		return after
-	}
-	// The ID is given again in case the first write failed.
-	report := idempotency.Report{State: idempotency.Done, Code: cmp.Or(outcome.Code, codeJobSucceeded), JobID: after.job.stored()}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
-	defer cancel()
-	if _, err := c.opts.Journal.Record(ctx, claim, report); err != nil {
-		c.logNotRecorded(ctx, outcome)
-	}
-	return after
-}
-
-// addsToJournal reports whether the end of a resumed wait says more than the stored code.
-func addsToJournal(o *Outcome, stored string) bool {
-	switch {
-	case o.Code == CodeJobRunning, o.Code == CodeServerChanged:
-		// The wait has learnt nothing of the job.
-		return false
-	case o.Unknown:
-		// An earlier worker may have seen how the job ended.
-		return stored == "" || stored == CodeJobRunning || stored == CodeJobBlocked
-	default:
-		return true
 	}
 }
 
@@ -304,6 +150,14 @@ func (c *call) checkDescription() *delivery.Report {
 		return delivery.Stopped(CodeJobUnsupported, err)
 	}
 	return nil
+}
+
+// checkHandle says why the options do not let the call follow a job that has been started.
+func (c *call) checkHandle(handle job.Handle) *delivery.Report {
+	if handle.Kind == job.Described && c.description() == nil {
+		return delivery.Stopped(CodeJobUnsupported, errUndescribed)
+	}
+	return c.checkDescription()
 }
 
 // sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.

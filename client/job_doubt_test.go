@@ -3,6 +3,8 @@ package client_test
 import (
 	"context"
 	"errors"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -117,5 +119,61 @@ func TestSellersAnswerWithoutATaskID(t *testing.T) {
 		wantEqual(t, "keys", len(server.Keys(buy)), 1)
 		time.Sleep(2 * time.Hour)
 		wantEnding(t, c.DoAndWait(ctx, call(buy, ""), nil), stoppedInDoubt(client.CodeJobLost, 0))
+	})
+}
+
+func TestWorkerWithoutTheDescriptionTakesNoJobForASuccess(t *testing.T) {
+	for status, want := range map[string]ending{
+		`{"phase":"cutting"}`: stoppedInDoubt(client.CodeJobUnsupported, 0),
+		`{"phase":"broken"}`:  stoppedInDoubt(client.CodeJobUnsupported, 0),
+		`{"phase":"ready"}`:   succeeded(1),
+	} {
+		bubble(t, status, func(t *testing.T) {
+			server, opts := newRenderer(t, status)
+			ctx := client.WithOperation(t.Context(), "op")
+			brief, cancel := context.WithTimeout(ctx, time.Minute)
+			defer cancel()
+			connect(t, server.Dial, opts).DoAndWait(brief, call("render", ""), nil)
+			before, _ := opts.Journal.Get(ctx, "op")
+
+			o := connect(t, server.Dial, &client.Options{Journal: opts.Journal}).DoAndWait(ctx, call("render", ""), nil)
+			wantEnding(t, o, want)
+			after, _ := opts.Journal.Get(ctx, "op")
+			if o.JobID() != "r 1" || after.JobID != "r 1" || after.Code != before.Code {
+				t.Errorf("the job is %q, and the journal has %q and %q in place of %q", o.JobID(), after.JobID, after.Code, before.Code)
+			}
+		})
+	}
+}
+
+func TestAlreadyDoneDoesNotSayThatAJobSucceeded(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newRenderer(t, `{"phase":"cutting"}`)
+		server.AddTool(clienttest.Tool{Name: "render", Run: returning(`{"render":{"id":"r"}}`)})
+		c, ctx := connect(t, server.Dial, opts), client.WithOperation(t.Context(), "op")
+		c.Do(ctx, call("render", ""))
+		o := c.Do(ctx, call("render", ""))
+		if text := textOf(o.Result); o.Code != client.CodeAlreadyDone || !strings.Contains(text, "may still be running") {
+			t.Errorf("got %v, with the text %q", o, text)
+		}
+	})
+}
+
+func TestWaitThatIsCutShortLeavesAnotherWorkersNews(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newRenderer(t, `{"phase":"ready"}`)
+		ctx := client.WithOperation(t.Context(), "op")
+		// The first worker gives up before the 20 seconds that it was told to wait.
+		brief, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		first, second := connect(t, server.Dial, opts), connect(t, server.Dial, opts)
+		var workers sync.WaitGroup
+		workers.Go(func() { first.DoAndWait(brief, call("render", ""), nil) })
+		time.Sleep(time.Second)
+		wantEnding(t, second.DoAndWait(ctx, call("render", ""), nil), succeeded(0))
+		workers.Wait()
+		if entry, _ := opts.Journal.Get(ctx, "op"); entry.Code != "job_succeeded" {
+			t.Errorf("the journal has the code %q", entry.Code)
+		}
 	})
 }

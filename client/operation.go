@@ -101,6 +101,17 @@ func historyOf(state idempotency.State) resend.History {
 	}
 }
 
+func stateOf(history resend.History) idempotency.State {
+	switch history {
+	case resend.Done:
+		return idempotency.Done
+	case resend.InDoubt:
+		return idempotency.Pending
+	default:
+		return idempotency.Refused
+	}
+}
+
 func refusedByJournal(ctx context.Context, s standing, err error) standing {
 	switch {
 	case errors.Is(err, idempotency.ErrDone):
@@ -165,20 +176,9 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 		return s
 	}
 	outcome := c.outcome(&s)
-	report := c.withJob(idempotency.Report{Code: outcome.Code, JobID: outcome.jobIDInResult()}, t.claim, &s)
-	switch history := s.state.History(); history {
-	case resend.Done:
-		report.State = idempotency.Done
-	case resend.InDoubt:
-		report.State = idempotency.Pending
-	default:
-		// Servers store a failure under its key. Without proof of a refusal, though, the key
-		// is all that stands between the next try and a duplicate.
-		coversAllTries := !t.inheritsKey || s.hasToolsLastWord()
-		noTryRan := history == resend.Untouched && coversAllTries
-		definite := noTryRan || isReplay(&s.last)
-		report.State, report.DropKey = idempotency.Refused, definite && !delivery.AsksForInput(s.last.Result)
-	}
+	report := idempotency.Report{State: stateOf(s.state.History())}
+	report.Code, report.JobID = c.codeAndJobID(t.claim, &s, &outcome)
+	report.DropKey = report.State == idempotency.Refused && keyIsSpent(t, &s)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
@@ -193,16 +193,38 @@ func (c *call) recordOperation(ctx context.Context, t *ticket, s standing) stand
 	return s
 }
 
+// keyIsSpent reports whether the next try of a refused operation should have a new key.
+// Servers store a failure under its key, and would only replay it.
+func keyIsSpent(t *ticket, s *standing) bool {
+	switch {
+	case delivery.AsksForInput(s.last.Result):
+		// The next round continues this one.
+		return false
+	case isReplay(&s.last):
+		return true
+	case s.state.History() != resend.Untouched:
+		// Without proof of a refusal, the key is all that stands between the next try and a duplicate.
+		return false
+	default:
+		// The proof must also cover an earlier try that has left the key behind.
+		return !t.inheritsKey || s.hasToolsLastWord()
+	}
+}
+
 // alreadyDone turns a failed or unsent try into the success of an earlier one.
-func alreadyDone(try Outcome, itsJob *secrets) Outcome {
+func (c *call) alreadyDone(try Outcome, s *standing) Outcome {
+	text := "This operation succeeded earlier and was not run again. Its result was not kept."
+	mayBeJob := s.job != nil || s.jobID != "" || c.description() != nil
+	if mayBeJob {
+		text = "The server took this operation earlier, and it was not run again. Its result was not kept. " +
+			"A job that it started may still be running, or may have failed."
+	}
 	return Outcome{
 		Verdict:  classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone},
 		Key:      try.Key,
 		Attempts: try.Attempts,
-		Result: &mcp.CallToolResult{Content: []mcp.Content{
-			&mcp.TextContent{Text: "This operation succeeded earlier and was not run again. Its result was not kept."},
-		}},
-		server:  try.server,
-		details: &details{secrets: itsJob},
+		Result:   &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}},
+		server:   try.server,
+		details:  &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}},
 	}
 }

@@ -99,14 +99,14 @@ func (c *call) outcome(s *standing) Outcome {
 	o.MayHaveRun = o.Unknown
 
 	switch {
-	case s.last.Succeeded() && s.job == nil:
+	case s.last.Succeeded() && s.job == nil && s.jobID == "":
 		return o
 	case s.last.Succeeded():
-		o.details = &details{secrets: &secrets{job: s.job.handleOrZero()}}
+		o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}}
 		return o
 	case o.Class == classify.Success:
 		// This try failed or was never made, but an earlier one is known to have succeeded.
-		return alreadyDone(o, &secrets{jobID: s.jobID, job: s.job.handleOrZero()})
+		return c.alreadyDone(o, s)
 	}
 	if o.showsKey(o.Code) {
 		o.Code = ""

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
@@ -122,11 +121,7 @@ func (c *Client) resume(ctx context.Context, started Job, wait *WaitOptions) (*c
 
 	s.job = &startedJob{handle: started.handle}
 	s.state, _ = s.state.Before(resend.Target{ReadOnly: call.opts.override(call.name, call.knownTool().Facts).ReadOnly})
-	failure := call.checkDescription()
-	if started.handle.Kind == job.Described && call.description() == nil {
-		failure = delivery.Stopped(CodeJobUnsupported, errUndescribed)
-	}
-	if failure != nil {
+	if failure := call.checkHandle(started.handle); failure != nil {
 		s.state = s.state.Learn(resend.InDoubt)
 		return &call, s.endUnsent(failure)
 	}
