@@ -31,8 +31,8 @@ const (
 type toolFacts = toolcache.Facts
 
 func generationOf(conn *session.Conn) toolcache.Generation {
-	dials, changes := conn.Generation()
-	return toolcache.Generation{Session: dials, Changes: changes}
+	sessions, changes := conn.Generation()
+	return toolcache.Generation{Session: sessions, Changes: changes}
 }
 
 // lookUp returns what the server says of the call's tool. An ordinary call goes on

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
@@ -213,6 +214,21 @@ func TestFaultMixMakesNoDuplicate(t *testing.T) {
 		}
 		if resent == 0 || unknown == 0 {
 			t.Errorf("%d calls were resent and %d are unknown, so the mix tests too little", resent, unknown)
+		}
+	})
+}
+
+func TestListingThatFailedOnAnOldSessionHoldsNothingBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, s := peer{http: true}, newShop()
+		inner, site := p.open(t, s)
+		c := p.start(t, mcpgo.Wrap(inner, nil))
+		site.replace(p.handler(t, s))
+		call(t.Context(), c, keyed, "a").wantStop(t, client.CodeSessionClosed, false)
+
+		p.initialize(t, c)
+		if got := call(client.WithOperation(t.Context(), "op"), c, keyed, "a"); got.err != nil || got.Key == "" {
+			t.Errorf("on the new session the call gave %v, and had a key: %t", got.err, got.Key != "")
 		}
 	})
 }

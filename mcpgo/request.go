@@ -72,7 +72,7 @@ func newRequest(ctx context.Context, w *wrapper, message transport.JSONRPCReques
 
 func (r *request) fillParams() error {
 	// Arguments can be large, and their numbers must keep every digit.
-	decoder := json.NewDecoder(bytes.NewReader(r.fields.without("arguments").encode()))
+	decoder := json.NewDecoder(bytes.NewReader(withReadableRound(r.fields).without("arguments").encode()))
 	decoder.UseNumber()
 	if err := decoder.Decode(r.params); err != nil {
 		return err

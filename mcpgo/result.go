@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
 )
 
 // This file turns the server's JSON into results for the engine, and the engine's
@@ -60,10 +62,25 @@ func decodeRound[R any](members object) (*R, error) {
 	return result, json.Unmarshal(members.without("contents", "messages").encode(), result)
 }
 
+// withReadableRound replaces the questions or the answers of a round with a stand-in, if
+// go-sdk cannot read them. The engine needs to know only that there are some.
+func withReadableRound(members object) object {
+	readable := members.without()
+	if raw := members["inputRequests"]; raw != nil && json.Unmarshal(raw, new(sdk.InputRequestMap)) != nil {
+		readable["inputRequests"] = json.RawMessage(`{"unread":{"method":"roots/list","params":{}}}`)
+	}
+	if raw := members["inputResponses"]; raw != nil && json.Unmarshal(raw, new(sdk.InputResponseMap)) != nil {
+		readable["inputResponses"] = json.RawMessage(`{"unread":{"roots":[]}}`)
+	}
+	return readable
+}
+
 // encodeResult returns the JSON of what the engine made of the request.
 func (r *request) encodeResult(result sdk.Result) (json.RawMessage, error) {
 	last := r.lastReply()
-	if result == last.result {
+	// The engine puts a sentence in the place of a task's handle, which mcp-go must not lose.
+	isHandle := r.outcome != nil && !r.outcome.Job().IsZero() && r.outcome.Code != client.CodeAlreadyDone
+	if result == last.result || isHandle {
 		return last.raw, nil
 	}
 	switch result := result.(type) {

@@ -78,6 +78,9 @@ func TestUnknownFieldsPassBothWays(t *testing.T) {
 	for _, test := range []struct{ method, params, result string }{
 		{"tools/call", `{"name":"odd","future":[1],"arguments":{"n":12345678901234567890},"_meta":{"n":12345678901234567890}}`, `{"future": 1.50,"content":[` + hologram + `]}`},
 		{"tools/call", `{"name":"odd","task":{"ttl":1000}}`, `{"task":{"taskId":"t1","status":"working"}}`},
+		{"tools/call", `{"name":"odd"}`, `{"resultType":"input_required","inputRequests":{"a":{"method":"future/ask"}}}`},
+		{"tools/call", `{"name":"odd","arguments":{},"inputResponses":{"a":{"role":"assistant","content":"plain"}}}`, `{"content":[]}`},
+		{"prompts/get", `{"name":"p","inputResponses":{"a":{"future":1}}}`, `{"resultType":"input_required","inputRequests":{"b":{"method":"future/ask"}}}`},
 		{"resources/read", `{"uri":"a:b","future":1}`, `{"contents":[` + hologram + `],"future":1}`},
 		{"prompts/get", `{"name":"p","arguments":{"a":"b"}}`, `{"messages":[{"role":"user","content":` + hologram + `}]}`},
 		{"vendor/other", `{"a":1}`, `{"b":2}`},

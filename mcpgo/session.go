@@ -75,7 +75,7 @@ func attempt[R sdk.Result](ctx context.Context, params sdk.Params, decode func(o
 	if err := json.Unmarshal(raw, &members); err != nil || members == nil {
 		return none, &delivery.Foreign{Err: delivery.ErrNoResult, Stage: delivery.Decoding}
 	}
-	result, err := decode(members)
+	result, err := decode(withReadableRound(members))
 	if err != nil {
 		return none, &delivery.Foreign{Err: err, Stage: delivery.Decoding}
 	}
@@ -99,7 +99,7 @@ func (r *request) send(ctx context.Context, method string, fields object, first 
 	}
 
 	returned := w.adapter.observer.Watch(ctx, w.channel)
-	response, err := w.Interface.SendRequest(ctx, message)
+	response, err := w.sendOnStream(ctx, message)
 	returned()
 
 	switch {

@@ -25,6 +25,10 @@ type wrapper struct {
 
 	lifetime context.Context // ends with Close
 	close    context.CancelFunc
+	// stream ends if the inner transport loses the stream that all its replies come on.
+	stream     context.Context
+	loseStream context.CancelFunc
+
 	lastID   atomic.Uint64
 	mirrored mirroredTools
 
@@ -52,8 +56,10 @@ type (
 func newTransport(adapter *Adapter, inner transport.Interface, channel string) transport.Interface {
 	w := &wrapper{Interface: inner, adapter: adapter, channel: channel}
 	w.lifetime, w.close = context.WithCancel(context.Background())
-	// The client sets no handler if its transport was started without it.
+	w.stream, w.loseStream = context.WithCancel(context.Background())
+	// The adapter needs these messages even if the client sets no handler.
 	w.SetNotificationHandler(nil)
+	w.SetConnectionLostHandler(nil)
 
 	switch inner := inner.(type) {
 	case versionSetter:
@@ -171,11 +177,33 @@ func (w *wrapper) SetRequestHandler(handler transport.RequestHandler) {
 	})
 }
 
-// SetConnectionLostHandler passes handler to an inner transport that takes one.
+// SetConnectionLostHandler tells the calls in flight that the stream is lost, then handler.
 func (w *wrapper) SetConnectionLostHandler(handler func(error)) {
-	if inner, ok := w.Interface.(interface{ SetConnectionLostHandler(func(error)) }); ok {
-		inner.SetConnectionLostHandler(handler)
+	inner, ok := w.Interface.(interface{ SetConnectionLostHandler(func(error)) })
+	if !ok {
+		return
 	}
+	inner.SetConnectionLostHandler(func(err error) {
+		w.loseStream()
+		if handler != nil {
+			handler(err)
+		}
+	})
+}
+
+// sendOnStream sends a request unless its reply can no longer come. After a loss, mcp-go's
+// SSE transport would still post it, and then wait until its own time limit.
+func (w *wrapper) sendOnStream(ctx context.Context, message transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
+	if w.stream.Err() != nil {
+		return nil, transport.ErrTransportClosed
+	}
+	ctx, release := session.Bind(ctx, w.stream)
+	defer release()
+	response, err := w.Interface.SendRequest(ctx, message)
+	if err != nil && w.stream.Err() != nil {
+		return nil, transport.ErrTransportClosed
+	}
+	return response, err
 }
 
 // RequiresLegacyProtocol reports what the inner transport says, if it says anything.

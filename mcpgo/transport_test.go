@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -171,6 +173,25 @@ func TestListeningKeepsTheOlderProtocolAndSeesNewTools(t *testing.T) {
 	})
 }
 
+func TestChangedToolIsSeenOverStdio(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		srv := newShop().onGoSDK()
+		c := peer{}.start(t, mcpgo.Wrap(overPipes(t, func(ctx context.Context, stdin io.ReadCloser, stdout io.WriteCloser) {
+			_ = srv.Run(ctx, &sdk.IOTransport{Reader: stdin, Writer: stdout})
+		}), nil))
+		call(t.Context(), c, unkeyed, "a").wantSuccess(t, 1)
+
+		srv.AddTool(&sdk.Tool{Name: unkeyed, InputSchema: json.RawMessage(keyedSchema)},
+			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+				return &sdk.CallToolResult{}, nil
+			})
+		time.Sleep(time.Second)
+		if got := call(t.Context(), c, unkeyed, "b"); got.Key == "" {
+			t.Error("the call has no key, although its tool now takes one")
+		}
+	})
+}
+
 func TestOlderSSETransport(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop(busy, lostReply)
@@ -183,10 +204,37 @@ func TestOlderSSETransport(t *testing.T) {
 		var lost atomic.Bool
 		c.OnConnectionLost(func(error) { lost.Store(true) })
 
-		if got := call(t.Context(), c, unkeyed, "a"); !got.Unknown || !lost.Load() {
-			t.Errorf("got %v, and the handler of a lost connection ran: %t", got.Outcome, lost.Load())
+		began := time.Now()
+		call(t.Context(), c, unkeyed, "a").wantStop(t, client.CodeConnectionLost, true)
+		synctest.Wait()
+		if took := time.Since(began); !lost.Load() || took >= time.Minute {
+			t.Errorf("the call took %v, and the handler of a lost connection ran: %t", took, lost.Load())
 		}
 		s.wantRuns(t, "a", 1, 2)
+		call(t.Context(), c, unkeyed, "b").wantStop(t, client.CodeSessionClosed, false)
+	})
+}
+
+func TestTaskHandleGetsThroughOverHTTP(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const handle = `{"task":{"taskId":"t1","status":"working"}}`
+		p := peer{http: true}
+		inner, site := p.open(t, newShop())
+		wrapped := mcpgo.Wrap(inner, nil)
+		call(t.Context(), p.start(t, wrapped), unkeyed, "a") // for the listing
+
+		site.intercept(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":100,"result":%s}`, handle)
+		})
+		response, err := wrapped.SendRequest(t.Context(), transport.JSONRPCRequest{
+			JSONRPC: "2.0", ID: mcp.NewRequestId(100), Method: "tools/call",
+			Params: mcp.CallToolParams{Name: unkeyed, Task: new(mcp.TaskParams)},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJSON(t, string(response.Result), handle)
 	})
 }
 

@@ -105,17 +105,14 @@ func (o *Observer) Watch(ctx context.Context, channel string) (returned func()) 
 	if a == nil {
 		return func() {}
 	}
+	if wire := a.plan.Wire; wire != nil {
+		wire.adapter.Store(o)
+	}
 	token := address{channel, progressToken(a.plan)}
 	o.mu.Lock()
+	defer o.mu.Unlock()
 	o.add(a, token)
-	o.mu.Unlock()
-	return func() {
-		o.forget(a)
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		// Changes of the tools are counted here, where those of every stream arrive.
-		a.observer = o
-	}
+	return func() { o.forget(a) }
 }
 
 // Notified takes in a notification from the server.
@@ -133,4 +130,4 @@ func (o *Observer) Asked(ctx context.Context, channel, method string, id json.Ra
 }
 
 // NewSession notes that a session has replaced another, and so may have other tools.
-func (o *Observer) NewSession() { o.toolChanges.Add(1) }
+func (o *Observer) NewSession() { o.newSessions.Add(1) }

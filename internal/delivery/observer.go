@@ -15,6 +15,7 @@ import (
 // A channel tells apart the sessions that share a transport.
 type Observer struct {
 	toolChanges atomic.Uint64
+	newSessions atomic.Uint64 // see [Observer.NewSession]
 
 	mu        sync.Mutex
 	open      map[*Attempt]address   // with its progress token, which may be empty

@@ -6,6 +6,8 @@ import "sync/atomic"
 // value is that of a session whose requests have passed through neither.
 type Wire struct {
 	seen atomic.Pointer[sighting]
+	// adapter is set if the session is another library's. See [Observer.Watch].
+	adapter atomic.Pointer[Observer]
 }
 
 type sighting struct {
@@ -37,10 +39,15 @@ func (w *Wire) Endpoint() string {
 	return ""
 }
 
-// ToolChanges counts the times that the server has said its tools have changed.
-func (w *Wire) ToolChanges() uint64 {
-	if seen := w.seen.Load(); seen != nil {
-		return seen.observer.toolChanges.Load()
+// Changes counts the times that another library has replaced its session behind this one,
+// and that the server has said its tools have changed.
+func (w *Wire) Changes() (sessions, tools uint64) {
+	// An adapter outlives its transports, and hears every stream of each.
+	if adapter := w.adapter.Load(); adapter != nil {
+		return adapter.newSessions.Load(), adapter.toolChanges.Load()
 	}
-	return 0
+	if seen := w.seen.Load(); seen != nil {
+		return 0, seen.observer.toolChanges.Load()
+	}
+	return 0, 0
 }

@@ -111,9 +111,10 @@ func (s *State) Endpoint() string {
 }
 
 // Generation returns two numbers that rise when the server's tools may have changed:
-// the count of dials, and of the changes that the server has announced.
+// the count of sessions, and of the changes that the server has announced.
 func (s *State) Generation() (session, changes uint64) {
-	return s.number, s.wire.ToolChanges()
+	replaced, changes := s.wire.Changes()
+	return s.number + replaced, changes
 }
 
 // Limits bounds one send. Zero or less means no bound.

@@ -30,7 +30,7 @@ const (
 
 // A Generation rises when the server's tools may have changed.
 type Generation struct {
-	Session uint64 // counts the dials
+	Session uint64 // counts the sessions
 	Changes uint64 // counts the changes that the server has announced
 }
 
