@@ -354,3 +354,20 @@ func TestRedirectTakesNoCallToAnotherServer(t *testing.T) {
 		t.Errorf("the other server got %s", got[0])
 	}
 }
+
+func TestReadThatBecomesAWriteIsNotResent(t *testing.T) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+		f.on("tools/list", replying(serverTools), replying(`{"tools":[{"name":"read","inputSchema":{"type":"object"}}]}`))
+		announcing := func(in *incoming) {
+			in.notify("notifications/tools/list_changed", `{}`)
+			in.reply(`{"content":[]}`)
+		}
+		f.on("tools/call", announcing, hangingUp)
+		h := greeted(t, quick(reach))
+		h.ask("tools/call", `{"name":"read"}`)
+		wantFailure(t, h.ask("tools/call", `{"name":"read"}`), "may have")
+		if sends := len(f.received("tools/call")); sends != 2 {
+			t.Errorf("the server got %d calls, want 2", sends)
+		}
+	})
+}
