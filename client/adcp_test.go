@@ -141,3 +141,18 @@ func TestOtherServersTasksAreNoJobs(t *testing.T) {
 		wantEqual(t, "the job", o.Job(), client.Job{})
 	})
 }
+
+func TestSellerThatRefusesToDeclareIsNotTrustedWithAResend(t *testing.T) {
+	for code, readings := range map[string]int{"INVALID_REQUEST": 1, "AUTH_REQUIRED": 2} {
+		bubble(t, code, func(t *testing.T) {
+			server := newSeller(t, honoursKeys)
+			server.Script(capabilities, clienttest.Fail(code))
+			server.Script(buy, clienttest.LoseReply())
+			c := connect(t, server.Dial, nil)
+			wantEnding(t, c.Do(t.Context(), call(buy, "")), stoppedInDoubt(client.CodeConnectionLost, 1))
+			// A person may have mended a stop, so only then is the seller asked again.
+			c.Do(t.Context(), call(buy, ""))
+			wantEqual(t, "readings", len(server.Requests(capabilities)), readings)
+		})
+	}
+}

@@ -169,3 +169,14 @@ func TestNewGroupRefusesServersThatItCannotTellApart(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupGivesTheClientOfEachServer(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		m := memberOf(t, "main", newServer(t, nil).Dial)
+		m.Fallback = memberOf(t, "spare", newServer(t, nil).Dial).Client
+		group := newGroup(t, m)
+		for name, want := range map[string]*client.Client{"main": m.Client, "spare": m.Fallback, "other": nil} {
+			wantEqual(t, name, group.Client(name), want)
+		}
+	})
+}

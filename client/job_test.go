@@ -140,3 +140,25 @@ func TestSumesDescription(t *testing.T) {
 		wantEqual(t, "keys of the cancellation", len(server.Keys("jobs.cancel")), 1)
 	})
 }
+
+func TestBusyResultToolIsAskedAgain(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newRenderer(t, `{"phase":"ready"}`)
+		server.AddTool(clienttest.Tool{Name: "fetch", ReadOnly: true, Run: returning(`{"url":"film"}`)})
+		server.Script("fetch", clienttest.Fail("rate_limited"))
+		opts.Tools["render"].Job.ResultTool = "fetch"
+		o := connect(t, server.Dial, opts).DoAndWait(t.Context(), call("render", ""), nil)
+		wantEnding(t, o, succeeded(1))
+		wantEqual(t, "the result", textOf(o.Result), `{"url":"film"}`)
+	})
+}
+
+func TestOtherIDInAnAnswerWithoutAJobIsNotWaitedFor(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newRenderer(t, `{"phase":"cutting"}`)
+		server.AddTool(clienttest.Tool{Name: "render", Run: returning(`{"url":"film","job_id":"batch_9"}`)})
+		c, ctx := connect(t, server.Dial, opts), client.WithOperation(limitedTo(t, time.Hour), "op")
+		wantEnding(t, c.DoAndWait(ctx, call("render", ""), nil), succeeded(1))
+		wantEnding(t, c.DoAndWait(ctx, call("render", ""), nil), ending{classify.Success, client.CodeAlreadyDone, 0, false})
+	})
+}

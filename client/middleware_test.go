@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"runtime"
 	"strings"
@@ -241,4 +242,43 @@ func TestDroppedClientIsCollected(t *testing.T) {
 	}()
 	runtime.GC()
 	wantEqual(t, "what the client held is collected", pacer.Value() == nil, true)
+}
+
+// watching is a decorator that reads the outcomes of an inner client.
+type watching struct {
+	client.Session
+	inner *client.Client
+	seen  *[]client.Outcome
+}
+
+func (w watching) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
+	outcome := w.inner.Do(ctx, params)
+	*w.seen = append(*w.seen, outcome)
+	if outcome.Result != nil {
+		return outcome.Result, nil
+	}
+	return nil, outcome.Err()
+}
+
+func TestDecoratorThatCallsDoSeesEachAttempt(t *testing.T) {
+	for tool, test := range map[string]struct {
+		want     ending
+		attempts string
+	}{
+		"pay":  {succeeded(3), "[rate_limited connection_lost ]"},
+		"send": {stoppedInDoubt(client.CodeConnectionLost, 2), "[rate_limited connection_lost]"},
+	} {
+		bubble(t, tool, func(t *testing.T) {
+			server, inner := wrap(t, nil)
+			server.Script(tool, clienttest.Fail("rate_limited"), clienttest.LoseReply())
+			var seen []client.Outcome
+			wantEnding(t, client.Wrap(watching{inner, inner, &seen}, nil).Do(t.Context(), call(tool, "")), test.want)
+			var codes []string
+			for _, attempt := range seen {
+				codes = append(codes, attempt.Code)
+			}
+			wantEqual(t, "attempts", fmt.Sprint(codes), test.attempts)
+			wantEqual(t, "executions", server.Executions(tool), 1)
+		})
+	}
 }

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/idempotency"
 )
 
 func askToConfirm(state string) clienttest.Step { return clienttest.Reply(confirmation(state)) }
@@ -111,4 +113,55 @@ func TestInputThatNobodyCanGiveStops(t *testing.T) {
 		outcome := c.Do(t.Context(), call("pay", ""))
 		wantEnding(t, outcome, ending{classify.Stop, outcome.Code, 1, false})
 	})
+}
+
+// answered returns the round that follows a call's question.
+func answered(params *mcp.CallToolParams, asked client.Outcome) *mcp.CallToolParams {
+	next := *params
+	next.RequestState = asked.Result.RequestState
+	next.InputResponses = mcp.InputResponseMap{"confirm": &mcp.ElicitResult{Action: "accept"}}
+	return &next
+}
+
+func TestOperationKeepsItsKeyBetweenRounds(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server := newServer(t, &clienttest.Options{Client: accepting(true)})
+		server.Script("pay", askToConfirm("round-1"))
+		opts, ctx := &client.Options{Journal: new(idempotency.Journal)}, client.WithOperation(t.Context(), "op")
+		asked := connect(t, server.Dial, opts).Do(ctx, call("pay", ""))
+		// Another worker has only the journal.
+		wantEnding(t, connect(t, server.Dial, opts).Do(ctx, answered(call("pay", ""), asked)), succeeded(1))
+		wantEqual(t, "keys", len(server.Keys("pay")), 1)
+	})
+}
+
+func TestAnswerGoesToTheServerThatAsked(t *testing.T) {
+	newPair := func(t *testing.T) serverPair {
+		opts := &clienttest.Options{Client: accepting(true)}
+		return serverPair{newServer(t, opts), newServer(t, opts), new(idempotency.Journal)}
+	}
+	for name, scope := range map[string]func(context.Context) context.Context{
+		"alone": func(ctx context.Context) context.Context { return ctx },
+		"run":   func(ctx context.Context) context.Context { return client.WithRun(ctx, "run") },
+	} {
+		bubble(t, name+"/the fallback, although the first is back", func(t *testing.T) {
+			p, ctx := newPair(t), scope(t.Context())
+			p.main.Outage(time.Minute)
+			p.spare.Script("send", askToConfirm("round-1"))
+			group := p.group(t)
+			asked := group.Do(ctx, call("main__send", `{}`))
+			time.Sleep(time.Hour)
+			wantEnding(t, group.Do(ctx, answered(call("main__send", `{}`), asked)), succeeded(1))
+			wantEqual(t, "calls to the first server", len(p.main.Requests("send")), 0)
+		})
+		bubble(t, name+"/the first, although it is down", func(t *testing.T) {
+			p, ctx := newPair(t), scope(t.Context())
+			p.main.Script("send", askToConfirm("round-1"))
+			group := p.group(t)
+			asked := group.Do(ctx, call("main__send", `{}`))
+			p.main.Outage(time.Hour)
+			wantEqual(t, "server", group.Do(ctx, answered(call("main__send", `{}`), asked)).Server(), "main")
+			wantEqual(t, "calls to the fallback", len(p.spare.Requests("send")), 0)
+		})
+	}
 }

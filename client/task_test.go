@@ -104,7 +104,7 @@ func TestTaskIDIsNeverACode(t *testing.T) {
 		const id = "TASK_OF_MINE"
 		s := newTaskServer(t, stateless)
 		s.id = id
-		s.on("tasks/get", s.completed(`{"isError":true,"content":[{"type":"text","text":"`+id+`: it went wrong"}]}`))
+		s.on("tasks/get", s.completed(`{"isError":true,"content":[],"structuredContent":{"error":{"code":"`+id+`"}}}`))
 		var logged bytes.Buffer
 		logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		o := research(t.Context(), connect(t, s.overHTTP(nil), &client.Options{Logger: logger, Audit: true}))
@@ -405,4 +405,23 @@ func TestBadHandles(t *testing.T) {
 		}
 	}
 	wantEnding(t, client.Wrap(nil, nil).Wait(t.Context(), client.Job{}, nil), ending{class: classify.Stop, code: client.CodeJobUnsupported})
+}
+
+func TestTaskThatFailsWithoutAnErrorIsInDoubt(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		s := newTaskServer(t, stateless)
+		s.on("tasks/get", s.status("failed"))
+		wantEnding(t, research(t.Context(), connect(t, s.overHTTP(nil), nil)), stoppedInDoubt(client.CodeJobFailed, 1))
+	})
+}
+
+func TestErrorFromTasksResultIsNotTheErrorOfATaskThatGoesOn(t *testing.T) {
+	for _, status := range []string{"working", "input_required"} {
+		bubble(t, status, func(t *testing.T) {
+			s := newTaskServer(t, stateful)
+			s.on("tasks/get", s.status("input_required"), s.status(status), s.status("completed"))
+			s.on("tasks/result", taskError(-32000, "invalid_input: not yet"), `"result":`+taskReport)
+			wantReport(t, research(limitedTo(t, time.Hour), connect(t, s.overHTTP(nil), nil)), 1)
+		})
+	}
 }
