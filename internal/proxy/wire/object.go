@@ -106,11 +106,6 @@ func (o Object) WithMeta(name string, value json.RawMessage) Object {
 	return o.With("_meta", o.Object("_meta").With(name, value).JSON())
 }
 
-// Without returns the object less a member.
-func (o Object) Without(name string) Object {
-	return slices.DeleteFunc(slices.Clone(o), func(member Member) bool { return member.Name == name })
-}
-
 // JSON joins the members.
 func (o Object) JSON() json.RawMessage {
 	text := []byte{'{'}
