@@ -99,7 +99,7 @@ func ExampleTool_limits() {
 		IdleTimeout: time.Minute,
 		Tools: map[string]client.Tool{
 			"render":    {IdleTimeout: 10 * time.Minute, Retry: retry.Policy{MaxAttempts: 2}},
-			"send_mail": {AttemptTimeout: 50 * time.Millisecond},
+			"send_mail": {AttemptTimeout: time.Second},
 		},
 	})
 	fmt.Println(c.Do(ctx, &mcp.CallToolParams{Name: "send_mail"}))

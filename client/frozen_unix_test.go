@@ -14,8 +14,9 @@ import (
 
 // go-sdk's write to a frozen child never returns, and so neither does its Close.
 func TestFrozenChildBlocksNeitherCallNorClose(t *testing.T) {
+	t.Parallel()
 	host := newStdioHost(t, newServer(t, nil), stateless)
-	c := connect(t, host.dial, &client.Options{AttemptTimeout: 200 * time.Millisecond})
+	c := connect(t, host.dial, &client.Options{Tools: map[string]client.Tool{"send": {AttemptTimeout: time.Second}}})
 	if _, err := c.ListTools(t.Context(), nil); err != nil {
 		t.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -66,7 +67,7 @@ func TestCallOverHTTP(t *testing.T) {
 		exit      int
 	}{
 		"retried":       {clienttest.Fail("wait_busy"), nil, "job_1", "attempt 1: retry-same-call wait_busy; waiting ", exitOK},
-		"still busy":    {clienttest.Fail("wait_busy"), []string{"--timeout", "900ms"}, "", "gave up", exitRetry},
+		"still busy":    {clienttest.Status(429, 90*time.Second), []string{"--timeout", "1m"}, "", "gave up", exitRetry},
 		"fix":           {text("No such city.", true), nil, "No such city.", "fix-and-retry", exitFix},
 		"stop":          {clienttest.Fail("insufficient_scope"), []string{"--json"}, `"class":"stop","code":"insufficient_scope"`, "", exitStop},
 		"in doubt":      {clienttest.LoseReply(), []string{"--attempts", "1"}, "idempotency_key: ", "may have run", exitUnknown},

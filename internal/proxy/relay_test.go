@@ -326,6 +326,7 @@ func TestReplyThatBreaksOffIsResumedAndNotResent(t *testing.T) {
 }
 
 func TestRetriesStopInTimeButALongCallIsNotCutOff(t *testing.T) {
+	t.Parallel()
 	f := newFake(t)
 	server := quick(f.overHTTP())
 	f.on("tools/call", func(in *incoming) {
@@ -334,9 +335,9 @@ func TestRetriesStopInTimeButALongCallIsNotCutOff(t *testing.T) {
 	})
 	wantFailure(t, greeted(t, server).ask("tools/call", `{"name":"send"}`), "Wait 45 s")
 
-	server.Options.Retry.MaxElapsed = 200 * time.Millisecond
+	server.Options.Retry.MaxElapsed = 2 * time.Second
 	f.on("tools/call", func(in *incoming) {
-		time.Sleep(2 * server.Options.Retry.MaxElapsed)
+		time.Sleep(server.Options.Retry.MaxElapsed + 200*time.Millisecond)
 		in.reply(`{"content":[]}`)
 	})
 	wantJSON(t, "the result", greeted(t, server).ask("tools/call", `{"name":"send"}`).Get("result"), `{"content":[]}`)

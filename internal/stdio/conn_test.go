@@ -159,20 +159,31 @@ func TestChildsCallOverTheLimitIsRefused(t *testing.T) {
 
 func TestWriteToFrozenChildEndsWithItsContext(t *testing.T) {
 	t.Parallel()
-	cmd := exec.CommandContext(t.Context(), "cat")
-	conn := start(t, cmd)
-	if err := cmd.Process.Signal(syscall.SIGSTOP); err != nil {
+	// The child takes one byte, says so, and reads no more until the gate is closed.
+	waiting, gate, err := os.Pipe()
+	if err != nil {
 		t.Fatal(err)
 	}
-	for _, method := range []string{"begun", "queued"} {
-		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		err := conn.Write(ctx, request(1, method, strconv.Quote(strings.Repeat("x", 1<<18))))
-		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) {
-			t.Fatalf("the %s write gave %v", method, err)
-		}
+	defer waiting.Close()
+	cmd := shell(t.Context(), `first=$(dd bs=1 count=1); `+ready+`; cat <&3; printf %s "$first"; cat`)
+	cmd.ExtraFiles = []*os.File{waiting}
+	conn := start(t, cmd)
+
+	untilBegun, begun := context.WithCancel(t.Context())
+	go func() {
+		defer begun()
+		_, _ = conn.Read(t.Context())
+	}()
+	if err := conn.Write(untilBegun, request(1, "begun", strconv.Quote(strings.Repeat("x", 1<<18)))); !errors.Is(err, context.Canceled) {
+		t.Fatalf("the write that was begun gave %v", err)
 	}
-	if err := errors.Join(cmd.Process.Signal(syscall.SIGCONT), conn.Write(t.Context(), request(2, "later", `{}`))); err != nil {
+	brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if err := conn.Write(brief, request(2, "queued", `{}`)); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("the write behind it gave %v", err)
+	}
+
+	if err := errors.Join(gate.Close(), conn.Write(t.Context(), request(3, "later", `{}`))); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"begun", "later"} {
