@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -52,7 +51,7 @@ func connect(ctx context.Context, dial func(context.Context) (session.Live, erro
 		Observe:     health.observe,
 	})
 	if !e.opts.Lazy {
-		if _, failure := dialer.Acquire(ctx, time.Time{}); failure != nil {
+		if failure := dialer.AwaitFirst(ctx); failure != nil {
 			dialer.Abort()
 			return nil, errorOf(failure)
 		}

@@ -6,12 +6,13 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
 // A pipeNetwork joins a real HTTP server and client by in-memory connections.
 type pipeNetwork struct {
-	transport *http.Transport
+	transport atomic.Pointer[http.Transport]
 	server    *http.Server
 	isDown    func() bool
 	incoming  chan net.Conn
@@ -23,7 +24,7 @@ type pipeNetwork struct {
 
 func newPipeNetwork(handler http.Handler, isDown func() bool) *pipeNetwork {
 	n := &pipeNetwork{isDown: isDown, incoming: make(chan net.Conn), closed: make(chan struct{})}
-	n.transport = &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 64}
+	n.transport.Store(n.newTransport())
 	n.server = &http.Server{Handler: handler, ConnState: func(conn net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
 			n.conns.Delete(conn)
@@ -31,6 +32,15 @@ func newPipeNetwork(handler http.Handler, isDown func() bool) *pipeNetwork {
 	}}
 	n.serving.Go(func() { _ = n.server.Serve(n) }) // it returns only when closed
 	return n
+}
+
+func (n *pipeNetwork) newTransport() *http.Transport {
+	return &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: 64}
+}
+
+// RoundTrip is the client's side of the network.
+func (n *pipeNetwork) RoundTrip(req *http.Request) (*http.Response, error) {
+	return n.transport.Load().RoundTrip(req)
 }
 
 func (n *pipeNetwork) dial(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -50,7 +60,9 @@ func (n *pipeNetwork) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 }
 
 func (n *pipeNetwork) dropConnections() {
-	n.transport.CloseIdleConnections()
+	// A connection whose last reply is still being read is not idle yet. In the old pool the
+	// next request might get it, and would then be in doubt by chance.
+	n.transport.Swap(n.newTransport()).CloseIdleConnections()
 	for conn := range n.conns.Range {
 		_ = conn.(net.Conn).Close() // closing a pipe cannot fail
 	}

@@ -104,7 +104,7 @@ func (s *Server) MCP() *mcp.Server {
 func (s *Server) Dial(ctx context.Context) (*mcp.ClientSession, error) {
 	session, err := s.opts.Client.Connect(ctx, &mcp.StreamableClientTransport{
 		Endpoint:             s.endpoint,
-		HTTPClient:           &http.Client{Transport: client.HTTPTransport(s.pipes.transport)},
+		HTTPClient:           &http.Client{Transport: client.HTTPTransport(s.pipes)},
 		DisableStandaloneSSE: true,
 	}, &mcp.ClientSessionOptions{ProtocolVersion: s.opts.ProtocolVersion})
 	if err != nil {

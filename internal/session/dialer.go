@@ -66,6 +66,7 @@ type Dialer struct {
 	closing  sync.Mutex // orders the start of a worker and the end of lifetime
 
 	status atomic.Pointer[status]
+	first  *status // from before the first dial
 	checks *rate.Limiter
 	setup  setup
 }
@@ -96,6 +97,8 @@ type status struct {
 
 func (s *status) usable() bool { return s.conn != nil && s.conn.is(healthy) }
 
+func (s *status) hadSession() bool { return s.conn != nil }
+
 func (s *status) want() { s.asking.Do(func() { close(s.wanted) }) }
 
 // refusal is what a call reports if it gets no session under this status.
@@ -117,7 +120,7 @@ func NewDialer(ctx context.Context, config Config) *Dialer {
 	d := &Dialer{config: config, checks: rate.NewLimiter(rate.Every(checkInterval), checkBurst)}
 	d.lifetime, d.end = context.WithCancel(context.WithoutCancel(ctx))
 	d.setup.added = make(chan struct{}, 1)
-	d.publish(&status{phase: connecting})
+	d.first = d.publish(&status{phase: connecting})
 	d.workers.Go(d.supervise)
 	return d
 }
@@ -144,14 +147,21 @@ func (d *Dialer) Acquire(ctx context.Context, until time.Time) (*Conn, *delivery
 		return nil, s.refusal(s.failure.GaveUp)
 	case s.phase == down:
 		// The server may be back, and no call should fail just because the probe is not due.
-		return d.await(ctx, s, time.Now().Add(probePatience))
+		return d.await(ctx, s, time.Now().Add(probePatience), (*status).usable)
 	default:
-		return d.await(ctx, s, until)
+		return d.await(ctx, s, until, (*status).usable)
 	}
 }
 
-// await follows the dials from s on, until one works or the dialer gives up.
-func (d *Dialer) await(ctx context.Context, s *status, until time.Time) (*Conn, *delivery.Report) {
+// AwaitFirst returns nil once there has been a session, even one that has ended already, or
+// else why the first dials failed. Unlike Acquire it never asks for a refused dial again.
+func (d *Dialer) AwaitFirst(ctx context.Context) *delivery.Report {
+	_, failure := d.await(ctx, d.first, time.Time{}, (*status).hadSession)
+	return failure
+}
+
+// await follows the dials from s on, until one is good enough or the dialer gives up.
+func (d *Dialer) await(ctx context.Context, s *status, until time.Time, goodEnough func(*status) bool) (*Conn, *delivery.Report) {
 	var outOfTime <-chan time.Time
 	if !until.IsZero() {
 		timer := time.NewTimer(time.Until(until))
@@ -173,7 +183,7 @@ func (d *Dialer) await(ctx context.Context, s *status, until time.Time) (*Conn, 
 			return nil, delivery.Closed()
 		}
 		switch s = d.status.Load(); {
-		case s.usable():
+		case goodEnough(s):
 			return s.conn, nil
 		case s.phase == down, s.phase == refused:
 			return nil, s.refusal(s.failure.GaveUp)
