@@ -117,6 +117,10 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 			return s
 		}
 		s = c.send(ctx, t, conn, s)
+		if ctx.Err() != nil {
+			// A context ends its children one by one, and the send's may have come first.
+			<-waiting.Done()
+		}
 
 		var wait time.Duration
 		answer, counts := c.decide(&s)

@@ -32,13 +32,13 @@ const (
 type fake struct {
 	t testing.TB
 
-	mu       sync.Mutex
-	handlers map[string]func(*incoming)
-	got      []*incoming
-	epoch    int  // a restart raises it, and sessions are named by it
-	down     bool // it hangs up on everyone
-	conns    []net.Conn
-	http     *httptest.Server
+	mu    sync.Mutex
+	steps map[string][]func(*incoming) // by method
+	got   []*incoming
+	epoch int  // a restart raises it, and sessions are named by it
+	down  bool // it hangs up on everyone
+	conns []net.Conn
+	http  *httptest.Server
 }
 
 // An incoming is a message that the fake has got.
@@ -72,11 +72,11 @@ func hanging(in *incoming) { <-in.gone }
 func hangingUp(in *incoming) { in.hangUp() }
 
 func newFake(t testing.TB) *fake {
-	return &fake{t: t, handlers: map[string]func(*incoming){
-		"initialize": replying(serverHello),
-		"ping":       replying(`{}`),
-		"tools/list": replying(serverTools),
-		"tools/call": replying(`{"content":[{"type":"text","text":"done"}]}`),
+	return &fake{t: t, steps: map[string][]func(*incoming){
+		"initialize": {replying(serverHello)},
+		"ping":       {replying(`{}`)},
+		"tools/list": {replying(serverTools)},
+		"tools/call": {replying(`{"content":[{"type":"text","text":"done"}]}`)},
 	}}
 }
 
@@ -96,13 +96,7 @@ func onBothTransports(t *testing.T, test func(t *testing.T, f *fake, reach *upst
 func (f *fake) on(method string, steps ...func(*incoming)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.handlers[method] = func(in *incoming) {
-		f.mu.Lock()
-		step := steps[0]
-		steps = steps[min(1, len(steps)-1):]
-		f.mu.Unlock()
-		step(in)
-	}
+	f.steps[method] = steps
 }
 
 // received returns the messages of a method so far. Responses have the method "".
@@ -134,9 +128,11 @@ func (f *fake) record(in *incoming) func(*incoming) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.got = append(f.got, in)
-	switch handler := f.handlers[in.Get("method").Str]; {
-	case handler != nil:
-		return handler
+	method := in.Get("method").Str
+	switch steps := f.steps[method]; {
+	case len(steps) > 0:
+		f.steps[method] = steps[min(1, len(steps)-1):]
+		return steps[0]
 	case in.Get("id").Exists() && in.Get("method").Exists():
 		return rejecting(`{"code":-32601,"message":"no such method"}`)
 	default:
