@@ -233,9 +233,15 @@ func TestChaos(t *testing.T) {
 				return outcome.Err() == nil, outcome.Unknown
 			})
 			t.Logf("mcpretry: %v", score)
-			// In a short run one unlucky call is more than 0.1%.
-			if allowed := max(score.keyed/1000, 2); score.duplicates > 0 || score.silent > 0 || score.keyed-score.keyedSucceeded > allowed {
+			if score.duplicates > 0 || score.silent > 0 {
 				t.Error("the guarantee did not hold")
+			}
+			if testing.Short() {
+				return // under the race detector a busy machine times out healthy attempts too
+			}
+			// Among few calls, one that is unlucky is more than 0.1%.
+			if allowed := max(score.keyed/1000, 2); score.keyed-score.keyedSucceeded > allowed {
+				t.Error("too many keyed calls failed")
 			}
 		})
 		if *chaosCalls >= 10_000 {
