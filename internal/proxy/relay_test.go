@@ -280,6 +280,14 @@ func TestFallbackToTheHandshakeStartsOneChild(t *testing.T) {
 	}
 }
 
+func TestFallbackToTheHandshakeReplacesAChildThatDies(t *testing.T) {
+	f := newFake(t)
+	f.on("initialize", hangingUp, replying(serverHello))
+	h := startHost(t, quick(f.overStdio()))
+	h.ask("server/discover", `{"_meta":{`+statelessMeta+`}}`)
+	wantJSON(t, "the handshake", h.ask("initialize", hostHello).Get("result"), serverHello)
+}
+
 func TestStatelessListenOutlivesALostStream(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
 		acknowledge := func(then func(*incoming)) func(*incoming) {

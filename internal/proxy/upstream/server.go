@@ -69,12 +69,18 @@ func StatelessGreeting(clientInfo, capabilities json.RawMessage) Greeting {
 	return Greeting{Meta: meta}
 }
 
-// Dial makes a session, over spare unless that is nil. The messages that belong to no
-// request go to unowned.
+// Dial makes a session, over spare if that is not nil and works. The messages that belong to
+// no request go to unowned.
 func (s *Server) Dial(ctx context.Context, greeting Greeting, spare *Conn, unowned Handler) (*Session, error) {
-	conn, err := spare, error(nil)
+	if spare != nil {
+		// An older child may die of what it was sent before its handshake, and a new one will not.
+		if session, err := s.greet(ctx, spare, greeting); err == nil || ctx.Err() != nil {
+			return session, err
+		}
+	}
+	var conn *Conn
+	var err error
 	switch {
-	case spare != nil:
 	case s.Command != nil:
 		conn, err = openStream(ctx, client.StdioTransport(s.Command()), unowned)
 	case s.SSE:
