@@ -39,7 +39,7 @@ func connect(ctx context.Context, dial func(context.Context) (session.Live, erro
 	if ctx.Err() != nil {
 		return nil, errorOf(delivery.Interrupted(ctx))
 	}
-	e := newEngine(opts.withDefaults(), runstate.New())
+	e := newEngine(opts.withDefaults(), runstate.For(ctx))
 	health := &healthReporter{opts: e.opts, ctx: context.WithoutCancel(ctx)}
 	dialer := session.NewDialer(ctx, session.Config{
 		Dial:        dial,

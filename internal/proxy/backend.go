@@ -13,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/runstate"
 )
 
 const (
@@ -32,6 +33,8 @@ type backend struct {
 	server   *Server
 	greeting upstream.Greeting
 	client   *client.Client
+	// runs is the client's memory of calls in doubt, which passes to the backend's successor.
+	runs *runstate.Store
 
 	session atomic.Pointer[upstream.Session] // the latest, or nil before the first
 	spare   atomic.Pointer[upstream.Conn]    // for the first dial
@@ -71,7 +74,7 @@ func (b *backend) connect() {
 		}
 	}
 	// A lazy client fails only for a context that has ended.
-	b.client, _ = client.ConnectLive(context.Background(), b.dial, &opts)
+	b.client, _ = client.ConnectLive(runstate.With(context.Background(), b.runs), b.dial, &opts)
 	if b.lifetime.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/runstate"
 )
 
 // A lineup is a host's backends, one for each server, all greeted alike. The zero value is that
@@ -26,7 +27,7 @@ func (h *Host) lineupFor(r *request) lineup {
 	var greeting upstream.Greeting
 	switch meta := r.params.Object("_meta"); {
 	case r.isHandshake() && h.calledTool && slices.ContainsFunc(h.lineup.backends, (*backend).hasShakenHands):
-		// New clients would cut off the open calls, and know nothing of those that may have run.
+		// New clients would cut off the open calls.
 		h.outbox.hold()
 		return h.lineup
 	case r.isHandshake():
@@ -50,9 +51,10 @@ func (h *Host) lineupFor(r *request) lineup {
 func (h *Host) replace(old lineup, greeting upstream.Greeting) lineup {
 	var next lineup
 	for i := range h.proxy.servers {
-		next.backends = append(next.backends, &backend{host: h, server: &h.proxy.servers[i], greeting: greeting})
+		next.backends = append(next.backends, &backend{host: h, server: &h.proxy.servers[i], greeting: greeting, runs: runstate.New()})
 	}
 	for i, b := range old.backends {
+		next.backends[i].runs = b.runs
 		if session := b.session.Load(); session != nil {
 			next.backends[i].spare.Store(session.Spare())
 		}

@@ -44,6 +44,24 @@ func TestSecondHandshakeKeepsAWriteInDoubt(t *testing.T) {
 	})
 }
 
+func TestFallbackToTheHandshakeKeepsAWriteInDoubt(t *testing.T) {
+	for name, discover := range map[string]func(*incoming){
+		"a server of both versions": replying(`{"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"fake"}}}`),
+		"an older server":           rejecting(`{"code":-32601,"message":"no such method"}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+				f.on("server/discover", discover)
+				f.on("tools/call", hangingUp, replying(`{"content":[]}`))
+				h := startHost(t, quick(reach))
+				wantFailure(t, h.ask("tools/call", `{"name":"send","_meta":{`+statelessMeta+`}}`), "may have run")
+				wantJSON(t, "the handshake", h.ask("initialize", hostHello).Get("result"), serverHello)
+				wantFailure(t, h.ask("tools/call", `{"name":"send"}`), "call_in_doubt")
+			})
+		})
+	}
+}
+
 func TestRepeatInAnotherFormIsTheSameCall(t *testing.T) {
 	f := newFake(t)
 	h := greeted(t, quick(f.overHTTP()))
