@@ -202,6 +202,16 @@ func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standi
 	return c.withAnswer(s, &report)
 }
 
+// sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
+func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
+	sent := time.Now()
+	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
+	if report.Succeeded() {
+		return report
+	}
+	return source.Review(ctx, conn, report, time.Since(sent))
+}
+
 func (c *call) withAnswer(s standing, report *delivery.Report) standing {
 	s.last = *report
 	s.state = s.state.After(resend.Answer{

@@ -5,9 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
@@ -158,14 +155,4 @@ func (c *call) checkHandle(handle job.Handle) *delivery.Report {
 		return delivery.Stopped(CodeJobUnsupported, errUndescribed)
 	}
 	return c.checkDescription()
-}
-
-// sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
-func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
-	sent := time.Now()
-	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
-	if report.Succeeded() {
-		return report
-	}
-	return source.Review(ctx, conn, report, time.Since(sent))
 }

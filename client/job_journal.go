@@ -49,8 +49,8 @@ func (c *call) recallJob(ctx context.Context, t *ticket, s standing) standing {
 	case handle.Kind == job.Described && c.description() == nil:
 		// Any result's job_id is stored, but only a worker that can follow the job adds a code.
 		// This one cannot, and must not take a job that runs or has failed for a success.
-		awaitsSuccess := t.entry.Code != "" && t.entry.Code != codeJobSucceeded
-		if c.wait != nil && awaitsSuccess {
+		isUnfinishedOrFailed := t.entry.Code != "" && t.entry.Code != codeJobSucceeded
+		if c.wait != nil && isUnfinishedOrFailed {
 			s.job = &startedJob{handle: handle}
 		}
 		return s

@@ -100,19 +100,24 @@ func TestTaskWithoutAUsableIDIsInDoubt(t *testing.T) {
 }
 
 func TestTaskIDIsNeverACode(t *testing.T) {
-	bubble(t, "", func(t *testing.T) {
-		const id = "TASK_OF_MINE"
-		s := newTaskServer(t, stateless)
-		s.id = id
-		s.on("tasks/get", s.completed(`{"isError":true,"content":[],"structuredContent":{"error":{"code":"`+id+`"}}}`))
-		var logged bytes.Buffer
-		logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
-		o := research(t.Context(), connect(t, s.overHTTP(nil), &client.Options{Logger: logger, Audit: true}))
-		wantEqual(t, "the job's ID", o.JobID(), id)
-		if text := logged.String() + o.String(); strings.Contains(text, id) || !strings.Contains(text, client.CodeJobFailed) {
-			t.Errorf("the log is %s", text)
-		}
-	})
+	const id = "TASK_OF_MINE"
+	for place, result := range map[string]string{
+		"text":  `{"isError":true,"content":[{"type":"text","text":"` + id + `: it went wrong"}]}`,
+		"field": `{"isError":true,"content":[],"structuredContent":{"error":{"code":"` + id + `"}}}`,
+	} {
+		bubble(t, place, func(t *testing.T) {
+			s := newTaskServer(t, stateless)
+			s.id = id
+			s.on("tasks/get", s.completed(result))
+			var logged bytes.Buffer
+			logger := slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
+			o := research(t.Context(), connect(t, s.overHTTP(nil), &client.Options{Logger: logger, Audit: true}))
+			wantEqual(t, "the job's ID", o.JobID(), id)
+			if text := logged.String() + o.String(); strings.Contains(text, id) || !strings.Contains(text, client.CodeJobFailed) {
+				t.Errorf("the log is %s", text)
+			}
+		})
+	}
 }
 
 func TestOnlyAWaitingCallAsksForATask(t *testing.T) {

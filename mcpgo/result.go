@@ -65,7 +65,7 @@ func decodeRound[R any](members object) (*R, error) {
 // withReadableRound replaces the questions or the answers of a round with a stand-in, if
 // go-sdk cannot read them. The engine needs to know only that there are some.
 func withReadableRound(members object) object {
-	readable := members.without()
+	readable := members.without() // a copy
 	if raw := members["inputRequests"]; raw != nil && json.Unmarshal(raw, new(sdk.InputRequestMap)) != nil {
 		readable["inputRequests"] = json.RawMessage(`{"unread":{"method":"roots/list","params":{}}}`)
 	}

@@ -148,6 +148,19 @@ func TestRedirectStaysAtTheOrigin(t *testing.T) {
 	})
 }
 
+// wantChangedToolSeen makes the unkeyed tool take a key, and checks that the next call has one.
+func wantChangedToolSeen(t *testing.T, srv *sdk.Server, c *mcpclient.Client) {
+	t.Helper()
+	srv.AddTool(&sdk.Tool{Name: unkeyed, InputSchema: json.RawMessage(keyedSchema)},
+		func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return &sdk.CallToolResult{}, nil
+		})
+	time.Sleep(time.Second)
+	if got := call(t.Context(), c, unkeyed, "b"); got.Key == "" {
+		t.Error("the call has no key, although its tool now takes one")
+	}
+}
+
 func TestListeningKeepsTheOlderProtocolAndSeesNewTools(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newShop()
@@ -162,14 +175,7 @@ func TestListeningKeepsTheOlderProtocolAndSeesNewTools(t *testing.T) {
 		call(t.Context(), c, unkeyed, "a").wantSuccess(t, 1)
 		synctest.Wait()
 
-		srv.AddTool(&sdk.Tool{Name: unkeyed, InputSchema: json.RawMessage(keyedSchema)},
-			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return &sdk.CallToolResult{}, nil
-			})
-		time.Sleep(time.Second)
-		if got := call(t.Context(), c, unkeyed, "b"); got.Key == "" {
-			t.Error("the call has no key, although its tool now takes one")
-		}
+		wantChangedToolSeen(t, srv, c)
 	})
 }
 
@@ -181,14 +187,7 @@ func TestChangedToolIsSeenOverStdio(t *testing.T) {
 		}), nil))
 		call(t.Context(), c, unkeyed, "a").wantSuccess(t, 1)
 
-		srv.AddTool(&sdk.Tool{Name: unkeyed, InputSchema: json.RawMessage(keyedSchema)},
-			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return &sdk.CallToolResult{}, nil
-			})
-		time.Sleep(time.Second)
-		if got := call(t.Context(), c, unkeyed, "b"); got.Key == "" {
-			t.Error("the call has no key, although its tool now takes one")
-		}
+		wantChangedToolSeen(t, srv, c)
 	})
 }
 

@@ -15,12 +15,7 @@ import (
 // open makes a request whose reply is a stream, and returns a function that reads its next
 // message, which is empty at the end. The end of ctx hangs up.
 func (s *site) open(ctx context.Context, method, body string, header ...string) (next func() gjson.Result) {
-	req, _ := http.NewRequestWithContext(ctx, method, s.url, strings.NewReader(body))
-	req.Header.Set("Content-Type", "application/json")
-	for i := 0; i < len(header); i += 2 {
-		req.Header.Set(header[i], header[i+1])
-	}
-	resp, err := s.client.Do(req)
+	resp, err := s.send(ctx, method, body, header...)
 	if err != nil {
 		s.t.Fatal(err)
 	}

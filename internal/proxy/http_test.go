@@ -60,16 +60,20 @@ func (r response) last() gjson.Result {
 	return r.messages[len(r.messages)-1]
 }
 
-// do makes a request, with the header's names and values in turn.
-func (s *site) do(method, body string, header ...string) response {
-	req, _ := http.NewRequest(method, s.url, strings.NewReader(body))
+// send makes a request, with the header's names and values in turn.
+func (s *site) send(ctx context.Context, method, body string, header ...string) (*http.Response, error) {
+	req, _ := http.NewRequestWithContext(ctx, method, s.url, strings.NewReader(body))
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	for i := 0; i < len(header); i += 2 {
 		req.Header.Set(header[i], header[i+1])
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := s.client.Do(req)
+	return s.client.Do(req)
+}
+
+func (s *site) do(method, body string, header ...string) response {
+	resp, err := s.send(context.Background(), method, body, header...)
 	if err != nil {
 		s.t.Error(err)
 		return response{}

@@ -133,7 +133,7 @@ func (d *Dialer) publish(next *status) *status {
 	return next
 }
 
-// Acquire implements [Source]. A zero until sets no limit.
+// Acquire implements [Source].
 func (d *Dialer) Acquire(ctx context.Context, until time.Time) (*Conn, *delivery.Report) {
 	s := d.status.Load()
 	switch {
@@ -161,6 +161,7 @@ func (d *Dialer) AwaitFirst(ctx context.Context) *delivery.Report {
 }
 
 // await follows the dials from s on, until one is good enough or the dialer gives up.
+// A zero until sets no limit.
 func (d *Dialer) await(ctx context.Context, s *status, until time.Time, goodEnough func(*status) bool) (*Conn, *delivery.Report) {
 	var outOfTime <-chan time.Time
 	if !until.IsZero() {
