@@ -60,6 +60,7 @@ func TestUnknownSessionWasNeverSent(t *testing.T) {
 		"404":          answer(404, "no"),
 		"404 null id":  answer(404, rpcError("null", -32001)),
 		"404 with id":  answer(404, rpcError("$ID", -32001)),
+		"Python's":     answer(404, `{"jsonrpc":"2.0","id":"server-error","error":{"code":-32600,"message":"Session not found"}}`),
 		"TypeScript's": answer(400, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Bad Request: No valid session ID provided"}}`),
 	} {
 		bubble(t, name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"sync/atomic"
@@ -38,6 +39,18 @@ func TestNot404ForTheSession(t *testing.T) {
 			server := newServer(t, &clienttest.Options{ProtocolVersion: version})
 			server.Script("send", step)
 			wantEqual(t, "attempts", connect(t, server.Dial, nil).Do(t.Context(), call("send", "")).Attempts, 1)
+		})
+	}
+}
+
+func TestHandlersErrorUnderA404IsNotAboutTheSession(t *testing.T) {
+	for code, message := range map[int]string{-32603: "checkout session not found", -32002: "no such session", -32000: "no such template"} {
+		bubble(t, message, func(t *testing.T) {
+			server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+			body := fmt.Sprintf(`{"jsonrpc":"2.0","id":$ID,"error":{"code":%d,"message":%q}}`, code, message)
+			server.Script("send", clienttest.AfterRunning(answer(404, body)))
+			connect(t, server.Dial, nil).Do(t.Context(), call("send", ""))
+			wantEqual(t, "executions", server.Executions("send"), 1)
 		})
 	}
 }

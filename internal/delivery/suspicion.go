@@ -40,7 +40,7 @@ func suspicionOf(response classify.Response, verdict classify.Verdict) Suspicion
 		message = response.Error.Message
 	}
 	switch {
-	case strings.Contains(strings.ToLower(message), "session"):
+	case mentionsSession(message):
 		return Disowned
 	case verdict.Throttle, verdict.Status == http.StatusRequestEntityTooLarge:
 		return NoSuspicion
@@ -58,6 +58,10 @@ func suspicionOf(response classify.Response, verdict classify.Verdict) Suspicion
 	default:
 		return Rejected
 	}
+}
+
+func mentionsSession(message string) bool {
+	return strings.Contains(strings.ToLower(message), "session")
 }
 
 // endsSession reports whether an error shows that go-sdk has given the session up.
@@ -89,8 +93,8 @@ func (o httpOutcome) deniesSession() bool {
 	reply, isReply := decodeReply(o.body)
 	switch o.status {
 	case http.StatusNotFound:
-		// This is the specification's answer, unless it is about the method or the tool.
-		return !reply.blamesRequest()
+		// This is the specification's answer, unless it is about something else.
+		return !reply.isAboutRequest()
 	case http.StatusBadRequest:
 		if isReply && reply.Error != nil {
 			// An error with the request's id may come from further in.
@@ -102,9 +106,27 @@ func (o httpOutcome) deniesSession() bool {
 	}
 }
 
-func (r reply) blamesRequest() bool {
+// The numbers with which servers say that something is not found.
+const (
+	codeSessionNotFound  = -32001 // the TypeScript SDK's
+	codeResourceNotFound = -32002
+)
+
+// isAboutRequest reports whether the error under a 404 may have come from the request's
+// handler, or from the search for one.
+func (r reply) isAboutRequest() bool {
 	if r.Error == nil {
 		return false
 	}
-	return r.Error.Code == jsonrpc.CodeInvalidParams || r.Error.Code == jsonrpc.CodeMethodNotFound
+	switch code := r.Error.Code; {
+	case code == jsonrpc.CodeInvalidParams, code == jsonrpc.CodeMethodNotFound:
+		return true
+	case !r.hasID(), code == codeSessionNotFound:
+		return false
+	case code == jsonrpc.CodeInternalError, code == codeResourceNotFound:
+		// A handler's own error can name a session too, such as a checkout's.
+		return true
+	default:
+		return !mentionsSession(r.Error.Message)
+	}
 }
