@@ -132,16 +132,27 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 func TestIdempotencyHeaderDoesNotMakeNetHTTPReplay(t *testing.T) {
-	server := newServer(t, &clienttest.Options{JSONResponse: true})
-	recording := client.HTTPTransport(nil)
-	c := connect(t, dialHTTP(listen(t, server).URL, stateless, roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
-		req.Header.Set("Idempotency-Key", "k")
-		return recording.RoundTrip(req)
-	})), nil)
-	server.Script("send", clienttest.LoseReply())
-	wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "connection_lost", 1, true})
-	wantEqual(t, "executions", server.Executions("send"), 1)
+	adding := func(header string, base http.RoundTripper) http.RoundTripper {
+		return roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.Header.Set(header, "k")
+			return base.RoundTrip(req)
+		})
+	}
+	for _, header := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		for place, transport := range map[string]http.RoundTripper{
+			"above": adding(header, client.HTTPTransport(nil)),
+			"below": client.HTTPTransport(adding(header, http.DefaultTransport)),
+		} {
+			t.Run(header+" "+place, func(t *testing.T) {
+				server := newServer(t, &clienttest.Options{JSONResponse: true})
+				c := connect(t, dialHTTP(listen(t, server).URL, stateless, transport), nil)
+				server.Script("send", clienttest.LoseReply())
+				wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "connection_lost", 1, true})
+				wantEqual(t, "executions", server.Executions("send"), 1)
+			})
+		}
+	}
 }
 
 func TestRedirects(t *testing.T) {

@@ -47,7 +47,7 @@ func (t *httpTransport) sendOnce(req *http.Request) (*http.Response, departure, 
 
 func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (*http.Response, departure, error) {
 	// A base that ignores httptrace sets none of these, and so proves nothing.
-	var asked, connected, overHTTP2 atomic.Bool
+	var asked, connected, overHTTP2, wroteKeyHeader atomic.Bool
 	req := original.WithContext(httptrace.WithClientTrace(original.Context(), &httptrace.ClientTrace{
 		GetConn: func(string) { asked.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
@@ -55,12 +55,16 @@ func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (*http.
 			if name == ":method" {
 				overHTTP2.Store(true)
 			}
+			if isKeyHeader(name) {
+				wroteKeyHeader.Store(true)
+			}
 		},
 	}))
 	req.Body, req.GetBody = body, nil
 	if t.replaysOnlyUnwritten(req) {
 		req.GetBody = func() (io.ReadCloser, error) {
-			if overHTTP2.Load() { // the host has changed its protocol
+			// The host may have changed its protocol, or a transport below may have added the header.
+			if overHTTP2.Load() || wroteKeyHeader.Load() {
 				return nil, errNoReplay
 			}
 			return original.GetBody()
@@ -93,9 +97,14 @@ func (t *httpTransport) post(original *http.Request, body io.ReadCloser) (*http.
 // replaysOnlyUnwritten reports whether net/http would replay req only if none of it
 // was written. That is worth keeping, since its error does not tell that case.
 func (t *httpTransport) replaysOnlyUnwritten(req *http.Request) bool {
-	if req.Header["Idempotency-Key"] != nil || req.Header["X-Idempotency-Key"] != nil {
-		return false
+	for name := range req.Header {
+		if isKeyHeader(name) {
+			return false
+		}
 	}
 	onHTTP1, _ := t.onHTTP1.Load(req.URL.Host)
 	return onHTTP1 == true
 }
+
+// isKeyHeader reports whether a header makes net/http take a POST for safe to replay.
+func isKeyHeader(name string) bool { return name == "Idempotency-Key" || name == "X-Idempotency-Key" }
