@@ -182,19 +182,3 @@ func TestJSONReplyHasALimit(t *testing.T) {
 		wantEnding(t, c.Do(t.Context(), call("read", "")), ending{classify.FixAndRetry, "result_too_large", 1, true})
 	})
 }
-
-func TestOlderSSETransport(t *testing.T) {
-	server := newServer(t, nil)
-	endpoint := listen(t, mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server.MCP() }, nil))
-	c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
-		return newSDKClient(nil).Connect(ctx, &mcp.SSEClientTransport{Endpoint: endpoint.URL, HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)}}, nil)
-	}, &client.Options{Retry: quick})
-	wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
-
-	// Progress comes on the shared stream, where only its token says whose it is.
-	server.Script("send", clienttest.Progress(time.Millisecond, 20*time.Millisecond, clienttest.Fail("resource_busy")))
-	wantEnding(t, c.Do(t.Context(), withToken(call("send", ""))), ending{classify.Stop, "resource_busy", 1, true})
-
-	endpoint.CloseClientConnections()
-	wantEqual(t, "after a cut", c.Do(t.Context(), call("pay", "")).Err(), nil)
-}

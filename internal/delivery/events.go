@@ -19,8 +19,13 @@ const (
 // the observer. Owner is the attempt that the stream answers, or nil.
 func (t *httpTransport) watchEvents(req *http.Request, body io.ReadCloser, owner *Attempt) io.ReadCloser {
 	channel := channelOf(req)
+	mayAnnounce := req.Method == http.MethodGet
 	return &wholeEvents{Closer: body, lines: bufio.NewReader(body), see: func(event []byte) []byte {
 		data := dataOf(event)
+		if mayAnnounce && len(data) > 0 {
+			mayAnnounce = false // only the first event does
+			t.noteAnnouncement(req, event)
+		}
 		h := readHead(bytes.NewReader(data))
 		if owner != nil {
 			owner.note(func(seen *exchange) { seen.largestEvent = max(seen.largestEvent, len(event)) })
@@ -80,6 +85,15 @@ func (w *wholeEvents) nextEvent() ([]byte, error) {
 		}
 	}
 	return event, nil
+}
+
+func nameOfEvent(event []byte) string {
+	for line := range bytes.Lines(event) {
+		if name, ok := bytes.CutPrefix(line, []byte("event:")); ok {
+			return string(bytes.TrimSpace(name))
+		}
+	}
+	return ""
 }
 
 // dataOf joins the data lines of an event. It copies only if there are several.

@@ -3,9 +3,7 @@ package delivery
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -44,6 +42,8 @@ type httpTransport struct {
 	onHTTP1        sync.Map // a host, to whether it last answered over HTTP/1
 	// allowsTasks maps an endpoint to whether its latest handshake allowed tasks.
 	allowsTasks sync.Map
+	// streams maps the URL that an open stream of the older SSE transport posts to, to its own.
+	streams sync.Map
 }
 
 // An httpOutcome is what became of one POST.
@@ -94,7 +94,7 @@ func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error)
 
 // carry sends an attempt's own request.
 func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*http.Response, error) {
-	attempt.noteWire(&t.observer, endpointOf(req))
+	attempt.noteWire(&t.observer, t.endpointOf(req))
 	t.observer.follow(attempt, channelOf(req))
 	attempt.sending(func() bool { return continuesRound(req) })
 
@@ -123,6 +123,11 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 	if outcome.status != 0 {
 		// go-sdk may now ask a person to sign in, which is not the server's silence.
 		attempt.answered()
+	}
+	if !isStreamable(req) && attempt.exchange().redirected && isPage(resp) {
+		// The older SSE transport would take the page for the server's receipt, and wait for ever.
+		_ = resp.Body.Close()
+		return nil, errBadResponse
 	}
 	if attempt.isDial() || !isStreamable(req) {
 		return resp, nil
@@ -162,18 +167,9 @@ func isStreamable(req *http.Request) bool {
 	return strings.Contains(req.Header.Get("Accept"), eventStream)
 }
 
-// endpointOf names where a request goes. The older SSE transport has a URL for each
-// session, so there only the host counts.
-func endpointOf(req *http.Request) string {
-	if !isStreamable(req) {
-		return req.URL.Host
-	}
-	endpoint := req.URL.Host + strings.TrimSuffix(req.URL.Path, "/")
-	if req.URL.RawQuery != "" {
-		// A query may choose the project, and may also hold a token.
-		endpoint += fmt.Sprintf("?%.8x", sha256.Sum256([]byte(req.URL.RawQuery)))
-	}
-	return endpoint
+// isPage reports whether a successful answer is one for a person to read.
+func isPage(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusOK && mediaTypeOf(resp) == "text/html"
 }
 
 func channelOf(req *http.Request) string { return req.URL.Host + " " + req.Header.Get(sessionHeader) }

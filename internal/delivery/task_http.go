@@ -30,7 +30,7 @@ func (t *httpTransport) editPost(req *http.Request, attempt *Attempt) *http.Requ
 	if json.NewDecoder(original).Decode(&message) != nil {
 		return req
 	}
-	serverAllows, _ := t.allowsTasks.Load(endpointOf(req))
+	serverAllows, _ := t.allowsTasks.Load(t.endpointOf(req))
 	out, edited := attempt.editRequest(message["params"], serverAllows == true)
 	if !edited {
 		return req
@@ -88,7 +88,7 @@ func withData(event, data []byte) []byte {
 
 // watchHandshake notes whether the server's answer to initialize allows tasks.
 func (t *httpTransport) watchHandshake(req *http.Request, resp *http.Response) {
-	endpoint := endpointOf(req)
+	endpoint := t.endpointOf(req)
 	note := func(response []byte) {
 		var message struct{ Result json.RawMessage }
 		if json.Unmarshal(response, &message) == nil && message.Result != nil {
