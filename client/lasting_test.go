@@ -106,6 +106,20 @@ func TestDeadRefreshTokenIsAStop(t *testing.T) {
 	}
 }
 
+func TestSessionForgottenWithA401IsReplacedWhereNobodyCanSignIn(t *testing.T) {
+	server := newServer(t, &clienttest.Options{ProtocolVersion: stateful})
+	url := listen(t, server).URL
+	c := connect(t, func(ctx context.Context) (*mcp.ClientSession, error) {
+		return newSDKClient(nil).Connect(ctx, &mcp.StreamableClientTransport{
+			Endpoint: url, OAuthHandler: new(account), DisableStandaloneSSE: true, HTTPClient: &http.Client{Transport: client.HTTPTransport(nil)},
+		}, &mcp.ClientSessionOptions{ProtocolVersion: stateful})
+	}, &client.Options{Retry: quick})
+	c.Do(t.Context(), call("read", ""))
+	server.ForgetSessions(answer(401, "Unauthorized: unknown session"))
+	c.Do(t.Context(), call("read", ""))
+	wantEqual(t, "the next call's error", c.Do(t.Context(), call("read", "")).Err(), nil)
+}
+
 func TestRedirectToASignInPageIsAStop(t *testing.T) {
 	for _, status := range []int{302, 303, 307} {
 		for _, location := range []string{"/login?next=/mcp", "/ServiceLogin", "/oauth2/start", "/u?client_id=1&redirect_uri=x"} {

@@ -180,7 +180,8 @@ func (a *Attempt) readStatus(rules *classify.Rules, err error, last httpOutcome)
 	}
 	report := readResponse(rules, response)
 	report.Replayed = last.header.Get("Idempotent-Replayed") == "true"
-	if signInFailed(err, last.status) {
+	blamesSession := last.header.Get("WWW-Authenticate") == "" && mentionsSession(string(last.body))
+	if signInFailed(err, last.status) && !blamesSession {
 		// A check of the session would only ask the same person again.
 		report.Suspicion = NoSuspicion
 	}
