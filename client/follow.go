@@ -255,32 +255,38 @@ func (f *follower) stopFor(code string, status job.Status) *delivery.Report {
 func willPass(trouble *delivery.Report) bool {
 	verdict := &trouble.Verdict
 	serverAnswered := verdict.RPCCode != 0 || verdict.Status != 0 || trouble.Result != nil
+	isCrash := serverAnswered && verdict.Class == classify.Stop && trouble.Fate == resend.MayHaveRun
+	isErrorUnder500 := verdict.RPCCode != 0 && verdict.Status == http.StatusInternalServerError
 	switch {
+	case isCrash, isErrorUnder500:
+		// A crash stops a call, but is also all that a server says while its database is away.
+		// Some servers throw, though, when they do not know a job.
+		return !saysUnknown.MatchString(verdict.Message())
 	case verdict.Class == classify.RetrySameCall:
 		return true
 	case trouble.FromEndpoint && verdict.Status == http.StatusNotFound:
 		// A router says this while it has no server to route to.
 		return true
-	case serverAnswered && verdict.Class == classify.Stop && trouble.Fate == resend.MayHaveRun:
-		// A crash stops a call, but is also all that a server says while its database is away.
-		// Some servers throw, though, when they do not know a job.
-		return !saysUnknown.MatchString(verdict.Message())
 	default:
 		return false
 	}
 }
 
-var saysUnknown = regexp.MustCompile(`(?i)not[ _]found|no such (?:task|job)|unknown (?:task|job)|(?:task|job) (?:has )?expired`)
+var saysUnknown = regexp.MustCompile(`(?i)not[ _]found|no rows|\b(?:no|no such|unknown|invalid|expired) (?:task|job)|` +
+	`(?:task|job)\b.* (?:expired|does not exist|doesn't exist)`)
 
-// willLast reports whether a poll's failure is a plain refusal that takes a person to mend.
+// willLast reports whether a poll's failure is one that another poll would meet again.
 func willLast(trouble *delivery.Report) bool {
-	return trouble.Verdict.Class == classify.Stop && trouble.Fate != resend.MayHaveRun
+	isPlainRefusal := trouble.Verdict.Class == classify.Stop && trouble.Fate != resend.MayHaveRun
+	return isPlainRefusal || trouble.Verdict.Code == CodeResultTooLarge
 }
 
 // cannotFollow turns a poll's failure into the end of the wait. It says nothing of the job,
 // which may have done its work.
 func cannotFollow(trouble delivery.Report) *delivery.Report {
-	if trouble.Verdict.Class != classify.Stop || trouble.Verdict.Code == "" {
+	switch verdict := trouble.Verdict; {
+	case verdict.Code == CodeResultTooLarge:
+	case verdict.Class != classify.Stop, verdict.Code == "":
 		// What the server finds wrong with the request is the job that it names.
 		trouble.Verdict.Code = CodeJobLost
 	}

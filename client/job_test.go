@@ -125,6 +125,30 @@ func TestJobThatCannotBeFollowed(t *testing.T) {
 	}
 }
 
+func TestPollThatWouldFailAgainEndsTheWait(t *testing.T) {
+	thrown := func(status int, message string) clienttest.Step {
+		return answer(status, `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32603,"message":"`+message+`"}}`)
+	}
+	for name, test := range map[string]struct {
+		step  clienttest.Step
+		want  ending
+		polls int
+	}{
+		"under a 500":       {thrown(500, "Job not found"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"no job":            {thrown(200, "No job with that ID"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"does not exist":    {thrown(200, "job r 1 does not exist"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"a passing failure": {thrown(500, "the database is away"), succeeded(1), 6},
+		"too large":         {answer(200, "{", "Content-Length", "70000000"), stoppedInDoubt(client.CodeResultTooLarge, 1), 1},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, opts := newRenderer(t, `{"phase":"ready"}`)
+			server.Script("look", times(5, test.step)...)
+			wantEnding(t, connect(t, server.Dial, opts).DoAndWait(t.Context(), call("render", ""), nil), test.want)
+			wantEqual(t, "polls", len(server.Requests("look")), test.polls)
+		})
+	}
+}
+
 func TestSumesDescription(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		server := newServer(t, nil)
