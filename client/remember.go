@@ -3,6 +3,7 @@ package client
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -127,12 +128,23 @@ func (c *call) updateGuard(t *ticket, s *standing) {
 		// The call was held back, so its tool has not failed.
 	case verdict.Throttle, verdict.InFlight, verdict.Code == CodeCanceled:
 		// The model was told to repeat the call, or the program cut it short.
-	case verdict.Class == classify.RetrySameCall && s.last.Fate != resend.MayHaveRun:
-		// The server is busy or away.
+	case isBusyOrAway(&s.last):
 	case delivery.AsksForInput(s.last.Result):
 	default:
 		c.runs.NoteFailure(t.inRun, describeFailure(&s.last), c.scope.writes.Load())
 	}
+}
+
+// saysBusy matches the codes with which a server says that it cannot serve for now.
+var saysBusy = regexp.MustCompile(`(?i)busy|unavailable|transient|temporar|http_(?:424|503|529)`)
+
+// isBusyOrAway reports whether a failure is the server's state, and says nothing of the call.
+// A crash or a timeout may be the call's own doing, and come each time.
+func isBusyOrAway(failure *delivery.Report) bool {
+	if failure.Verdict.Class != classify.RetrySameCall {
+		return false
+	}
+	return failure.Fate != resend.MayHaveRun || saysBusy.MatchString(failure.Verdict.Code)
 }
 
 // describeFailure returns all by which one failure can differ from another.
