@@ -122,6 +122,26 @@ func TestPaidToolsUnexplainedErrorMayHaveRun(t *testing.T) {
 	})
 }
 
+func TestPaidToolIsNotReadOnlyOnTheServersWord(t *testing.T) {
+	for name, test := range map[string]struct {
+		opts       client.Options
+		executions int
+	}{
+		"paid":                   {client.Options{Tools: map[string]client.Tool{"read": {Paid: new(true)}}}, 1},
+		"and read-only too":      {client.Options{Tools: map[string]client.Tool{"read": {Paid: new(true), ReadOnly: new(true)}}}, 3},
+		"among all of its tools": {client.Options{AllTools: client.Tool{Paid: new(true)}}, 3},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server, c := wrap(t, &test.opts)
+			server.Script("read", clienttest.LoseReply())
+			for range 2 {
+				c.Do(client.WithOperation(t.Context(), "op"), call("read", ""))
+			}
+			wantEqual(t, "executions", server.Executions("read"), test.executions)
+		})
+	}
+}
+
 func storingFailure(code string, failures int32) clienttest.Tool {
 	var runs atomic.Int32
 	return clienttest.Tool{Name: "pay", TakesKey: true, StoresFailures: true, Try: func(json.RawMessage) (map[string]any, error) {

@@ -25,6 +25,8 @@ type Tool struct {
 	Idempotent *bool
 	// Paid says that a duplicate would be costly, so an error that no rule explains counts as
 	// one that may have run. Most servers report a crash after the work in just that way.
+	// In [Options.Tools] it also overrules a server that marks the tool read-only, since each
+	// call then still costs money.
 	Paid *bool
 	// Job says how [Client.DoAndWait] follows the jobs that the tool starts.
 	Job *JobDescription
@@ -93,10 +95,11 @@ func (o *Options) overridesTakesKey(name string) bool {
 
 // override lays the user's word over what the server declared of a tool.
 func (o *Options) override(name string, declared toolFacts) toolFacts {
-	if o.IgnoreAnnotations {
+	own := o.Tools[name]
+	isPaidRead := declared.ReadOnly && own.Paid != nil && *own.Paid
+	if o.IgnoreAnnotations || isPaidRead {
 		declared.ReadOnly, declared.Idempotent = false, false
 	}
-	own := o.Tools[name]
 	facts := o.AllTools.applyTo(declared)
 	if own.TakesKey != nil {
 		// AllTools may have said no to keys, which must not lose this tool's argument.
