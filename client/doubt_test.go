@@ -337,6 +337,11 @@ func TestNestingKeepsTheInnerClientsFacts(t *testing.T) {
 				wantEqual(t, "the repeat is unknown", c.Do(run, call(tool, "")).Unknown, true)
 				wantEqual(t, "requests", len(server.Requests(tool)), 1)
 			}
+
+			op := client.WithOperation(t.Context(), "op")
+			server.Script("read", clienttest.LoseReply())
+			wantEnding(t, c.Do(op, call("read", "")), ending{classify.Stop, "connection_lost", 1, true})
+			wantEnding(t, c.Do(op, call("read", "")), inDoubt)
 		})
 	}
 }

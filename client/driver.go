@@ -67,6 +67,10 @@ func (e *engine) driveAndWait(ctx context.Context, link link, params mcp.Params,
 // callTool takes a tool call through its steps.
 func (c *call) callTool(ctx context.Context) standing {
 	s, cleared := c.admitSendAndSettle(ctx)
+	if c.outer.needsJournal.Swap(false) {
+		// Nothing was sent, and admission now knows that the tool writes.
+		s, cleared = c.admitSendAndSettle(ctx)
+	}
 	if cleared && s.attempts == 0 {
 		// Only an earlier doubt held the call back, and the program has dispelled that.
 		s, _ = c.admitSendAndSettle(ctx)
@@ -117,6 +121,9 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 			return s
 		}
 		s = c.send(ctx, t, conn, s)
+		if c.outer.needsJournal.Load() {
+			return s
+		}
 		if ctx.Err() != nil {
 			// A context ends its children one by one, and the send's may have come first.
 			<-waiting.Done()

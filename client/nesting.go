@@ -23,6 +23,9 @@ type outerCall struct {
 	// These say what became of the calls that an inner client made as calls of its own.
 	// One may be this very call, renamed by a decorator.
 	innerDoubt, innerGaveUp atomic.Bool
+	// needsJournal means that an inner client has sent an operation back unsent, because it
+	// was taken for a read and so is not in the journal.
+	needsJournal atomic.Bool
 
 	mu sync.Mutex
 	// facts is what the attempt under way takes the tool for, and isRepeat whether it relies
@@ -134,7 +137,11 @@ func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string
 	if facts != outer.facts {
 		outer.inner, outer.tool = e.opts, tool
 	}
+	isTakenForRead := outer.facts.ReadOnly && !facts.ReadOnly
 	switch {
+	case isTakenForRead && !outer.isRepeat && scopeOf(ctx).inOperation:
+		outer.needsJournal.Store(true)
+		return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
 	case !outer.isRepeat, facts.ReadOnly:
 	case moved:
 		return delivery.Stopped(CodeServerChanged, errServerChanged)
