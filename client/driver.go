@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"time"
 
@@ -138,6 +139,7 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 		loop.Release()
 		if !again {
 			s = s.stopTrying(waiting.Context, loop.Err(), loop.Wait())
+			c.noteOutage(&s.last)
 		}
 		s.reported = c.reportAttempt(ctx, &s, wait, again)
 		if !again {
@@ -279,6 +281,20 @@ func kindOfRetry(s *standing) retry.Kind {
 		return retry.Fault
 	default:
 		return retry.Busy
+	}
+}
+
+// shortestOutage is the longest that a restart is taken to last.
+const shortestOutage = 10 * time.Second
+
+// noteOutage tells the source of a call that has tried in vain for as long as any other would.
+func (c *call) noteOutage(last *delivery.Report) {
+	if last.Verdict.Code != CodeConnectFailed || !errors.Is(last.GaveUp, retry.ErrAttempts) {
+		return
+	}
+	hasOwnPolicy := c.limits.retry != c.opts.Retry
+	if !hasOwnPolicy && time.Since(c.began) >= shortestOutage {
+		c.link.GiveUp(*last)
 	}
 }
 

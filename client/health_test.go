@@ -219,6 +219,52 @@ func TestOutage(t *testing.T) {
 	}
 }
 
+func TestOutageOfABorrowedSession(t *testing.T) {
+	for _, how := range []string{"Wrap", "Middleware"} {
+		bubble(t, how, func(t *testing.T) {
+			sdk := newSDKClient(nil)
+			if how == "Middleware" {
+				sdk.AddSendingMiddleware(client.Middleware(nil))
+			}
+			server := newServer(t, &clienttest.Options{Client: sdk})
+			var session client.Session = dial(t, server)
+			if how == "Wrap" {
+				session = client.Wrap(session, nil)
+			}
+			send := func() error {
+				_, err := session.CallTool(t.Context(), call("send", ""))
+				return err
+			}
+			wantEqual(t, "before", send(), nil)
+
+			server.Outage(5 * time.Minute)
+			_ = send()
+			for range 10 {
+				time.Sleep(25 * time.Second)
+				start := time.Now()
+				failure, _ := errors.AsType[*client.Error](send())
+				wantEnding(t, failure.Outcome, ending{classify.RetrySameCall, "connect_failed", 1, false})
+				wantEqual(t, "has a wait", failure.Outcome.Wait > 0, true)
+				wantEqual(t, "is prompt", time.Since(start) < 100*time.Millisecond, true)
+			}
+			if c, ok := session.(*client.Client); ok {
+				wantEqual(t, "is up", c.Health() == nil, false)
+			}
+
+			time.Sleep(time.Minute)
+			wantEqual(t, "after", send(), nil)
+			server.Outage(2 * time.Second)
+			wantEqual(t, "during a restart", send(), nil)
+
+			server.Outage(time.Minute)
+			_ = send()
+			time.Sleep(time.Hour)
+			server.Outage(2 * time.Second)
+			wantEqual(t, "during a restart after a return that nobody saw", send(), nil)
+		})
+	}
+}
+
 func TestProbeFindsTheServerWithoutACall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := newServer(t, nil)

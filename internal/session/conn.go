@@ -51,7 +51,8 @@ type State struct {
 	located   atomic.Bool // see Conn.Locate
 	taskTools sync.Map    // has the name of each tool that can run as a task
 
-	hasCancelled atomic.Bool // a request on it has ended with its context
+	hasCancelled atomic.Bool            // a request on it has ended with its context
+	outage       atomic.Pointer[outage] // the latest, if the session is borrowed
 
 	watching sync.Once
 	ended    chan struct{} // made by watch; closed when the session has ended

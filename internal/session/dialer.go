@@ -200,6 +200,9 @@ func tooLate(ctx context.Context, dial, until time.Time) bool {
 	return !until.IsZero() && !dial.Before(until)
 }
 
+// GiveUp implements [Source]. A dialer goes by its own dials.
+func (*Dialer) GiveUp(delivery.Report) {}
+
 // Bind implements [Source]: Close cuts off the calls.
 func (d *Dialer) Bind(ctx context.Context) (context.Context, func()) { return Bind(ctx, d.lifetime) }
 

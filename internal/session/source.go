@@ -14,7 +14,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
@@ -29,6 +28,8 @@ type Source interface {
 	// Review looks into a failure that came after the given wait. It returns the
 	// report, corrected by what it has found out about the session.
 	Review(ctx context.Context, conn *Conn, failure delivery.Report, waited time.Duration) delivery.Report
+	// GiveUp notes that a call has used up the client's retries without reaching the server.
+	GiveUp(failure delivery.Report)
 	// Bind returns a context that also ends when the source cuts off its calls.
 	Bind(ctx context.Context) (context.Context, func())
 	// Keep notes a request that has set something up on conn, such as a subscription,
@@ -36,41 +37,6 @@ type Source interface {
 	Keep(conn *Conn, params mcp.Params)
 	// Health returns nil, or why the source has no session.
 	Health() *delivery.Report
-}
-
-// Borrow returns a source of one session, which it never replaces or closes.
-func Borrow(conn *Conn) Source { return borrowed{conn} }
-
-type borrowed struct{ conn *Conn }
-
-func (b borrowed) Acquire(context.Context, time.Time) (*Conn, *delivery.Report) {
-	if failure := b.Health(); failure != nil {
-		return nil, failure
-	}
-	return b.conn, nil
-}
-
-func (b borrowed) Review(_ context.Context, conn *Conn, failure delivery.Report, _ time.Duration) delivery.Report {
-	if conn.hasEnded(failure.Suspicion) && failure.Verdict.Class == classify.RetrySameCall {
-		// No other session will come, so the same call cannot work later.
-		failure.Verdict.Class = classify.Stop
-	}
-	return failure
-}
-
-func (borrowed) Bind(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
-
-func (borrowed) Keep(*Conn, mcp.Params) {}
-
-func (b borrowed) Health() *delivery.Report {
-	switch {
-	case b.conn.caller == nil:
-		return delivery.Stopped(delivery.CodeNoSession, ErrNil)
-	case b.conn.is(dead):
-		return delivery.Stopped(delivery.CodeSessionClosed, mcp.ErrConnectionClosed)
-	default:
-		return nil
-	}
 }
 
 // Bind returns a context that ends with ctx, or with [delivery.ErrClosed] when
