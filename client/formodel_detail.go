@@ -22,6 +22,8 @@ const (
 	// maxDetailVisits bounds the walk over a large result.
 	maxDetailVisits = 1000
 	maxLinks        = 3
+	// maxLead is the length of the longest string that is taken for the name of a value.
+	maxLead = 128
 )
 
 // A detail is one value in a failure's structured content, under the names that lead to it.
@@ -34,7 +36,7 @@ func (o *Outcome) structuredDetail(shown string) []string {
 		return nil
 	}
 	walk := detailWalk{isNews: func(value string) bool { return value != o.Code && !isShown(shown, value) }}
-	walk.visit("", jsonvalue.Object(o.Result.StructuredContent), 0)
+	walk.visit("", nil, jsonvalue.Object(o.Result.StructuredContent), 0)
 	details := walk.found
 
 	// The short values take their room first, so that one long log cannot crowd them out.
@@ -69,7 +71,10 @@ type detailWalk struct {
 	visits int
 }
 
-func (w *detailWalk) visit(path string, value any, depth int) {
+// visit walks a value. Its leads are the names that it has besides its path, each as a text
+// would put it before the value. They serve only for masking and are never added to the
+// path, since what seems to be a name may be a secret itself.
+func (w *detailWalk) visit(path string, leads []string, value any, depth int) {
 	if w.visits++; w.isDone() || depth > maxDetailDepth {
 		return
 	}
@@ -77,18 +82,81 @@ func (w *detailWalk) visit(path string, value any, depth int) {
 	case nil:
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			w.visit(strings.TrimPrefix(path+"."+name, "."), value[name], depth+1)
+			if w.isDone() {
+				return
+			}
+			w.visit(strings.TrimPrefix(path+"."+name, "."), slices.Concat(leads, memberLeads(value, name)), value[name], depth+1)
 		}
 	case []any:
 		for i := 0; i < len(value) && !w.isDone(); i++ {
-			w.visit(path, value[i], depth+1)
+			w.visit(path, slices.Concat(leads, itemLeads(value, i)), value[i], depth+1)
 		}
 	default:
 		restatesFailure := value == false && slices.Contains([]string{"ok", "success"}, path)
 		if text := fmt.Sprint(value); text != "" && !restatesFailure && w.isNews(text) {
-			w.found = append(w.found, detail{path, text})
+			w.found = append(w.found, detail{path, maskAfter(leads, text)})
 		}
 	}
+}
+
+// memberLeads returns the names of a member that is called only "value" or the like, as in
+// {"name": "X-Api-Key", "value": "…"}. APIs keep the name under many keys, so any short
+// string beside the member counts.
+func memberLeads(object map[string]any, key string) []string {
+	lower := strings.ToLower(key)
+	holdsValue := strings.Contains(lower, "value") || slices.Contains([]string{"val", "v", "input"}, lower)
+	if !holdsValue {
+		return nil
+	}
+	var leads []string
+	for _, other := range slices.Sorted(maps.Keys(object)) {
+		sibling := object[other]
+		if path, isList := sibling.([]any); isList && len(path) > 0 {
+			// Validators give a field as a list of the names that lead to it.
+			sibling = path[len(path)-1]
+		}
+		if other != key && len(leads) < maxDetailValues {
+			leads = append(leads, asLead(sibling, ": ")...)
+		}
+	}
+	return leads
+}
+
+// itemLeads returns the item before the one at i, which may be its name.
+func itemLeads(list []any, i int) []string {
+	switch {
+	case i == 0:
+		return nil
+	case len(list) == 2:
+		return asLead(list[0], ": ")
+	default:
+		// A longer list may alternate names and values, or hold only names. After a comma,
+		// masking spares a value that is an ordinary word.
+		return asLead(list[i-1], ", ")
+	}
+}
+
+func asLead(value any, joiner string) []string {
+	name, isString := value.(string)
+	if !isString || len(name) > maxLead {
+		return nil
+	}
+	return []string{name + joiner}
+}
+
+// maskAfter hides the whole of a value that any of its leads shows to be a secret.
+func maskAfter(leads []string, value string) string {
+	if len(leads) == 0 {
+		return value
+	}
+	// Cleaning the value first leaves only what a lead adds. Its start is enough to judge by.
+	start := untrusted.Clean(value, maxLead)
+	for _, lead := range leads {
+		if !strings.HasSuffix(untrusted.Clean(lead+start, maxDetail), start) {
+			return "[redacted]"
+		}
+	}
+	return value
 }
 
 func (w *detailWalk) isDone() bool {

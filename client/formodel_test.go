@@ -47,6 +47,29 @@ func TestForModel(t *testing.T) {
 			step: structured("The build failed.", `{"ok":false,"output":"line 12:\nno name totl","auth":{"password":"swordfish"},"note":"The build failed."}`),
 			has:  []string{"output: line 12:\nno name totl", "auth.password: "}, lacks: []string{"ok:", "swordfish", "note:"},
 		},
+		"secrets in objects of a name and a value": {
+			step: structured("No.", `{"headers":[{"name":"X-Api-Key","value":"q7Zk2Lm9Xw4Tb8Rn"},{"name":"Accept","value":"text/csv"}],
+				"env":[{"Key":"DB_PASSWORD","Value":"correct horse"},{"key":"client_secret","value":{"stringValue":"marlin"}}]}`),
+			has: []string{"X-Api-Key", "text/csv"}, lacks: []string{"q7Zk", "correct", "horse", "marlin"}, maxBytes: 500,
+		},
+		"secrets that a validator repeats": {
+			step: structured("No.", `{"a":[{"field":"password","rejectedValue":"swordfish"},{"loc":["body","api_key"],"input":"marlin"},
+				{"field":"colour","rejectedValue":"mauve"},{"name":"page_token","value":"second"}]}`),
+			has: []string{"mauve", "second"}, lacks: []string{"swordfish", "marlin"}, maxBytes: 500,
+		},
+		"secrets in pairs": {
+			step: structured("No.", `{"headers":[["Authorization","Token marlin"],["Cookie",["sid=halibut"]],["Accept","text/csv"]],
+				"raw":["Host","kiln","X-Api-Key","q7Zk2Lm9Xw4Tb8Rn"],"required":["user","password","email"]}`),
+			has: []string{"text/csv", "kiln", "email"}, lacks: []string{"marlin", "halibut", "q7Zk"}, maxBytes: 500,
+		},
+		"a secret where a name could be": {
+			step: structured("No.", `{"password":["swordfish","marlin"],"a":{"api_key":"halibut","value":3}}`),
+			has:  []string{"a.value: 3"}, lacks: []string{"swordfish", "marlin", "halibut"},
+		},
+		"secrets in pairs that the text repeats": {
+			step:  errorText(`{"a":[{"value":"q7Zk2Lm9Xw4Tb8Rn","name":"X-Api-Key"},{"key":"password","value":"swordfish"},["X-Api-Key","h3Vd8Pq1Zr6Ys2Kc"]]}`),
+			lacks: []string{"q7Zk", "swordfish", "h3Vd"},
+		},
 		"long detail": {
 			step: structured("", `{"a_log":"`+long+`","file":"main.go","</server_text>":1}`),
 			has:  []string{"file: main.go", "a_log: é"}, maxBytes: 2300,

@@ -13,10 +13,10 @@ type span struct {
 	start, end int
 }
 
-// maskSecrets masks what any of four finders takes for a secret. Each reads the
+// maskSecrets masks what any of five finders takes for a secret. Each reads the
 // original text, so their order does not matter.
 func maskSecrets(text string) string {
-	secrets := slices.Concat(findVendorKeys(text), findInForms(text), findNamed(text), findUnnamed(text))
+	secrets := slices.Concat(findVendorKeys(text), findInForms(text), findNamed(text), findNamedLater(text), findUnnamed(text))
 	slices.SortFunc(secrets, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 
 	var masked strings.Builder

@@ -150,3 +150,27 @@ func joinerOf(before, after string) (_ joiner, length int, ok bool) {
 	}
 	return 0, 0, false
 }
+
+var (
+	valueLabel = regexp.MustCompile(`(?i)\bvalue` + quote + `? ?[:=] ?`)
+	laterName  = regexp.MustCompile(`^` + quote + `?[,\s]+` + quote + `?(?i:name|key)` + quote + `? ?[:=] ?` + quote + `?([A-Za-z][\w.-]*)`)
+)
+
+// findNamedLater finds the secrets in objects that give the value before its name, as
+// {"value": "…", "name": "X-Api-Key"} does.
+func findNamedLater(text string) []span {
+	var secrets []span
+	for _, label := range valueLabel.FindAllStringIndex(text, -1) {
+		start := label[1]
+		value := readValue(text[start:min(len(text), start+longestToken)])
+		name := laterName.FindStringSubmatch(value.rest)
+		if name == nil {
+			continue
+		}
+		needed, namesSecret := neededLook[kindOf("", splitWords(name[1]))]
+		if namesSecret && value.look(assigned) >= needed[assigned] {
+			secrets = append(secrets, span{start + value.start, start + value.end})
+		}
+	}
+	return secrets
+}

@@ -58,6 +58,8 @@ func TestCodesAreNotCredentials(t *testing.T) {
 
 func TestCleanMasks(t *testing.T) {
 	for text, want := range map[string]string{
+		`{"value":"marlin","name":"DB_PASSWORD"}`:                                `{"value":"[redacted]","name":"DB_PASSWORD"}`,
+		`{"value":"text/csv","name":"Accept"}`:                                   `{"value":"text/csv","name":"Accept"}`,
 		"Authorization: Bearer abcdef":                                           "Authorization: Bearer [redacted]",
 		"sent Basic dXNlcjpwYXNz, refused":                                       "sent Basic [redacted], refused",
 		"postgres://ann:p@ss@db/x failed":                                        "postgres://ann:[redacted]@db/x failed",
