@@ -86,6 +86,8 @@ var commonCodes = []group{
 	{"HTTP", fault, `http_408 http_500 http_502 http_503 http_504 http_529`},
 	{"HTTP", fix, `http_400 http_404 http_409 http_413 http_422`},
 	{"HTTP", stop, `http_401 http_402 http_403 http_405 http_407 http_451 http_501 http_505`},
+	// A gateway or Google says so of a request that was cancelled while it ran.
+	{"HTTP", crash, `http_499`},
 
 	{"gRPC", midway, `RESOURCE_EXHAUSTED`},
 	{"gRPC", fault, `UNAVAILABLE DEADLINE_EXCEEDED`},

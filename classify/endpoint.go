@@ -12,6 +12,8 @@ const (
 	statusColdStart = http.StatusFailedDependency
 	// statusOverloaded is Anthropic's, and has spread.
 	statusOverloaded = 529
+	// statusCancelled is nginx's and Google's, for a request that was given up midway.
+	statusCancelled = 499
 )
 
 // readEndpoint reads an HTTP failure of the MCP endpoint itself.
@@ -132,6 +134,8 @@ func isFaultStatus(status int) bool {
 	switch status {
 	case http.StatusNotImplemented, http.StatusServiceUnavailable, http.StatusHTTPVersionNotSupported, statusOverloaded:
 		return false
+	case http.StatusRequestTimeout, statusCancelled:
+		return true
 	}
-	return status == http.StatusRequestTimeout || status/100 == 5
+	return status/100 == 5
 }

@@ -48,6 +48,8 @@ func TestEndpointAnswers(t *testing.T) {
 		{502, "Retry-After: 2", "", "retry http_502 2s may-have-run"},
 		{504, "", `{"status":429}`, "retry http_504 may-have-run"},
 		{408, "", "", "retry http_408 may-have-run"},
+		{499, "", "", "stop http_499 may-have-run"},
+		{499, "", `{"code":"bad_input"}`, "fix bad_input may-have-run"},
 		{522, "", "", "retry http_522 may-have-run"},
 		{501, "", "", "stop http_501"},
 		{505, "", "", "stop http_505"},

@@ -22,6 +22,9 @@ var (
 		total size length limit max maximum min minimum value page version balance quantity bytes`)
 )
 
+// statusCancelled is nginx's and Google's, and unknown to net/http.
+const statusCancelled = 499
+
 // otherReasons are the reason phrases in use besides those of net/http.
 var otherReasons = map[int][]string{
 	http.StatusUnauthorized:          {"unauthorised"},
@@ -30,6 +33,7 @@ var otherReasons = map[int][]string{
 	http.StatusInternalServerError:   {"internal error"},
 	http.StatusServiceUnavailable:    {"service temporarily unavailable"},
 	http.StatusGatewayTimeout:        {"gateway time out"},
+	statusCancelled:                  {"client closed request", "cancelled"},
 }
 
 func isStatusLabel(word string) bool { return statusLabels[word] }
@@ -42,7 +46,7 @@ func errorStatus(word string) int {
 	status, _ := strconv.Atoi(word)
 	fromProxy := 520 <= status && status <= 530 // Cloudflare's, and Anthropic's 529
 	registered := status >= 400 && http.StatusText(status) != ""
-	if fromProxy || registered {
+	if fromProxy || registered || status == statusCancelled {
 		return status
 	}
 	return 0
