@@ -35,6 +35,8 @@ type group struct {
 var commonCodes = []group{
 	{"mcpretry", crash, codeToolCrashed + " " + codeEmptyResponse + " unknown_task_state"},
 	{"mcpretry", fix, codeInputRequired},
+	// This is either a mistake in the arguments or a crash, and nothing tells which.
+	{"mcpretry", Rule{Class: FixAndRetry, MayHaveRun: true}, codeMaskedError},
 	{"mcpretry", throttled, codeLoadShedding},
 
 	{"common", throttled, `

@@ -206,6 +206,8 @@ func TestCodeAtTheStartOfText(t *testing.T) {
 		"Error executing tool fire":                        "stop tool_crashed may-have-run",
 		"Error executing tool fire: ":                      "stop tool_crashed may-have-run",
 		"Error calling tool 'fire'":                        "stop tool_crashed may-have-run",
+		"An error occurred invoking 'fire'.":               "fix masked_error may-have-run",
+		"An error occurred invoking 'fire': no such kiln.": "fix",
 		"Error executing tool fire: the kiln is small":     "fix",
 	})
 }

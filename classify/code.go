@@ -12,6 +12,7 @@ import (
 // Codes that this package gives to failures that come without one.
 const (
 	codeToolCrashed   = "tool_crashed"
+	codeMaskedError   = "masked_error"
 	codeInputRequired = "input_required"
 	codeLoadShedding  = "load_shedding"
 	codeEmptyResponse = "empty_response"

@@ -16,6 +16,9 @@ var (
 		`|Tool '[^'\s]+' execution failed|Error|ERROR|McpError|ToolError|MCP error (-?\d{1,6})):\s*`)
 	// maskedCrash matches a wrapper alone: a Python SDK hid an exception.
 	maskedCrash = regexp.MustCompile(`^(?:` + pythonWrapper + `):?$`)
+	// maskedError matches all that the C# SDK says of an exception, whether the tool
+	// threw it or its arguments could not be bound.
+	maskedError = regexp.MustCompile(`^An error occurred invoking '[^'\s]+'\.$`)
 
 	statusPrefix  = regexp.MustCompile(`^HTTP(?: error)? ([45]\d\d)(?::|$| [A-Z][A-Za-z ]*(?::|$))`)
 	colonPrefix   = regexp.MustCompile(`^([A-Za-z][\w.-]*)(?:\[(\S{1,256}?)\])?(?::\s|:?$)`)
@@ -84,6 +87,9 @@ func (t *table) readStart(text string) (e evidence, length int) {
 	head := clip(text, maxPatternBytes)
 	if maskedCrash.MatchString(head) {
 		return evidence{code: codeToolCrashed}, len(head)
+	}
+	if maskedError.MatchString(head) {
+		return evidence{code: codeMaskedError}, len(head)
 	}
 	if match := statusPrefix.FindStringSubmatch(head); match != nil {
 		e = t.readQuotedBody(head)
