@@ -131,13 +131,33 @@ func readStatus(o object, e *evidence) {
 	read(response, "status", "statuscode")
 	read(metadata, "httpstatuscode", "httpstatus", "statuscode")
 	read(fromBoto, "httpstatuscode")
-	for _, holder := range []object{o, response, metadata, fromBoto} {
+	holders := []object{o, response, metadata, fromBoto}
+	for _, answer := range keptAnswers(o) {
+		read(answer, "statuscode")
+		holders = append(holders, answer)
+	}
+	for _, holder := range holders {
 		for _, key := range []string{"headers", "httpheaders", "responseheaders"} {
 			if headers := asObject(holder[key]); headers != nil {
 				e.fill(readLimitHeaders(headers).evidence(e.status))
 			}
 		}
 	}
+}
+
+// keptAnswers returns the HTTP answer as the errors of Elasticsearch, Stripe and
+// hapi keep it.
+func keptAnswers(o object) []object {
+	answers := []object{asObject(o["meta"]), asObject(o["raw"])}
+	// An "output" may also be what a function that the tool ran returned. Unless it
+	// has hapi's shape, its status may add doubt but must not pass for a refusal.
+	output := asObject(o["output"])
+	status, _ := asInteger(output["statuscode"])
+	fromHapi := o["isboom"] != nil || asObject(output["payload"])["statuscode"] != nil
+	if fromHapi || isFaultStatus(int(status)) {
+		answers = append(answers, output)
+	}
+	return answers
 }
 
 // readNames reads the code of o, and the kinds beside it.
