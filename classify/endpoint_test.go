@@ -74,6 +74,8 @@ func TestEndpointAnswers(t *testing.T) {
 		{429, "X-RateLimit-Reset: 600\nRetry-After: 2", "", "retry http_429 2s throttle"},
 		{429, "RateLimit: limit=9, remaining=0, reset=5", "", "retry http_429 5s throttle"},
 		{429, "RateLimit: \"day\";r=70;t=600\nRateLimit: \"burst\";r=0;t=4", "", "retry http_429 4s throttle"},
+		{429, `RateLimit: "burst";t=9;r=0, "day";t=600;r=70`, "", "retry http_429 9s throttle"},
+		{429, "RateLimit: reset=5, limit=9, remaining=0", "", "retry http_429 5s throttle"},
 		{429, "", "You exceeded your current quota.", "stop quota_exceeded inferred"},
 		{503, "X-RateLimit-Remaining: 7\nX-RateLimit-Reset: 60", "", "retry http_503 may-have-run"},
 

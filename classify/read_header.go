@@ -88,18 +88,32 @@ func resetWait(v any, now time.Time) time.Duration {
 // "limit=9, remaining=0, reset=5" and `"burst";r=0;t=5, "day";r=70;t=600`. It
 // returns the longest wait among the limits that are spent.
 func readRateLimit(value string) (spent bool, reset time.Duration) {
-	thisSpent := false
-	for param := range strings.FieldsFuncSeq(clip(value, maxPatternBytes), isParamSeparator) {
+	value = clip(value, maxPatternBytes)
+	limits := strings.Split(value, ",")
+	if strings.Contains(value, "remaining=") {
+		// The older form has one limit, with commas between its parameters.
+		limits = []string{value}
+	}
+	for _, limit := range limits {
+		if thisSpent, thisReset := readOneLimit(limit); thisSpent {
+			spent, reset = true, max(reset, thisReset)
+		}
+	}
+	return spent, reset
+}
+
+// readOneLimit reads the parameters of a limit, which may come in any order.
+func readOneLimit(limit string) (spent bool, reset time.Duration) {
+	for param := range strings.FieldsFuncSeq(limit, isParamSeparator) {
 		key, text, _ := strings.Cut(param, "=")
 		n, isNumber := asNumber(text)
 		switch strings.TrimSpace(key) {
 		case "r", "remaining":
-			thisSpent = isNumber && n == 0
-			spent = spent || thisSpent
-		case "t", "reset":
-			if thisSpent {
-				reset = max(reset, scaleWait(n, time.Second))
+			if isNumber && n == 0 {
+				spent = true
 			}
+		case "t", "reset":
+			reset = max(reset, scaleWait(n, time.Second))
 		}
 	}
 	return spent, reset
