@@ -37,15 +37,25 @@ func ParseDuration(text string) (time.Duration, bool) {
 // cutDuration reads the numbers with units that a text in lower case starts with.
 func cutDuration(text string) (d time.Duration, rest string, ok bool) {
 	var nanos float64
+	var lastUnit time.Duration
 	for {
-		n, afterNumber, isNumber := cutNumber(text)
+		part, joined := cutJoiner(text)
+		n, afterNumber, isNumber := cutNumber(part)
 		unit, afterUnit := cutUnit(afterNumber)
-		if !isNumber || unit == 0 {
+		// After a comma or "and", only a smaller unit goes on with the same duration.
+		isAnother := joined && unit >= lastUnit
+		if !isNumber || unit == 0 || isAnother {
 			return saturate(nanos), text, ok
 		}
 		nanos += n * float64(unit)
-		text, ok = afterUnit, true
+		text, lastUnit, ok = afterUnit, unit, true
 	}
+}
+
+// cutJoiner drops what a sentence puts between the parts of a duration.
+func cutJoiner(text string) (rest string, joined bool) {
+	rest = strings.TrimPrefix(strings.TrimPrefix(text, ","), " and ")
+	return rest, len(rest) < len(text)
 }
 
 func cutNumber(text string) (n float64, rest string, ok bool) {

@@ -50,13 +50,14 @@ func TestParseDuration(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"1m30s": 90 * time.Second, ".5h": 30 * time.Minute, "+3µs": 3000, "1 hour 2 mins": 62 * time.Minute,
 		"250 Milliseconds": 250 * time.Millisecond, "P1DT2H": 26 * time.Hour, "PT1M": time.Minute,
+		"1 hour and 30 minutes": 90 * time.Minute, "1 day, 2 hours, and 1 min": 26*time.Hour + time.Minute,
 		"2 days": 48 * time.Hour, "9999999999999h": 1<<63 - 1,
 	} {
 		if got, ok := ParseDuration(text); got != want || !ok {
 			t.Errorf("%s: got %v, %t", text, got, ok)
 		}
 	}
-	for _, text := range []string{"", "5", "-5s", "soon", "5s later", "P1M", "3 months", "1.2.3s"} {
+	for _, text := range []string{"", "5", "-5s", "soon", "5s later", "P1M", "3 months", "1.2.3s", "5s, 3 days", ", 5s", "5s and"} {
 		if got, ok := ParseDuration(text); ok {
 			t.Errorf("%s: got %v", text, got)
 		}
