@@ -163,6 +163,21 @@ func TestUnflaggedPreset(t *testing.T) {
 	}
 }
 
+func TestLoneErrorWithNoText(t *testing.T) {
+	rules := newRules(t, classify.Preset("unflagged"), ruleFile("unflagged: [{match: small}]"))
+	for structured, want := range map[string]string{
+		`{"error":"The kiln is cold."}`:           "fix",
+		`{"error":0.02}`:                          "success",
+		`{"error":""}`:                            "success",
+		`{"error":"The kiln is cold.","job":"j"}`: "success",
+		`{"size":"small"}`:                        "success",
+	} {
+		t.Run(structured, func(t *testing.T) {
+			check(t, rules, fromWire(t, `{"content":[],"structuredContent":`+structured+`}`), want)
+		})
+	}
+}
+
 func TestOwnUnflaggedMatchers(t *testing.T) {
 	rules := newRules(t, ruleFile(`
 tools:

@@ -93,6 +93,10 @@ func (m matcher) matches(members map[string]any, text string) bool {
 			return false
 		}
 	}
+	if m.match != nil && m.only != nil && text == "" {
+		// The keys have fixed the shape, so the JSON can stand in for the missing text.
+		text = string(encode(members))
+	}
 	return m.match == nil || m.match.MatchString(clip(text, maxPatternBytes))
 }
 
