@@ -26,13 +26,11 @@ func (ts tokens) nameAt(i int) string {
 	case previous == "sqlstate", ts.followsLabel(i, "sqlstate"):
 		return "sqlstate_" + name
 	case strings.HasSuffix(raw[:dot+1], "StatusCode."):
-		return name // gRPC for Python
+		return name // a member of an enumeration, as in HttpStatusCode.BadGateway
 	case ts.followsLabel(i, "code"), ts.followsLabel(i, "occurred"):
-		// gRPC for Go puts "desc" after the code.
-		stands := ts.isBreak(i+1) || ts.word(i+1) == "desc"
-		return onlyIf(stands && !startsWithDigit(name), name)
+		return onlyIf(ts.isBreak(i+1) && !startsWithDigit(name), name)
 	case startsWithDigit(previous) && ts.startsClause(i-1):
-		// gRPC for Node puts the number first: "14 UNAVAILABLE: …".
+		// A name may follow its number: "1008 INSUFFICIENT_FUNDS: …".
 		return onlyIf(ts.isBreak(i+1) && isCodeLike(name), name)
 	case !ts.startsClause(i), !isCompound(name):
 		return ""

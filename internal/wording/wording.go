@@ -7,8 +7,8 @@
 //
 // [Read] takes such a text apart into a chain of clauses, leaves out what is
 // quoted, and walks the chain from the outermost label to the innermost cause.
-// It notes each HTTP status (status.go), name of an error (name.go), JSON body
-// and stock phrase (phrases.txt). It stops where the rest is someone else's
+// It notes each HTTP status (status.go), name of an error (name.go, grpc.go),
+// JSON body and stock phrase (phrases.txt). It stops where the rest is someone else's
 // words: the caller's input, or the output of a program.
 //
 // The package only finds codes. What they mean is for a rule table to say.
@@ -101,6 +101,10 @@ func (w *walker) step(i int) int {
 	if status, from, end := w.tokens.statusAt(i); status != 0 {
 		w.note(Clue{Status, strconv.Itoa(status)}, from, end)
 		return end
+	}
+	if code := w.tokens.grpcStatusAt(i); code != "" {
+		w.note(Clue{Name, code}, i, i+1)
+		return i + 1
 	}
 	if name := w.tokens.nameAt(i); name != "" {
 		w.note(Clue{Name, name}, i, i+1)
