@@ -94,6 +94,7 @@ func TestWaitsInWording(t *testing.T) {
 	checkTexts(t, nil, map[string]string{
 		"Too many requests. Try again in 1m 30s.":    "retry rate_limited 1m30s throttle inferred",
 		"Too many requests (Retry-After: 7)":         "retry rate_limited 7s throttle inferred",
+		"A wait of 12 seconds is required":           "retry rate_limited 12s throttle inferred",
 		"Too many requests. Wait 250 milliseconds.":  "retry rate_limited 250ms throttle inferred",
 		"Too many requests; resets in 2 days":        "retry rate_limited 48h0m0s throttle inferred",
 		"Too many requests; retry after 2030-01-01":  "retry rate_limited throttle inferred",

@@ -86,7 +86,7 @@ func saturate(nanos float64) time.Duration {
 var waitLeads = []string{
 	"retry after", "retry-after", "retry_after", "retryafter", "retry in", "retry-in", "retry_in", "again after", "again in",
 	"reset in", "resets in", "reset after", "resets after", "reset_in", "resets_in", "reset_after", "available in",
-	"wait for", "wait",
+	"wait for", "wait of", "wait",
 }
 
 // Wait returns the first wait that text asks for, as in "try again in 20s", or 0.
