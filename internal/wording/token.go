@@ -190,6 +190,17 @@ func (s *splitter) readWord(at int) int {
 			s.add(strings.ToLower(part), at, at+len(part))
 			at += len(part) + 1
 		}
+	case isChoice(raw):
+		first, second, _ := strings.Cut(raw, "/")
+		slash := at + len(first)
+		s.add(strings.ToLower(first), at, slash)
+		s.add("or", slash, slash+1)
+		s.add(strings.ToLower(second), slash+1, end)
+	case s.startsNumberedMessage(raw, end):
+		// The hyphen stays with the number, which is then never taken for a status.
+		message := at + strings.IndexByte(raw, '-') + 1
+		s.add(s.text[at:message], at, message)
+		return message
 	default:
 		s.add(strings.ReplaceAll(strings.ToLower(raw), "’", "'"), at, end)
 	}
@@ -208,6 +219,27 @@ func isSecretsName(word string) bool {
 // isHyphenated tells "rate-limited" from an id, a path or a host's name.
 func isHyphenated(word string) bool {
 	return strings.Contains(word, "-") && !strings.ContainsAny(word, "0123456789./_@")
+}
+
+// choiceWords are those that a sentence joins with a slash to mean "or".
+var choiceWords = setOf(`username user login email password key secret token
+	invalid incorrect missing expired revoked`)
+
+// isChoice tells "username/password" from a path.
+func isChoice(word string) bool {
+	first, second, found := strings.Cut(word, "/")
+	return found && choiceWords[strings.ToLower(first)] && choiceWords[strings.ToLower(second)]
+}
+
+// startsNumberedMessage reports whether a word that ends at end is a vendor's
+// number joined to the first word of its message: "1008-insufficient balance".
+func (s *splitter) startsNumberedMessage(word string, end int) bool {
+	rest, joined := strings.CutPrefix(strings.TrimLeft(word, "0123456789"), "-")
+	if !joined || !startsWithDigit(word) || strings.ContainsAny(rest, "0123456789./_@") {
+		return false
+	}
+	startsClause := s.tokens.isBreak(len(s.tokens) - 1)
+	return startsClause && strings.HasPrefix(s.text[end:], " ")
 }
 
 func (s *splitter) readURL(at int) int {
