@@ -147,6 +147,18 @@ func TestEchoOfTheArgumentsIsNoEvidence(t *testing.T) {
 		{map[string]any{"q": `{"code":"busy"}`}, `{"code":"busy"}`, "fix"},
 		{make(chan int), line, "retry http_503 may-have-run inferred"},
 
+		// After a complaint, the arguments tell the input from the cause.
+		{map[string]any{"id": "k1"}, "Kiln not found: " + line, "retry http_503 may-have-run inferred"},
+		{map[string]any{"id": "k1"}, "Invalid kiln: read ECONNRESET", "retry ECONNRESET may-have-run inferred"},
+		{map[string]any{"id": line}, "Kiln not found: " + line, "fix not_found inferred"},
+		{map[string]any{"id": "ECONNRESET"}, "Invalid kiln: ECONNRESET", "fix"},
+		{map[string]any{"q": "socket hang up"}, "No results found: socket hang up", "fix"},
+		{map[string]any{"id": "k1"}, "Invalid status: 500", "fix"},
+		{map[string]any{"id": "k1"}, "Invalid state: timed out", "fix"},
+		{map[string]any{"id": "k1"}, "Unknown kiln. Known: 502 Bad Gateway", "fix"},
+		{map[string]any{"id": "k1"}, "Allowed values: ECONNRESET, EPIPE", "fix"},
+		{nil, "Kiln not found: " + line, "fix not_found inferred"},
+
 		// A real fault is not hidden by arguments that happen to resemble it.
 		{map[string]any{"amount": 503, "note": "failed"}, line, "retry http_503 may-have-run inferred"},
 		{map[string]any{"body": "We keep seeing: " + long}, line, "retry http_503 may-have-run inferred"},

@@ -36,6 +36,12 @@ func (ts tokens) clauseEnd(i int) int {
 	return i
 }
 
+// startsList reports whether a comma follows the clause of token i.
+func (ts tokens) startsList(i int) bool {
+	end := ts.clauseEnd(i)
+	return end < len(ts) && ts[end].raw == ","
+}
+
 // inOperation reports whether token i is in a label that names what was tried,
 // and that a cause follows.
 func (ts tokens) inOperation(i int) bool {
@@ -100,6 +106,14 @@ func (ts tokens) followsReport(i int) bool {
 var irregularPasts = setOf("sent paid made done written wrote built bought sold put set ran")
 
 func isPastTense(word string) bool { return strings.HasSuffix(word, "ed") || irregularPasts[word] }
+
+// isAlternative reports whether "or" joins the words from token i on to those before.
+func (ts tokens) isAlternative(i int) bool {
+	if previous := ts.word(i - 1); previous == "is" || previous == "was" {
+		i--
+	}
+	return ts.word(i-1) == "or"
+}
 
 // isComplaint reports whether the words from i on find fault with those before
 // them, which are then a field or a value: "request timeout: must be positive".

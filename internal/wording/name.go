@@ -70,6 +70,10 @@ func isSystemCode(word string) bool {
 	return word[0] == 'E' && len(word) >= shortestErrno && !strings.Contains(word, "_") && word != "ERROR"
 }
 
+func isConnectionErrno(word string) bool {
+	return strings.HasPrefix(word, "ECONN") || word == "ETIMEDOUT" || word == "EPIPE"
+}
+
 func isCapitals(word string) bool {
 	return word != "" && strings.TrimLeft(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
 }

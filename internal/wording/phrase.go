@@ -19,6 +19,7 @@ const (
 	roleVague    role = "vague"
 	roleFinal    role = "final"
 	roleBlame    role = "blame"
+	roleSymptom  role = "symptom"
 	roleOutput   role = "output"
 	roleExit     role = "exit"
 	roleAdvice   role = "advice"
@@ -28,7 +29,8 @@ const (
 )
 
 var roles = []role{
-	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleHarmless,
+	roleCause, roleVague, roleFinal, roleBlame, roleSymptom, roleOutput, roleExit,
+	roleAdvice, roleGuesses, roleDone, roleHarmless,
 }
 
 // A meaning is a heading of phrases.txt.

@@ -15,6 +15,7 @@
 package wording
 
 import (
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,9 +135,14 @@ func (w *walker) apply(m meaning, i, end int) int {
 		w.Clues = append(w.Clues, Clue{Phrase, m.code})
 		return len(w.tokens)
 	case roleBlame:
-		w.blameInput(m.code)
+		w.blameInput(m.code, i)
+		w.readFaultAfterComplaint(end)
 		w.readAppendedStatus(end)
 		return len(w.tokens)
+	case roleSymptom:
+		w.BlamesInput = true
+		// The phrase ends with its colon, which starts the next clause.
+		return end - 1
 	case roleOutput:
 		return len(w.tokens)
 	case roleExit:
@@ -169,14 +175,41 @@ func (w *walker) note(clue Clue, i, end int) {
 	w.Clues, w.lastClue = append(w.Clues, clue), w.tokens[i].start
 }
 
-// blameInput records a complaint about the call. The words before it in its
-// clause are its subject, as in "the label timed out does not exist".
-func (w *walker) blameInput(code string) {
+// blameInput records the complaint at token i. The words before it in its clause
+// are its subject, as in "the label timed out does not exist", unless it is only
+// one more guess, as in "session expired or invalid".
+func (w *walker) blameInput(code string, i int) {
 	w.BlamesInput = true
-	inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
-	w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
+	if !w.tokens.isAlternative(i) {
+		inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
+		w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
+	}
 	if code != "" {
 		w.Clues = append(w.Clues, Clue{Phrase, code})
+	}
+}
+
+// readFaultAfterComplaint reads the clause that a complaint ending at token i
+// leads to, as in "User not found: read ECONNRESET". That is either the caller's
+// input or the complaint's cause, and only the arguments can tell which. It may
+// also be a stored value, so only a server's error status or a connection's errno
+// counts.
+func (w *walker) readFaultAfterComplaint(i int) {
+	colon := w.tokens.clauseEnd(i)
+	if w.echo == nil || colon >= len(w.tokens) || w.tokens[colon].raw != ":" {
+		return
+	}
+	if w.tokens.startsList(colon + 1) {
+		return // These are the values that are allowed.
+	}
+	for i = colon + 1; !w.tokens.isBreak(i); i++ {
+		status, from, end := w.tokens.statusAt(i)
+		switch raw := w.tokens[i].raw; {
+		case status >= http.StatusInternalServerError && from > colon:
+			w.note(Clue{Status, strconv.Itoa(status)}, from, end)
+		case isConnectionErrno(raw):
+			w.note(Clue{Name, raw}, i, i+1)
+		}
 	}
 }
 
