@@ -113,7 +113,7 @@ var commonCodes = []group{
 const generalCodes = `
 	rate_limited rate_limit rate_limit_error rate_limit_exceeded too_many_requests RESOURCE_EXHAUSTED
 	transient transient_error api_error UNAVAILABLE service_unavailable internal_server_error server_error
-	invalid_request invalid_request_error INVALID_ARGUMENT FAILED_PRECONDITION bad_request validation not_found
+	invalid_request invalid_request_error INVALID_ARGUMENT FAILED_PRECONDITION bad_request validation not_found CONFLICT
 	internal_error INTERNAL grpc_unknown -32603 card_error idempotency_error auth permission billing governance`
 
 // codeFamilies covers codes that have no rule of their own. A star stands for

@@ -96,6 +96,7 @@ func TestEndpointAnswers(t *testing.T) {
 		{400, `WWW-Authenticate: Bearer error="invalid_request"`, "", "stop invalid_request"},
 		{400, "", `{"code":"ThrottlingException"}`, "retry ThrottlingException throttle"},
 		{409, "", `{"adcp_error":{"code":"IDEMPOTENCY_IN_FLIGHT"}}`, "retry IDEMPOTENCY_IN_FLIGHT in-flight"},
+		{409, "", "A call is outstanding for this Idempotency-Key", "retry idempotency_in_progress in-flight inferred"},
 		{413, "", "", "fix http_413"},
 		{413, "", `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"too large"}}`, "fix http_413 -32600"},
 		{422, "", "", "fix http_422"},

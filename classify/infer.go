@@ -226,6 +226,9 @@ func (g guess) saysMoreThan(status guess) bool {
 	case g.Throttle && is(http.StatusForbidden), g.Throttle && is(http.StatusBadRequest):
 		// GitHub, Google and AWS send their rate limits so.
 		return true
+	case g.InFlight && status.Class == FixAndRetry:
+		// APIs send a 409 or a 422 for a key that is in use, and only the text says so.
+		return true
 	case status.stops:
 		return specificName && g.stops
 	case specificName:

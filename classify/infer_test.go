@@ -79,6 +79,16 @@ func TestWordingBesideStatedEvidence(t *testing.T) {
 		`HTTP error 409: Conflict - {"code":"idempotency_in_progress"}`: "retry idempotency_in_progress in-flight inferred",
 		`HTTP error 429: {"code":"rate_limited"}`:                       "retry http_429 throttle",
 		`{"status":403,"message":"API rate limit exceeded"}`:            "retry rate_limited throttle inferred",
+		// A key that is in use is never a call to repair.
+		"409 Conflict: A call with this Idempotency-Key is still being processed": "retry idempotency_in_progress in-flight inferred",
+		"Another in-progress call has this idempotency key":                       "retry idempotency_in_progress in-flight inferred",
+		"Fire failed: IdempotencyAlreadyInProgressError":                          "retry idempotency_in_progress in-flight inferred",
+		"Duplicate request: the first is still in flight":                         "retry idempotency_in_progress in-flight inferred",
+		"Conflict: the idempotency key is in use":                                 "retry Conflict in-flight inferred",
+		`{"status":422,"message":"The idempotency key is in use"}`:                "retry idempotency_in_progress in-flight inferred",
+		`{"type":"idempotency_error","message":"The idempotency key is in use"}`:  "stop idempotency_error may-have-run",
+		"409 Conflict: a firing is in progress":                                   "fix http_409 inferred",
+		"The idempotency key is too long":                                         "fix",
 		// An unknown code is reported, and the wording decides.
 		`{"code":"kiln_cracked","message":"HTTP 429"}`:                   "retry kiln_cracked throttle inferred",
 		`{"code":"kiln_cracked","message":"HTTP 429","retryable":false}`: "stop kiln_cracked inferred",

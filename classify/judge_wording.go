@@ -33,7 +33,9 @@ func (t *table) weighWording(stated ruling, f *failure) ruling {
 	guess, firmFault := t.infer(f)
 	if !guess.decided() || !guess.overrules(stated, f) {
 		// A 500 behind a -32602 may have run, although the number decides the class.
-		stated.MayHaveRun = stated.MayHaveRun || firmFault
+		// So may a call whose key is in use, although the stated code stops it.
+		stoppedInFlight := guess.InFlight && stated.Class == Stop
+		stated.MayHaveRun = stated.MayHaveRun || firmFault || stoppedInFlight
 		return stated
 	}
 	r := guess.ruling
@@ -72,6 +74,9 @@ func (g guess) overrules(stated ruling, f *failure) bool {
 	case g.kind == wording.Vague, g.Class == stated.Class:
 		return false
 	case f.status == http.StatusForbidden && g.Throttle:
+		return true
+	case g.InFlight && stated.Class == FixAndRetry:
+		// A repaired call would carry a new key while the first is still running.
 		return true
 	case stated.basis == onNumber && f.status != 0 && !f.endpoint:
 		// The guess has already been weighed against the status.
