@@ -222,7 +222,7 @@ func isHyphenated(word string) bool {
 }
 
 // choiceWords are those that a sentence joins with a slash to mean "or".
-var choiceWords = setOf(`username user login email password key secret token
+var choiceWords = setOf(`username user login email password pass key secret token
 	invalid incorrect missing expired revoked`)
 
 // isChoice tells "username/password" from a path.
@@ -238,8 +238,9 @@ func (s *splitter) startsNumberedMessage(word string, end int) bool {
 	if !joined || !startsWithDigit(word) || strings.ContainsAny(rest, "0123456789./_@") {
 		return false
 	}
-	startsClause := s.tokens.isBreak(len(s.tokens) - 1)
-	return startsClause && strings.HasPrefix(s.text[end:], " ")
+	last := len(s.tokens) - 1
+	placeOfCode := s.tokens.isBreak(last) || isStatusLabel(s.tokens.word(last))
+	return placeOfCode && strings.HasPrefix(s.text[end:], " ")
 }
 
 func (s *splitter) readURL(at int) int {
