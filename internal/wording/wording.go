@@ -141,8 +141,12 @@ func (w *walker) apply(m meaning, i, end int) int {
 		return len(w.tokens)
 	case roleSymptom:
 		w.BlamesInput = true
-		// The phrase ends with its colon, which starts the next clause.
-		return end - 1
+		// The phrase ends with its colon. An object after that is the data complained of.
+		colon := end - 1
+		if after := strings.TrimLeft(w.text[w.tokens[colon].start:], ": \n["); strings.HasPrefix(after, "{") {
+			return len(w.tokens)
+		}
+		return colon
 	case roleOutput:
 		return len(w.tokens)
 	case roleExit:
