@@ -8,8 +8,8 @@
 // [Read] takes such a text apart into a chain of clauses, leaves out what is
 // quoted, and walks the chain from the outermost label to the innermost cause.
 // It notes each HTTP status (status.go), name of an error (name.go, grpc.go),
-// JSON body and stock phrase (phrases.txt). It stops where the rest is someone else's
-// words: the caller's input, or the output of a program.
+// JSON body and stock phrase (phrases.txt). It stops where the rest is someone
+// else's words: the caller's input, or the output of a program.
 //
 // The package only finds codes. What they mean is for a rule table to say.
 package wording
