@@ -53,8 +53,8 @@ Exit codes:
   4  fix-and-retry
   5  stop
   6  any failure that may have run: check before you repeat it, or repeat it
-     with the idempotency_key that is printed; also a wait that was cut short,
-     which prints the job's handle
+     with the key that is printed, under the name that is printed; also a wait
+     that was cut short, which prints the job's handle
 
 Examples:
   mcpretry call --tool read_text_file --args '{"path":"notes.txt"}' -- \

@@ -57,14 +57,15 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 // printOutcome prints the result or the failure. Handle is that of a job that may go on, or "".
 func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle string, asJSON bool) error {
 	message := server.clean(outcome.Message())
-	var key string
-	if outcome.Unknown {
-		key = outcome.Key // the one way to repeat the call safely
+	var key, keyArgument string
+	if outcome.Unknown && outcome.Key != "" {
+		// These are the one way to repeat the call safely.
+		key, keyArgument = outcome.Key, server.keyArgument(outcome.Key)
 	}
 	if asJSON {
 		return printJSON(w, outcome, map[string]any{
-			"message": message, "idempotency_key": key, "job_id": outcome.JobID(), "job": handle,
-			"replayed": outcome.Replayed(), "result": outcome.Result,
+			"message": message, "idempotency_key": key, "key_argument": keyArgument,
+			"job_id": outcome.JobID(), "job": handle, "replayed": outcome.Replayed(), "result": outcome.Result,
 		})
 	}
 
@@ -78,7 +79,7 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle st
 		}
 	}
 	if key != "" {
-		lines = append(lines, "idempotency_key: "+key)
+		lines = append(lines, keyArgument+": "+key)
 	}
 	// A success prints only the server's own result, unless that would lose the job.
 	showsID := strings.Contains(strings.Join(lines, "\n"), outcome.JobID())

@@ -21,6 +21,7 @@ type server struct {
 	fallback *server // may be nil
 	// tool is the name under which the caller from connect knows the tool to call.
 	tool string
+	sent sentArguments
 
 	mu  sync.Mutex
 	log []byte // the end of the latest child's standard error
@@ -107,7 +108,9 @@ func (s *server) dial(ctx context.Context) (*mcp.ClientSession, error) {
 	if streamable, ok := transport.(*mcp.StreamableClientTransport); ok {
 		streamable.DisableStandaloneSSE = true
 	}
-	return mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil).Connect(ctx, transport, nil)
+	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
+	sdk.AddSendingMiddleware(s.sent.record)
+	return sdk.Connect(ctx, transport, nil)
 }
 
 // Write keeps the end of a child's standard error.

@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
 )
@@ -99,6 +101,40 @@ func TestCallOverHTTP(t *testing.T) {
 				t.Errorf("a secret is in %q, %q", out, errs)
 			}
 		})
+	}
+}
+
+func TestRepeatWithThePrintedKeyIsTheSameCall(t *testing.T) {
+	for argument, settings := range map[string]string{"client_token": "{key_argument: client_token}", "idempotencyKey": "{}"} {
+		sent := make(chan string, 3)
+		server := clienttest.NewServer(nil)
+		defer server.Close()
+		schema := json.RawMessage(fmt.Sprintf(`{"type":"object","properties":{%q:{}}}`, argument))
+		server.MCP().AddTool(&mcp.Tool{Name: "pay", InputSchema: schema}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			sent <- string(r.Params.Arguments)
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "crashed"}
+		})
+		endpoint := httptest.NewServer(server)
+		defer endpoint.Close()
+		path := saveFile(t, "mcp.yaml", fmt.Sprintf(`
+mcpServers:
+  gone: {command: no-such-mcp-server, mcpretry: {fallback: shop}}
+  shop: {url: %q}
+mcpretry: {hide_key: true, tools: {pay: %s}}`, endpoint.URL, settings))
+		call := []string{"call", "--config", path, "--tool", "gone__pay", "--attempts", "1"}
+
+		out, _, exit := runOnInput(t, "", call...)
+		_, key, found := strings.Cut(strings.TrimSpace(out), "\n"+argument+": ")
+		if !found || exit != exitUnknown {
+			t.Fatalf("got %q, exit %d; want the key in %s", out, exit, argument)
+		}
+		out, _, _ = runOnInput(t, "", append(call, "--json", "--args", fmt.Sprintf(`{%q:%q}`, argument, key))...)
+		if gjson.Get(out, "key_argument").Str != argument || gjson.Get(out, "idempotency_key").Str != key {
+			t.Fatalf("the repeat printed %s", out)
+		}
+		if first, repeat := <-sent, <-sent; first != repeat {
+			t.Errorf("the server got %s and then %s", first, repeat)
+		}
 	}
 }
 
