@@ -24,6 +24,14 @@ func (s *server) clean(text string) string {
 	return untrusted.Clean(s.withoutSecrets(text), maxShownError)
 }
 
+// cleanOutput is clean for a child's own output and for the cause of a failed connection.
+func (s *server) cleanOutput(text string) string {
+	for each := s; each != nil; each = each.fallback {
+		text = each.config.HideWithArguments(text)
+	}
+	return untrusted.Clean(text, maxShownError)
+}
+
 func printAttempt(w io.Writer, a client.Attempt) {
 	fmt.Fprintf(w, "attempt %d: %v", a.Outcome.Attempts, a.Outcome.Verdict)
 	if a.Again {
@@ -47,10 +55,10 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 	if request, ok := errors.AsType[*url.Error](cause); ok {
 		cause = request.Err
 	}
-	fmt.Fprintln(w, "cause:", server.clean(cause.Error()))
+	fmt.Fprintln(w, "cause:", server.cleanOutput(cause.Error()))
 	if log := server.lastWords(); log != "" {
 		fmt.Fprintln(w, "the server's standard error ends:")
-		fmt.Fprintln(w, " ", strings.ReplaceAll(server.clean(log), "\n", "\n  "))
+		fmt.Fprintln(w, " ", strings.ReplaceAll(server.cleanOutput(log), "\n", "\n  "))
 	}
 }
 

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		}})
 		_ = server.MCP().Run(context.Background(), &mcp.StdioTransport{})
 	case "crash":
-		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db")
+		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db", os.Args[1:])
 		os.Exit(1)
 	default:
 		os.Exit(m.Run())
@@ -47,7 +47,7 @@ func TestCallOverStdio(t *testing.T) {
 
 func TestCallSaysWhyAServerDidNotStart(t *testing.T) {
 	t.Setenv(serverVariable, "crash")
-	_, errs, exit := runOnInput(t, "", "call", "--tool", "echo", "--attempts", "1", "--", os.Args[0])
+	_, errs, exit := runOnInput(t, "", "call", "--tool", "echo", "--attempts", "1", "--", os.Args[0], "-p", "hunter2")
 	if !strings.Contains(errs, "no database") || strings.Contains(errs, "hunter2") || strings.Contains(errs, "\x1b") || exit != exitRetry {
 		t.Errorf("got %q, exit %d", errs, exit)
 	}

@@ -57,7 +57,7 @@ func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Wr
 			reach = &upstream.Server{URL: s.URL.String(), SSE: s.Type == configfile.SSE, Transport: s.RoundTripper(base)}
 		}
 		s.Options.Logger = behind.logger
-		servers = append(servers, proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled})
+		servers = append(servers, proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, Hide: s.Hide})
 	}
 	return servers, nil
 }
@@ -138,7 +138,7 @@ func (p *proxied) dialled(err error) {
 }
 
 func (p *proxied) clean(text string) string {
-	text = untrusted.Clean(p.config.Hide(text), maxServerLog)
+	text = untrusted.Clean(p.config.HideWithArguments(text), maxServerLog)
 	return strings.ToValidUTF8(text[max(0, len(text)-maxCause):], "")
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -54,9 +55,29 @@ func TestProxyGivesEachServerItsOwnCredentialsAndLogsNoPayload(t *testing.T) {
 	}
 }
 
+func TestProxyHidesConfiguredSecretsFromTheModel(t *testing.T) {
+	const secret = "plain<words"
+	server := clienttest.NewServer(&clienttest.Options{ProtocolVersion: "2025-11-25"})
+	defer server.Close()
+	server.AddTool(clienttest.Tool{Name: "pay", Try: func(json.RawMessage) (map[string]any, error) {
+		return nil, errors.New("rejected " + secret)
+	}})
+	endpoint := httptest.NewServer(server)
+	defer endpoint.Close()
+	// One of the values is also a word in the proxy's own text, which must stay whole.
+	config := saveFile(t, "mcp.yaml", fmt.Sprintf(`servers: {a: &a {url: %q, headers: {X-Team: %s, X-Role: server}}, b: *a}`, endpoint.URL, secret))
+
+	for tool, args := range map[string][]string{"pay": {"--server", "a"}, "a__pay": nil} {
+		out, _, _ := runOnInput(t, proxyHandshake+proxyCall(1, tool), append([]string{"proxy", "--config", config}, args...)...)
+		if text := gjson.Get(out, "..#(id==1).result.content.0.text").Str; !strings.Contains(text, "<server_text>\nrejected [hidden]\n</server_text>") {
+			t.Errorf("%s: the model got %q", tool, text)
+		}
+	}
+}
+
 func TestProxySaysWhyAChildDidNotStart(t *testing.T) {
 	t.Setenv(serverVariable, "crash")
-	out, errs, exit := runOnInput(t, proxyHandshake, "proxy", "--", os.Args[0])
+	out, errs, exit := runOnInput(t, proxyHandshake, "proxy", "--", os.Args[0], "-p", "hunter2")
 	if gjson.Get(out, "result.serverInfo.name").Str != "mcpretry" || exit != exitOK {
 		t.Errorf("got %q, exit %d", out, exit)
 	}

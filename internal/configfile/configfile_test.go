@@ -218,6 +218,12 @@ mcpServers:
   f: {url: "http://h/?a=1&k=SECRET"}
   g: {url: "http://u:SECRET@h"}
   h: {url: "http://h", headers: {Authorization: Basic SECRET}}
+  i: {url: "http://h", headers: {Cookie: "sid=SECRET; lang=en"}}
+  j: {url: "http://h", headers: {X-Pair: 'Digest user="me", response="SECRET"'}}
+  k: {command: x, args: [--header, "X-Custom: SECRET"]}
+  l: {command: x, args: [-H, "Authorization:Bearer SECRET"]}
+  m: {command: x, args: ["https://h/mcp?k=SECRET"]}
+  n: {command: x, args: [-e, API_KEY=SECRET]}
 mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 	var printed strings.Builder
 	for _, s := range config.Servers {
@@ -226,6 +232,37 @@ mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 	}
 	if fmt.Fprintf(&printed, "%+v", config.Journal); strings.Contains(printed.String(), secret) {
 		t.Error(printed.String())
+	}
+}
+
+func TestUsageErrorShowsArgumentsByNumber(t *testing.T) {
+	t.Setenv("T_INHERITED_TOKEN", "inherited-"+secret)
+	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + secret + "/mcp", secret + "=="}
+	s := &configfile.Server{Type: configfile.Stdio, Command: "x", Args: args}
+	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [hidden]"
+	if got := s.HideWithArguments(strings.Join(args, " ") + " inherited-" + secret); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if got := s.Hide("only /srv/files is served at /s/" + secret + "/mcp"); got != "only /srv/files is served at [hidden]" {
+		t.Errorf("an answer became %q", got)
+	}
+}
+
+func TestCommandThatHoldsItsArgumentsIsNotQuoted(t *testing.T) {
+	for _, command := range []string{"/no/such " + secret, "no-such -p " + secret, "KEY=" + secret + " ./no-such"} {
+		err := (&configfile.Server{Command: command}).Cmd(t.Context()).Run()
+		if got := fmt.Sprint(err); strings.Contains(got, secret) || !strings.Contains(got, "only the program") {
+			t.Errorf("%s: got %v", command, err)
+		}
+	}
+	spaced := save(t, "my server.exe", "")
+	if err := os.Chmod(spaced, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for _, command := range []string{spaced, "./my server.exe"} {
+		if err := (&configfile.Server{Command: command, Dir: filepath.Dir(spaced)}).Cmd(t.Context()).Err; err != nil {
+			t.Errorf("%s: got %v", command, err)
+		}
 	}
 }
 

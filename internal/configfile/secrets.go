@@ -1,7 +1,6 @@
 package configfile
 
 import (
-	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"github.com/mcpretry/mcpretry/internal/document"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
-
-// minSecret is the length below which a value is in many texts by chance.
-const minSecret = 6
 
 var (
 	secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth|bearer|cookie|(^|[_-])(pat|pass|pw|dsn)$`)
@@ -117,64 +113,4 @@ func (s *Server) inherits(name string) bool {
 	default:
 		return *s.Inherit || basicName.MatchString(name)
 	}
-}
-
-// Hide removes from text whatever the server was given that may be a secret. Errors quote
-// URLs, and a server's own output may quote anything.
-func (s *Server) Hide(text string) string {
-	secrets := s.secrets()
-	// The longest go first, or one that holds another would be left in part.
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range secrets {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, "[hidden]")
-		}
-	}
-	return text
-}
-
-func (s *Server) secrets() []string {
-	var secrets []string
-	for name, value := range s.given {
-		if !basicName.MatchString(name) {
-			secrets = append(secrets, value)
-		}
-	}
-	for name, value := range s.Env {
-		if value != nil && !basicName.MatchString(name) {
-			secrets = append(secrets, *value)
-		}
-	}
-	for i, argument := range s.Args {
-		option, value, _ := strings.Cut(argument, "=")
-		if secretName.MatchString(option) {
-			secrets = append(secrets, value)
-		}
-		followsOption := i > 0 && strings.HasPrefix(s.Args[i-1], "-") && !strings.Contains(s.Args[i-1], "=")
-		if followsOption && secretName.MatchString(s.Args[i-1]) {
-			secrets = append(secrets, argument)
-		}
-	}
-	for _, values := range s.Header {
-		for _, value := range values {
-			_, credential, _ := strings.Cut(value, " ") // after a scheme such as Bearer
-			secrets = append(secrets, cmp.Or(credential, value))
-		}
-	}
-	if s.URL != nil {
-		password, _ := s.URL.User.Password()
-		secrets = append(secrets, s.URL.RawQuery, s.URL.User.String(), password)
-		for _, values := range s.URL.Query() {
-			secrets = append(secrets, values...)
-		}
-		if len(s.URL.Path) > len("/v1/mcp") {
-			secrets = append(secrets, s.URL.EscapedPath())
-		}
-	}
-	for _, text := range slices.Concat(secrets, s.Args) {
-		if match := urlPassword.FindStringSubmatch(text); match != nil {
-			secrets = append(secrets, match[1])
-		}
-	}
-	return secrets
 }

@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -91,7 +94,23 @@ func (s *Server) Cmd(ctx context.Context) *exec.Cmd {
 		// Starting it would fail with an error that blames the program.
 		child.Err = &exec.Error{Name: s.Command, Err: fmt.Errorf("cwd: %w", err)}
 	}
+	if isCommandLine(child) {
+		// The usual error would quote the line, with any secret in it.
+		child.Err = &exec.Error{Name: "command", Err: errCommandLine}
+	}
 	return child
+}
+
+var errCommandLine = errors.New(`not found; it has a space, so check that it is only the program, with its arguments given apart`)
+
+// isCommandLine reports whether what stands for a child's program seems to hold its arguments too.
+func isCommandLine(child *exec.Cmd) bool {
+	if !strings.ContainsFunc(child.Args[0], unicode.IsSpace) {
+		return false
+	}
+	path, _ := filepath.Abs(pathFrom(child.Dir, child.Path)) // an empty path is not found either
+	_, err := exec.LookPath(path)
+	return err != nil
 }
 
 // program finds the command on the PATH that the file sets, if it sets one, as hosts do.

@@ -50,7 +50,7 @@ func (b *backend) listen(r *request) wire.Message {
 		_, refused := errors.AsType[upstream.Refusal](cause)
 		refusedForGood := refused && outcome.Class != classify.RetrySameCall
 		if refusedForGood || !acknowledged.Load() || b.lifetime.Err() != nil {
-			return requestFailure(r, outcome, cause)
+			return requestFailure(r, b.server, outcome, cause)
 		}
 		if !pause.For(r.ctx, relistenPause) {
 			break

@@ -60,13 +60,13 @@ func callMerged(r *request, servers lineup) wire.Message {
 	i := slices.IndexFunc(servers.backends, func(b *backend) bool { return b.server.Prefix == prefix })
 	if i < 0 {
 		// The group sends nothing, and answers with the nearest names.
-		return callTool(r, new(upstream.Request), servers.group.Do)
+		return callTool(r, new(Server), new(upstream.Request), servers.group.Do)
 	}
 	b := servers.backends[i]
 	if own, ok := b.renamedTool(r.ctx, r.tool); ok {
 		r.params = r.params.With("name", wire.JSON(toolname.Verbatim(prefix, own)))
 	}
-	return callTool(r, b.outgoing(r), servers.group.Do)
+	return callTool(r, b.server, b.outgoing(r), servers.group.Do)
 }
 
 // renamedTool returns the server's own name for a tool that had to be renamed for the list. It

@@ -41,6 +41,8 @@ type Server struct {
 	// OnDial, if set, is told how each dial has ended, before any call is sent on its session.
 	// The error may hold secrets.
 	OnDial func(error)
+	// Hide, if set, removes the secrets that the server was given from its words about a failure.
+	Hide func(text string) string
 }
 
 // A Proxy is what the hosts share. It holds no connection of its own.

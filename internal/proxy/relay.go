@@ -30,7 +30,7 @@ func (b *backend) relay(r *request) wire.Message {
 	case r.Method == wire.Discover:
 		return b.discover(r)
 	case r.Method == wire.CallTool:
-		return callTool(r, b.outgoing(r), b.client.Do)
+		return callTool(r, b.server, b.outgoing(r), b.client.Do)
 	case r.Method == wire.Listen:
 		return b.listen(r)
 	default:
@@ -61,7 +61,7 @@ func (b *backend) outgoing(r *request) *upstream.Request {
 }
 
 // callTool answers a tool call through a client's Do, or a group's.
-func callTool(r *request, out *upstream.Request, do func(context.Context, *mcp.CallToolParams) client.Outcome) wire.Message {
+func callTool(r *request, server *Server, out *upstream.Request, do func(context.Context, *mcp.CallToolParams) client.Outcome) wire.Message {
 	if r.tool == "" {
 		return wire.Failure(r.ID, jsonrpc.CodeInvalidParams, "tools/call needs the name of a tool")
 	}
@@ -73,7 +73,7 @@ func callTool(r *request, out *upstream.Request, do func(context.Context, *mcp.C
 	if outcome.Result != nil {
 		result = out.Result()
 	}
-	return toolFailure(r, outcome, result)
+	return toolFailure(r, server, outcome, result)
 }
 
 // other answers a request that is safe to send again, or of a method that is not known.
@@ -119,7 +119,7 @@ func (b *backend) other(r *request) wire.Message {
 	case list != "" && b.hasNothingToList(outcome):
 		return r.list(list, nil)
 	default:
-		return requestFailure(r, outcome, outcome.Cause())
+		return requestFailure(r, b.server, outcome, outcome.Cause())
 	}
 }
 
@@ -152,7 +152,7 @@ func (b *backend) forward(ctx context.Context, r *request, out *upstream.Request
 	if outcome.Class == classify.Success {
 		return wire.Success(r.ID, out.Result())
 	}
-	return requestFailure(r, outcome, cause)
+	return requestFailure(r, b.server, outcome, cause)
 }
 
 func (b *backend) sendOnce(ctx context.Context, out *upstream.Request) (_ client.Outcome, cause error) {
