@@ -48,14 +48,31 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 	if isNews && outcome.Err() != nil {
 		fmt.Fprintln(w, outcome.Err())
 	}
-	cause := outcome.Cause()
-	if cause == nil || outcome.RPCCode != 0 || outcome.Status != 0 {
+	printCause(w, outcome, server)
+	// A child that hangs or refuses its handshake may have said why, as when it wants a sign-in.
+	neverCameUp := outcome.Err() != nil && !server.cameUp.Load()
+	if connectionFailed(outcome) || neverCameUp {
+		printLastWords(w, server)
+	}
+}
+
+// connectionFailed reports whether a failure has a cause that is not the server's answer.
+func connectionFailed(outcome client.Outcome) bool {
+	return outcome.Cause() != nil && outcome.RPCCode == 0 && outcome.Status == 0
+}
+
+func printCause(w io.Writer, outcome client.Outcome, server *server) {
+	if !connectionFailed(outcome) {
 		return
 	}
+	cause := outcome.Cause()
 	if request, ok := errors.AsType[*url.Error](cause); ok {
 		cause = request.Err
 	}
 	fmt.Fprintln(w, "cause:", server.cleanOutput(cause.Error()))
+}
+
+func printLastWords(w io.Writer, server *server) {
 	if log := server.lastWords(); log != "" {
 		fmt.Fprintln(w, "the server's standard error ends:")
 		fmt.Fprintln(w, " ", strings.ReplaceAll(server.cleanOutput(log), "\n", "\n  "))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -22,6 +23,8 @@ type server struct {
 	// tool is the name under which the caller from connect knows the tool to call.
 	tool string
 	sent sentArguments
+	// cameUp means that a dial has worked.
+	cameUp atomic.Bool
 
 	mu  sync.Mutex
 	log []byte // the end of the latest child's standard error
@@ -110,7 +113,11 @@ func (s *server) dial(ctx context.Context) (*mcp.ClientSession, error) {
 	}
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
 	sdk.AddSendingMiddleware(s.sent.record)
-	return sdk.Connect(ctx, transport, nil)
+	session, err := sdk.Connect(ctx, transport, nil)
+	if err == nil {
+		s.cameUp.Store(true)
+	}
+	return session, err
 }
 
 // Write keeps the end of a child's standard error.

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -32,6 +34,14 @@ func TestMain(m *testing.M) {
 	case "crash":
 		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db", os.Args[1:])
 		os.Exit(1)
+	case "hang":
+		fmt.Fprintln(os.Stderr, "Visit the sign-in page")
+		_, _ = io.Copy(io.Discard, os.Stdin)
+	case "refuse":
+		fmt.Fprintln(os.Stderr, "Visit the sign-in page")
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"no licence"}}`+"\n", gjson.Get(lines.Text(), "id").Raw)
+		}
 	default:
 		os.Exit(m.Run())
 	}

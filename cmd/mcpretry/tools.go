@@ -117,14 +117,7 @@ func (in *inspection) run(ctx context.Context, timeout time.Duration) {
 func (in *inspection) print(std streams, file *configfile.File, asJSON bool) error {
 	name := cmp.Or(in.server.config.Name, "the server")
 	if failure, ok := errors.AsType[*client.Error](in.err); ok {
-		var diagnosis strings.Builder
-		failure.Outcome.Attempts = 0 // so that the diagnosis starts with the outcome
-		printDiagnosis(&diagnosis, failure.Outcome, in.server)
-		if errors.Is(failure, context.DeadlineExceeded) {
-			diagnosis.WriteString("if it is only slow to start, give it longer with --timeout")
-		}
-		lines := strings.TrimSpace(strings.TrimPrefix(diagnosis.String(), "mcpretry: "))
-		return fmt.Errorf("cannot list the tools of %s: %s", escapeControls(name), strings.ReplaceAll(lines, "\n", "\n  "))
+		return fmt.Errorf("cannot list the tools of %s: %s", escapeControls(name), strings.ReplaceAll(in.diagnosis(failure), "\n", "\n  "))
 	}
 	for _, warning := range in.unusedSettings(file) {
 		fmt.Fprintln(std.err, "mcpretry:", warning)
@@ -133,4 +126,19 @@ func (in *inspection) print(std streams, file *configfile.File, asJSON bool) err
 		return in.writeJSON(std.out)
 	}
 	return in.writeTable(std.out, file)
+}
+
+// diagnosis says all that is known of why the server could not be listed.
+func (in *inspection) diagnosis(failure *client.Error) string {
+	var text strings.Builder
+	fmt.Fprintln(&text, failure.Outcome)
+	if message := failure.Outcome.Message(); message != "" {
+		fmt.Fprintln(&text, "message:", in.server.cleanOutput(message))
+	}
+	printCause(&text, failure.Outcome, in.server)
+	printLastWords(&text, in.server)
+	if errors.Is(failure, context.DeadlineExceeded) {
+		fmt.Fprintln(&text, "if it is only slow to start, give it longer with --timeout")
+	}
+	return strings.TrimSpace(text.String())
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -79,6 +80,27 @@ func TestToolsListsWhatItCanAndPrintsNoSecret(t *testing.T) {
 	table, _, exit := runOnInput(t, "", "tools", "--url", os.Getenv("SHOP_URL"))
 	if all := out + errs + table; exit != exitOK || regexp.MustCompile("plain-words|hunter2|\x1b|\nname").MatchString(all) {
 		t.Errorf("exit %d, or unsafe text in:\n%s", exit, all)
+	}
+}
+
+func TestChildThatNeverComesUpIsHeard(t *testing.T) {
+	const lastWords = "Visit the sign-in page"
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	for _, command := range [][]string{{"tools"}, {"call", "--tool", "x", "--attempts", "1"}} {
+		t.Setenv(serverVariable, "refuse")
+		if out, errs, _ := runOnInput(t, "", append(command, "--", os.Args[0])...); !strings.Contains(out+errs, "no licence") || !strings.Contains(errs, lastWords) {
+			t.Errorf("%s, after a refusal: got %q, %q", command[0], out, errs)
+		}
+
+		// A slow machine may need a longer timeout before the child has said anything.
+		t.Setenv(serverVariable, "hang")
+		var errs string
+		for timeout := 200 * time.Millisecond; timeout < 20*time.Second && !strings.Contains(errs, lastWords); timeout *= 3 {
+			_, errs, _ = runOnInput(t, "", append(command, "--timeout", timeout.String(), "--", os.Args[0])...)
+		}
+		if !strings.Contains(errs, lastWords) {
+			t.Errorf("%s, after a timeout: got %q", command[0], errs)
+		}
 	}
 }
 
