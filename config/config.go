@@ -140,7 +140,5 @@ func (o *Options) dialer(server *configfile.Server) configfile.Dial {
 	if o.Stderr != nil && server.Type == configfile.Stdio {
 		stderr = o.Stderr(server.Name)
 	}
-	return func(ctx context.Context) (*mcp.ClientSession, error) {
-		return sdk.Connect(ctx, server.Transport(ctx, stderr, base), nil)
-	}
+	return server.Dialer(sdk, func(ctx context.Context) mcp.Transport { return server.Transport(ctx, stderr, base) })
 }

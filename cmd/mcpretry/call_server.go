@@ -90,18 +90,31 @@ type caller interface {
 // is a [*client.Error].
 func (s *server) connect(ctx context.Context, adjust func(client.Options) *client.Options) (caller, error) {
 	if s.config.Name == "" {
-		return client.Connect(ctx, s.dial, adjust(s.config.Options))
+		return client.Connect(ctx, s.dialer(), adjust(s.config.Options))
 	}
 	var config configfile.Config
 	dials := map[*configfile.Server]configfile.Dial{}
 	for each := s; each != nil; each = each.fallback {
 		each.config.Options = *adjust(each.config.Options)
-		config.Servers, dials[each.config] = append(config.Servers, each.config), each.dial
+		config.Servers, dials[each.config] = append(config.Servers, each.config), each.dialer()
 	}
 	return config.Start(ctx, func(each *configfile.Server) configfile.Dial { return dials[each] }, nil)
 }
 
-func (s *server) dial(ctx context.Context) (*mcp.ClientSession, error) {
+func (s *server) dialer() configfile.Dial {
+	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
+	sdk.AddSendingMiddleware(s.sent.record)
+	dial := s.config.Dialer(sdk, s.newTransport)
+	return func(ctx context.Context) (*mcp.ClientSession, error) {
+		session, err := dial(ctx)
+		if err == nil {
+			s.cameUp.Store(true)
+		}
+		return session, err
+	}
+}
+
+func (s *server) newTransport(ctx context.Context) mcp.Transport {
 	s.mu.Lock()
 	s.log = nil
 	s.mu.Unlock()
@@ -111,13 +124,7 @@ func (s *server) dial(ctx context.Context) (*mcp.ClientSession, error) {
 	if streamable, ok := transport.(*mcp.StreamableClientTransport); ok {
 		streamable.DisableStandaloneSSE = true
 	}
-	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
-	sdk.AddSendingMiddleware(s.sent.record)
-	session, err := sdk.Connect(ctx, transport, nil)
-	if err == nil {
-		s.cameUp.Store(true)
-	}
-	return session, err
+	return transport
 }
 
 // Write keeps the end of a child's standard error.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -18,18 +19,22 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/config"
 )
 
 const serverVariable = "MCPRETRY_TEST_SERVER"
 
 // TestMain lets the test binary stand in for a stdio server.
 func TestMain(m *testing.M) {
-	switch os.Getenv(serverVariable) {
-	case "serve":
+	switch mode := os.Getenv(serverVariable); mode {
+	case "serve", "exit on discover", "answer discover with no ID":
 		server := clienttest.NewServer(nil)
 		server.AddTool(clienttest.Tool{Name: "echo", Run: func(arguments json.RawMessage) map[string]any {
 			return map[string]any{"got": arguments}
 		}})
+		if mode != "serve" {
+			server.MCP().AddReceivingMiddleware(failingDiscovery(mode))
+		}
 		_ = server.MCP().Run(context.Background(), &mcp.StdioTransport{})
 	case "crash":
 		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db", os.Args[1:])
@@ -44,6 +49,41 @@ func TestMain(m *testing.M) {
 		}
 	default:
 		os.Exit(m.Run())
+	}
+}
+
+func failingDiscovery(mode string) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method != "server/discover" {
+				return next(ctx, method, request)
+			}
+			if mode == "exit on discover" {
+				os.Exit(1)
+			}
+			fmt.Println(`{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"Method not found"}}`)
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func TestOlderChildIsReachedByTheHandshake(t *testing.T) {
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	for _, mode := range []string{"exit on discover", "answer discover with no ID"} {
+		t.Setenv(serverVariable, mode)
+		for _, command := range [][]string{{"tools"}, {"call", "--tool", "echo", "--attempts", "1"}} {
+			if _, errs, exit := runOnInput(t, "", append(command, "--", os.Args[0])...); exit != exitOK {
+				t.Errorf("%s, %s: got %q, exit %d", mode, command[0], errs, exit)
+			}
+		}
+		group, err := config.Open(t.Context(), saveFile(t, "mcp.yaml", fmt.Sprintf("servers: {a: {command: %q}}", os.Args[0])), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(group.Do(t.Context(), &mcp.CallToolParams{Name: "a__echo"}).Err(), group.Close()); err != nil {
+			t.Errorf("%s, config.Open: %v", mode, err)
+		}
 	}
 }
 

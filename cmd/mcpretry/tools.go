@@ -106,7 +106,7 @@ func (in *inspection) run(ctx context.Context, timeout time.Duration) {
 
 	// Close then waits for a child that never answered, which a failed Connect would not.
 	opts.Lazy = true
-	c, err := client.Connect(ctx, in.server.dial, &opts)
+	c, err := client.Connect(ctx, in.server.dialer(), &opts)
 	if in.err = err; err == nil {
 		defer c.Close()
 		in.reports, in.err = c.Inspect(ctx)

@@ -70,7 +70,7 @@ func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, strconv.Quote(s.Name
 // MarshalText returns the server's name, for JSON and for logs.
 func (s Server) MarshalText() ([]byte, error) { return []byte(s.Name), nil }
 
-// Transport returns a new transport to the server, for one dial. A child lives as long as
+// Transport returns a new transport to the server, for one connection. A child lives as long as
 // ctx, and writes its standard error to stderr. Base carries HTTP requests. Both may be nil.
 func (s *Server) Transport(ctx context.Context, stderr io.Writer, base http.RoundTripper) mcp.Transport {
 	if s.Type == Stdio {

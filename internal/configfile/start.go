@@ -3,13 +3,8 @@ package configfile
 import (
 	"context"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/client"
 )
-
-// A Dial is what [client.Connect] takes.
-type Dial = func(context.Context) (*mcp.ClientSession, error)
 
 // Start returns the servers as a group, and starts them in the background.
 func (c *Config) Start(ctx context.Context, dialer func(*Server) Dial, opts *client.GroupOptions) (group *client.Group, err error) {

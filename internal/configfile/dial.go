@@ -1,0 +1,82 @@
+package configfile
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// handshakeVersion is the latest protocol version in which a session starts with initialize.
+	handshakeVersion = "2025-11-25"
+	// maxSilentDials is more than one because a first start may be spent on a download.
+	maxSilentDials = 2
+)
+
+// A Dial is what [client.Connect] takes.
+type Dial = func(context.Context) (*mcp.ClientSession, error)
+
+// Dialer returns a dial for the server. NewTransport may be called more than once in a dial.
+//
+// go-sdk starts a session with server/discover, and makes the handshake only if that is refused.
+// An older child may instead exit, ignore the request, or answer it without an ID. Such a child
+// is started again, and is sent the handshake first.
+func (s *Server) Dialer(sdk *mcp.Client, newTransport func(context.Context) mcp.Transport) Dial {
+	if s.Type == Stdio {
+		return (&childDialer{sdk: sdk, newTransport: newTransport}).dial
+	}
+	return func(ctx context.Context) (*mcp.ClientSession, error) {
+		return sdk.Connect(ctx, newTransport(ctx), nil)
+	}
+}
+
+type childDialer struct {
+	sdk          *mcp.Client
+	newTransport func(context.Context) mcp.Transport
+	// silentDials counts the dials in a row that ran out of time without a word from the child.
+	silentDials atomic.Int32
+}
+
+func (d *childDialer) dial(ctx context.Context) (*mcp.ClientSession, error) {
+	// Nothing else tells a child that has gone silent for good from one that is slow to start.
+	silentDials := d.silentDials.Swap(0)
+	if silentDials >= maxSilentDials {
+		if session, err := d.shakeHands(ctx); !refusesVersion(err) {
+			return session, err
+		}
+	}
+
+	watch := &discoveryWatch{base: d.newTransport(ctx)}
+	session, err := d.sdk.Connect(ctx, watch, nil)
+	switch {
+	case err == nil:
+		return session, nil
+	case ctx.Err() != nil:
+		if !watch.answeredAny.Load() {
+			d.silentDials.Store(silentDials + 1)
+		}
+		return nil, err
+	case !watch.started(), watch.answeredHandshake.Load():
+		// The failure has nothing to do with server/discover.
+		return nil, err
+	}
+
+	session, handshakeErr := d.shakeHands(ctx)
+	if refusesVersion(handshakeErr) {
+		// The server is a new one after all, and its first start failed for some other reason.
+		return nil, err
+	}
+	return session, handshakeErr
+}
+
+func (d *childDialer) shakeHands(ctx context.Context) (*mcp.ClientSession, error) {
+	return d.sdk.Connect(ctx, d.newTransport(ctx), &mcp.ClientSessionOptions{ProtocolVersion: handshakeVersion})
+}
+
+func refusesVersion(err error) bool {
+	refusal, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && refusal.Code == mcp.CodeUnsupportedProtocolVersion
+}
