@@ -117,6 +117,8 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	}
 	opts := func(base client.Options) *client.Options { return f.options(base, flags, std) }
 
+	ctx, release := outlastSignals(ctx)
+	defer release()
 	limited := ctx
 	if f.timeout > 0 {
 		var cancel context.CancelFunc
@@ -124,22 +126,17 @@ func runCall(ctx context.Context, args []string, std streams) int {
 		defer cancel()
 	}
 	waited := f.job.wait || !resumed.IsZero()
-	allowKill := func() {}
-	if waited {
-		allowKill = catchRepeatedSignals()
-	}
 	outcome, hangUp := withClient(limited, server, opts, func(c caller) client.Outcome {
 		return f.job.run(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
 	})
 	defer hangUp()
-	defer allowKill()
 	// A child's last words are whole only once it has ended, but a handle must not wait for that.
 	if outcome.Code != client.CodeJobRunning {
 		hangUp()
 	}
 	printDiagnosis(std.err, outcome, server)
 	printJobAdvice(std.err, outcome, waited)
-	if err := printOutcome(std.out, outcome, server, openHandle(outcome, waited), f.json); err != nil {
+	if err := printOutcome(std.out, outcome, server, openHandle(outcome, waited), f.json); err != nil && !readerHasLeft(err) {
 		inputError(std, err) // the exit code must still say what the call did
 	}
 	if ctx.Err() != nil && outcome.Class != classify.Success && !outcome.Unknown {

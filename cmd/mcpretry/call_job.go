@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -74,14 +72,6 @@ func (f *jobFlags) run(ctx context.Context, c caller, params *mcp.CallToolParams
 	default:
 		return c.Do(ctx, params)
 	}
-}
-
-// catchRepeatedSignals keeps a second interrupt from ending the process before it has printed a
-// job's handle. Some programs, such as timeout, send two at once.
-func catchRepeatedSignals() (stop func()) {
-	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, os.Interrupt, syscall.SIGTERM)
-	return func() { signal.Stop(caught) }
 }
 
 // A progressLine shows a job's progress. On a terminal it is one line that is redrawn.

@@ -24,13 +24,19 @@ import (
 
 const serverVariable = "MCPRETRY_TEST_SERVER"
 
-// TestMain lets the test binary stand in for a stdio server.
+// TestMain lets the test binary stand in for a stdio server, or for the command.
 func TestMain(m *testing.M) {
 	switch mode := os.Getenv(serverVariable); mode {
 	case "serve", "exit on discover", "answer discover with no ID":
 		server := clienttest.NewServer(nil)
 		server.AddTool(clienttest.Tool{Name: "echo", Run: func(arguments json.RawMessage) map[string]any {
 			return map[string]any{"got": arguments}
+		}})
+		server.AddTool(clienttest.Tool{Name: "buy", Run: func(json.RawMessage) map[string]any {
+			return map[string]any{"status": "submitted", "task_id": "task_1"}
+		}})
+		server.AddTool(clienttest.Tool{Name: "get_task_status", Run: func(json.RawMessage) map[string]any {
+			return map[string]any{"status": "working"}
 		}})
 		if mode != "serve" {
 			server.MCP().AddReceivingMiddleware(failingDiscovery(mode))
@@ -39,6 +45,8 @@ func TestMain(m *testing.M) {
 	case "crash":
 		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db", os.Args[1:])
 		os.Exit(1)
+	case "command":
+		main()
 	case "hang":
 		fmt.Fprintln(os.Stderr, "Visit the sign-in page")
 		_, _ = io.Copy(io.Discard, os.Stdin)

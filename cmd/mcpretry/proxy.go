@@ -8,9 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
@@ -100,12 +98,8 @@ func runProxy(ctx context.Context, args []string, std streams) int {
 	}
 	p := proxy.New(servers, version())
 
-	// Unless they are caught, these end the process before it has ended its children.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
-	defer stop()
-	brokenPipe := make(chan os.Signal, 1)
-	signal.Notify(brokenPipe, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipe)
+	ctx, release := outlastSignals(ctx)
+	defer release()
 
 	if address == "" {
 		serve.Stdio(ctx, p, std.in, std.out)

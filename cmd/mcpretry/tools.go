@@ -76,8 +76,12 @@ func runTools(ctx context.Context, args []string, std streams) int {
 		return inputError(std, err)
 	}
 
+	ctx, release := outlastSignals(ctx)
+	defer release()
 	var workers sync.WaitGroup
 	defer workers.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	var inspections []*inspection
 	for _, each := range config.Servers {
 		in := &inspection{server: &server{config: each}, done: make(chan struct{})}
@@ -89,7 +93,10 @@ func runTools(ctx context.Context, args []string, std streams) int {
 		if ctx.Err() != nil {
 			return exitInterrupted
 		}
-		if err := in.print(std, config.File, *asJSON); err != nil {
+		switch err := in.print(std, config.File, *asJSON); {
+		case readerHasLeft(err):
+			return exit
+		case err != nil:
 			exit = inputError(std, err)
 		}
 	}

@@ -81,6 +81,12 @@ func (b *backend) connect() {
 }
 
 func (b *backend) dial(ctx context.Context) (client.LiveSession, error) {
+	// A closed client soon stops waiting for its dial, which may still be ending a child.
+	if !b.addWorker() {
+		return nil, b.lifetime.Err()
+	}
+	defer b.workers.Done()
+
 	session, err := b.server.Upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), b.host.fromServer)
 	if refusal, ok := errors.AsType[upstream.Refusal](err); ok && refusal.Code() == mcp.CodeUnsupportedProtocolVersion && b.standsIn.Load() {
 		// It is too late for the host to learn that this server has no handshake.
@@ -146,11 +152,23 @@ func (b *backend) catchUp(look func(context.Context) (changed, ok bool)) {
 }
 
 func (b *backend) start(work func()) {
+	if b.addWorker() {
+		go func() {
+			defer b.workers.Done()
+			work()
+		}()
+	}
+}
+
+// addWorker makes close wait for one more worker. It reports false if it is too late for that.
+func (b *backend) addWorker() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.lifetime.Err() == nil {
-		b.workers.Go(work)
+	if b.lifetime.Err() != nil {
+		return false
 	}
+	b.workers.Add(1)
+	return true
 }
 
 func (b *backend) close() {
