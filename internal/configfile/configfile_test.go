@@ -108,6 +108,35 @@ func TestHostsFiles(t *testing.T) {
 	}
 }
 
+func TestEnvFileKeepsAValueAsTypedOrNamesItsLine(t *testing.T) {
+	read := func(line string) (*configfile.Config, error) {
+		text := "# Keys.\nFIRST='one\ntwo'\n\n" + line + "\nLAST=\"z\""
+		return configfile.Load(save(t, "mcp.yaml", "servers: {a: {command: x, envFile: .env}}", ".env", text), configfile.Options{})
+	}
+	values := map[string]string{
+		`"C:\Users\x\"`: `C:\Users\x\`, `"pa$WORD" # a comment`: "pa$WORD", `'a\n "b" # c'`: `a\n "b" # c`, "`it's \"so\"`": `it's "so"`,
+		"\"-----BEGIN\r\nabc\n-----END\"": "-----BEGIN\nabc\n-----END", `"BEGIN\nabc\n"`: "BEGIN\nabc\n",
+		"  a b\t# a comment": "a b", " # a comment": "", `""`: "",
+	}
+	for _, typed := range []string{`{"type":"sa","n":"a b"}`, `pa"ss"word`, "it's", `C:\new\x`, "pa$$w#rd", "p$1${B}$WORD", "#x", "a=b==", "é", ""} {
+		values[typed] = typed
+	}
+	for written, want := range values {
+		config, err := read("export A =" + written)
+		if err != nil {
+			t.Errorf("%s: %v", written, err)
+		} else if env := config.Servers[0].Env; len(env) != 3 || *env["A"] != want {
+			t.Errorf("%s: got %s, want %q", written, describe(config), want)
+		}
+	}
+	for _, line := range []string{`SECRET`, `A="SECRET`, `A='it's SECRET'`, `A="{\"a\":\"SECRET\"}"`, `A="C:\new"`, `A="\\SECRET\new"`} {
+		_, err := read(strings.ReplaceAll(line, "SECRET", secret))
+		if got := fmt.Sprint(err); !strings.Contains(got, ".env:5: ") || strings.Contains(got, secret) {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
 func asWindowsSavesIt(text string) string {
 	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 	return encoded

@@ -1,15 +1,11 @@
 package configfile
 
 import (
-	"bytes"
-	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/go-envparse"
 
 	"github.com/mcpretry/mcpretry/internal/document"
 )
@@ -126,10 +122,9 @@ func (r *resolver) envFile(n *document.Node) map[string]string {
 		r.failf(n.Line, "%w", withPathAsWritten(err, n))
 		return nil
 	}
-	values, err := envparse.Parse(bytes.NewReader(text))
-	if mistake, ok := errors.AsType[*envparse.ParseError](err); ok {
-		// The parser's words may quote the line.
-		r.failf(n.Line, "%s:%d: want NAME=value, with any quotes closed on the same line", path, mistake.Line)
+	values, err := document.ParseEnv(path, text)
+	if err != nil {
+		r.failf(n.Line, "%w", err)
 	}
 	return values
 }

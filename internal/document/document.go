@@ -1,5 +1,6 @@
 // Package document reads a JSON or YAML file into one kind of tree, in which every value
-// knows its line. Its errors never quote the file, which may hold secrets.
+// knows its line, and reads files of variables. Its errors never quote a file, which may
+// hold secrets.
 package document
 
 import (
