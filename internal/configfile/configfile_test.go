@@ -205,6 +205,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		server + "    env: {A: '${sk-SECRET}'}":                                   "not its value",
 		server + "    env: {A=SECRET: ''}":                                        ":4: want a variable's name",
 		server + "    env: {A: *SECRET}":                                          ":4: invalid YAML",
+		server + "    env:\n      A: !SECRET\n":                                   ":5: invalid YAML: an unknown tag",
+		server + "    args: !include [SECRET]":                                    ":4: invalid YAML: an unknown tag",
 		server + "    type: websocket":                                            "want one of: stdio, http, streamable-http, sse",
 		server + "    url: http://h":                                              `:2: the server "a" has both`,
 		server + "  a: {command: y}":                                              `:4: "a" is given twice (see line 2)`,

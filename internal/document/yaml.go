@@ -57,6 +57,10 @@ func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
 	if source.Kind == yaml.AliasNode {
 		return w.node(source.Alias, depth+1)
 	}
+	if !hasKnownTag(source) {
+		// The tag is not quoted, since it may be a password that starts with "!".
+		return nil, &syntaxError{source.Line, "invalid YAML: an unknown tag; put a value that starts with ! in quotes"}
+	}
 	children := make([]*Node, len(source.Content))
 	for i, child := range source.Content {
 		var err error
@@ -80,6 +84,13 @@ func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
 		n.Kind, n.Text = String, source.Value
 	}
 	return n, nil
+}
+
+// hasKnownTag reports whether a node means no more than its text. Nothing here acts on a tag such
+// as !secret or !!binary, so the value would silently be the wrong one.
+func hasKnownTag(source *yaml.Node) bool {
+	known := []string{"!!map", "!!seq", "!!str", "!!null", "!!bool", "!!int", "!!float", "!!timestamp", "!!merge"}
+	return slices.Contains(known, source.ShortTag())
 }
 
 // membersOf pairs keys with values. Those merged in with "<<" yield to the mapping's own.
