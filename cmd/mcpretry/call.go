@@ -31,6 +31,7 @@ Options:
   --config FILE        an MCP host's config file, JSON or YAML
   --server NAME        the server in it, if --tool does not start with SERVER__
   --url URL            the server's endpoint
+  --sse                it speaks the older SSE transport
   --bearer-env VAR     send the variable's value as a bearer token
   --header-env NAME=VAR
                        send the variable's value as the header NAME; repeatable

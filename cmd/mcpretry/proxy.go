@@ -53,6 +53,8 @@ type proxyFlags struct {
 
 func (f *proxyFlags) register(flags *flag.FlagSet) {
 	f.server.register(flags)
+	// A host fills in the headers of a wrapped entry, and one such as ${TEAM:-} may come to nothing.
+	f.server.allowsEmptyHeaders = true
 	flags.Var(&f.rules, "rules", "")
 	flags.StringVar(&f.listen, "listen", "", "")
 	flags.Func("token-env", "", func(variable string) error {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
@@ -141,6 +142,35 @@ func TestProxyWrapsAConfig(t *testing.T) {
 	}
 	if again, _, _ := runOnInput(t, "", "proxy", "--wrap", saveFile(t, "wrapped.json", out)); again != out {
 		t.Errorf("wrapping twice gave:\n%s", again)
+	}
+}
+
+func TestWrappedEntryKeepsItsTransportAndAnEmptyHeader(t *testing.T) {
+	server := clienttest.NewServer(nil)
+	defer server.Close()
+	server.AddTool(clienttest.Tool{Name: "pay"})
+	sse := mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server.MCP() }, nil)
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A refusal in JSON-RPC does not tell the proxy to try the older transport.
+		if r.Method == http.MethodPost && r.URL.RawQuery == "" {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusMethodNotAllowed)
+			fmt.Fprint(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Method not allowed."}}`)
+			return
+		}
+		sse.ServeHTTP(w, r)
+	}))
+	defer endpoint.Close()
+
+	path := saveFile(t, "mcp.yaml", fmt.Sprintf(`servers: {a: {type: sse, url: %q, headers: {X-Team: "${TEAM:-}"}}}`, endpoint.URL))
+	wrapped, _, _ := runOnInput(t, "", "proxy", "--wrap", path)
+	var args []string
+	for _, argument := range gjson.Get(wrapped, "servers.a.args").Array() {
+		args = append(args, argument.Str)
+	}
+	t.Setenv("MCPRETRY_HEADER_X_TEAM", "")
+	if out, errs, exit := runOnInput(t, proxyHandshake+proxyCall(1, "pay"), args...); server.Executions("pay") != 1 {
+		t.Errorf("%q: got %q, %q, exit %d", args, out, errs, exit)
 	}
 }
 

@@ -23,6 +23,9 @@ var unfitForVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 // urlKeys are the keys under which hosts keep a server's URL.
 func urlKeys() []string { return []string{"url", "serverUrl", "httpUrl"} }
 
+// typeKeys are the keys under which hosts keep a server's transport.
+func typeKeys() []string { return []string{"type", "transportType", "transport"} }
+
 // runWrap prints a host's config with each of its servers behind a proxy of its own.
 func runWrap(path string, std streams) int {
 	file, err := configfile.Parse(path)
@@ -111,6 +114,9 @@ func isCommandLine(command string, args *document.Node) bool {
 
 func wrapEndpoint(entry *document.Node, self, address string) (note string) {
 	args, env := []string{"proxy", "--url", address}, &document.Node{Kind: document.Mapping}
+	if slices.ContainsFunc(typeKeys(), func(key string) bool { return strings.EqualFold(textOf(entry.Get(key)), "sse") }) {
+		args = append(args, "--sse")
+	}
 	if own := entry.Get("env"); !own.IsAbsent() {
 		env.Members = slices.Clone(own.Members)
 	}
@@ -134,7 +140,7 @@ func wrapEndpoint(entry *document.Node, self, address string) (note string) {
 	entry.Members = slices.DeleteFunc(entry.Members, func(member document.Member) bool {
 		return member.Key == "headers" || slices.Contains(urlKeys(), member.Key)
 	})
-	for _, key := range []string{"type", "transportType", "transport"} {
+	for _, key := range typeKeys() {
 		if textOf(entry.Get(key)) != "" {
 			setMember(entry, key, textNode("stdio"))
 		}

@@ -23,6 +23,7 @@ const serverHelp = `SERVER is one of:
   --config FILE        the servers in an MCP host's config file, JSON or YAML
     --server NAME      only this one of them; repeatable
   --url URL            an endpoint of streamable HTTP
+    --sse              it speaks the older SSE transport instead
     --bearer-env VAR   send the variable's value as a bearer token
     --header-env NAME=VAR
                        send the variable's value as the header NAME; repeatable
@@ -34,7 +35,10 @@ type serverFlags struct {
 	config  string
 	only    []string
 	url     string
+	sse     bool
 	headers []headerSource
+	// allowsEmptyHeaders lets the variable of a --header-env be set to nothing.
+	allowsEmptyHeaders bool
 }
 
 type headerSource struct {
@@ -48,6 +52,7 @@ func (f *serverFlags) register(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.StringVar(&f.url, "url", "", "")
+	flags.BoolVar(&f.sse, "sse", false, "")
 	// These never fail here, where package flag would quote the value.
 	flags.Func("bearer-env", "", func(variable string) error {
 		f.headers = append(f.headers, headerSource{"Authorization", "Bearer ", variable})
@@ -77,6 +82,8 @@ func (f *serverFlags) check(command []string) error {
 		return errors.New(`headers need --url; a config file has them under "headers"`)
 	case f.url == "" && len(f.headers) > 0:
 		return errors.New("headers need --url; a command inherits the environment")
+	case f.url == "" && f.sse:
+		return errors.New("--sse needs --url")
 	case f.url == "":
 		return nil
 	}
@@ -112,8 +119,11 @@ func (f *serverFlags) endpoint() (*configfile.Server, error) {
 		return nil, errors.New("--url must be an http:// or https:// URL")
 	}
 	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}}
+	if f.sse {
+		s.Type = configfile.SSE
+	}
 	for _, source := range f.headers {
-		value, err := source.value()
+		value, err := source.value(f.allowsEmptyHeaders)
 		if err != nil {
 			return nil, err
 		}
@@ -122,13 +132,18 @@ func (f *serverFlags) endpoint() (*configfile.Server, error) {
 	return s, nil
 }
 
-func (h headerSource) value() (string, error) {
-	value := strings.TrimSpace(os.Getenv(h.variable))
+func (h headerSource) value(allowsEmpty bool) (string, error) {
+	value, isSet := os.LookupEnv(h.variable)
+	value = strings.TrimSpace(value)
+	// A scheme such as Bearer with nothing after it is always a mistake.
+	mayBeEmpty := allowsEmpty && isSet && h.prefix == ""
 	switch {
 	case !headerName.MatchString(h.name) || h.variable == "":
 		return "", errors.New("--header-env wants NAME=VAR, and --bearer-env wants VAR")
 	case strings.HasSuffix(strings.ToLower(h.name), "idempotency-key"):
 		return "", errors.New("an Idempotency-Key header makes net/http send a call again by itself; put idempotency_key in --args")
+	case value == "" && mayBeEmpty:
+		return "", nil
 	case value == "" && !variableName.MatchString(h.variable):
 		return "", errors.New("a header's environment variable is not set; give its name, not its value")
 	case value == "":
