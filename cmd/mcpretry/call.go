@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
 const callHelp = `Usage: mcpretry call --tool NAME [OPTION]... --url URL
@@ -116,7 +120,7 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	if err != nil {
 		return inputError(std, err)
 	}
-	opts := func(base client.Options) *client.Options { return f.options(base, flags, std) }
+	opts := func(base client.Options) *client.Options { return f.options(base, server, flags, std) }
 
 	ctx, release := outlastSignals(ctx)
 	defer release()
@@ -161,18 +165,30 @@ func (f *callFlags) check() error {
 }
 
 // options lays the options that were given over those of a config file.
-func (f *callFlags) options(opts client.Options, flags *flag.FlagSet, std streams) *client.Options {
+func (f *callFlags) options(opts client.Options, server *server, flags *flag.FlagSet, std streams) *client.Options {
 	opts.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }
+	var attempts int
 	flags.Visit(func(given *flag.Flag) {
 		if given.Name == "attempts" {
-			opts.Retry.MaxAttempts = f.attempts
+			attempts = f.attempts
 		}
 	})
-	if f.takesKey {
-		opts.AllTools.TakesKey = new(true)
+	override := func(tool client.Tool) client.Tool {
+		tool.Retry.MaxAttempts = cmp.Or(attempts, tool.Retry.MaxAttempts)
+		if f.takesKey {
+			tool.TakesKey = new(true)
+		}
+		if f.job.shipped != "" {
+			tool.Job = client.ShippedJobDescription(f.job.shipped)
+		}
+		return tool
 	}
-	if f.job.shipped != "" {
-		opts.AllTools.Job = client.ShippedJobDescription(f.job.shipped)
+	opts.Retry.MaxAttempts = cmp.Or(attempts, opts.Retry.MaxAttempts)
+	opts.AllTools = override(opts.AllTools)
+	// A tool's own settings outrank those for all tools. The other tools keep theirs, since the
+	// command line does not speak of the one that polls a job.
+	if name, ok := toolname.Find(server.tool, slices.Collect(maps.Keys(opts.Tools))); ok {
+		opts.Tools[name] = override(opts.Tools[name])
 	}
 	// A wait outlasts an outage, also one that began before it.
 	opts.Lazy = opts.Lazy || f.job.resume != ""

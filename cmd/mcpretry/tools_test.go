@@ -170,3 +170,16 @@ mcpretry:
 		}
 	}
 }
+
+func TestCommandLineOutranksAToolsSettings(t *testing.T) {
+	const settings = "{takes_key: false, retry: {max_attempts: 3, initial_wait: 1ms}}"
+	for _, place := range []string{"tools: {charge: " + settings + "}", "all_tools: " + settings} {
+		shop := serveShop(t)
+		shop.Script("charge", clienttest.Fail("wait_busy"))
+		path := saveFile(t, "mcp.yaml", "servers: {shop: {url: '${SHOP_URL}', mcpretry: {"+place+"}}}")
+		_, errs, exit := runOnInput(t, "", "call", "--config", path, "--tool", "charge", "--attempts", "1", "--takes-key")
+		if sent := shop.Requests("charge"); exit != exitRetry || len(sent) != 1 || !strings.Contains(string(sent[0]), "idempotency_key") {
+			t.Errorf("%s: sent %s, and got %q, exit %d", place, sent, errs, exit)
+		}
+	}
+}
