@@ -116,7 +116,7 @@ func runCall(ctx context.Context, args []string, std streams) int {
 	if err != nil {
 		return inputError(std, fmt.Errorf("--resume: %w", err))
 	}
-	server, err := f.server.serverFor(f.tool, command, f.rules)
+	server, err := f.server.serverFor(f.tool, resumed, command, f.rules)
 	if err != nil {
 		return inputError(std, err)
 	}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/client/clienttest"
 	"github.com/mcpretry/mcpretry/internal/configfile"
@@ -54,6 +56,20 @@ func TestInterruptedWaitIsResumed(t *testing.T) {
 	out, errs, exit := runOnInput(t, handle, "call", "--resume", "-", "--url", url)
 	if out != "bought\n" || errs != "waiting\n" || exit != exitOK || server.Executions("buy") != 1 {
 		t.Errorf("got %q, %q, exit %d", out, errs, exit)
+	}
+}
+
+func TestResumeFindsItsServerInAConfig(t *testing.T) {
+	_, url := serveTasks(t, func(json.RawMessage) map[string]any { return map[string]any{"status": "completed", "result": "bought"} })
+	path := saveFile(t, "mcp.yaml", "servers: {other: {url: '${UNSET_URL}'}, shop: {url: '"+url+"'}}")
+	out, _, _ := runOnInput(t, "", "call", "--config", path, "--tool", "shop__buy", "--json")
+	handle := gjson.Get(out, "job").Str
+	if out, errs, exit := runOnInput(t, "", "call", "--config", path, "--resume", handle); out != "bought\n" || exit != exitOK {
+		t.Errorf("got %q, %q, exit %d", out, errs, exit)
+	}
+	path = saveFile(t, "mcp.yaml", "servers: {a: {command: x}, b: {command: x}}")
+	if _, errs, exit := runOnInput(t, "", "call", "--config", path, "--resume", handle); !strings.Contains(errs, "started the job") || exit != exitBadInput {
+		t.Errorf("with other servers: got %q, exit %d", errs, exit)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/job"
 )
 
 const maxServerLog = 16 << 10
@@ -30,9 +31,9 @@ type server struct {
 	log []byte // the end of the latest child's standard error
 }
 
-// serverFor returns the server that a tool is called on. Of a file's servers it resolves only
-// that one, so the others' variables need not be set.
-func (f serverFlags) serverFor(tool string, command []string, rules rulesFlag) (*server, error) {
+// serverFor returns the server that a tool is called on, or that has a resumed job. Of a file's
+// servers it resolves only that one, so the others' variables need not be set.
+func (f serverFlags) serverFor(tool string, resumed client.Job, command []string, rules rulesFlag) (*server, error) {
 	if f.config == "" {
 		config, err := f.load(command, rules)
 		if err != nil {
@@ -50,9 +51,12 @@ func (f serverFlags) serverFor(tool string, command []string, rules rulesFlag) (
 		return nil, err
 	}
 	name, found := file.ServerOf(tool)
+	if !resumed.IsZero() {
+		name, found = serverOfJob(file, resumed)
+	}
 	isChosen := len(f.only) == 0 || slices.Contains(f.only, name)
-	hasPrefix := found && isChosen
-	if hasPrefix {
+	namesServer := found && isChosen
+	if namesServer {
 		f.only = []string{name}
 	}
 	config, err := file.Resolve(configfile.Options{Only: f.only, Rules: layers})
@@ -61,6 +65,9 @@ func (f serverFlags) serverFor(tool string, command []string, rules rulesFlag) (
 	}
 
 	offered := config.Offered()
+	if len(offered) > 1 && !resumed.IsZero() {
+		return nil, fmt.Errorf("--resume: none of these servers in %s started the job; give the server options of the call that did", f.config)
+	}
 	if len(offered) > 1 {
 		var prefixes []string
 		for _, each := range offered {
@@ -69,13 +76,26 @@ func (f serverFlags) serverFor(tool string, command []string, rules rulesFlag) (
 		return nil, fmt.Errorf("%s has several servers; write --tool SERVER__TOOL, where SERVER is one of: %s", f.config, strings.Join(prefixes, ", "))
 	}
 	s := &server{config: offered[0], tool: tool}
-	if !hasPrefix {
+	if !namesServer {
 		s.tool = s.config.Prefix + "__" + tool
 	}
 	if s.config.Fallback != nil {
 		s.fallback = &server{config: s.config.Fallback}
 	}
 	return s, nil
+}
+
+// serverOfJob returns the name of the file's server that started a job.
+func serverOfJob(file *configfile.File, started client.Job) (name string, ok bool) {
+	// A job that has been read from a handle can be written and read again.
+	text, _ := started.MarshalText()
+	handle, _ := job.ParseHandle(string(text))
+	for _, entry := range file.Entries {
+		if handle.Server == job.Fingerprint(entry.Name, "") {
+			return entry.Name, true
+		}
+	}
+	return "", false
 }
 
 // A caller is a client, or a group of one server and its fallback.
