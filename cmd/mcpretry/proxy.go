@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/mcpretry/mcpretry/internal/proxy"
@@ -40,6 +42,8 @@ Examples:
   mcpretry proxy --listen 8080 --config mcp.json
 `
 
+var hostName = regexp.MustCompile(`^[\w.-]+$`)
+
 type proxyFlags struct {
 	server      serverFlags
 	rules       rulesFlag
@@ -65,6 +69,10 @@ func (f *proxyFlags) register(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.Func("allow-host", "", func(name string) error {
+		// Only the name in a header is compared, so anything more would never match.
+		if _, err := netip.ParseAddr(name); err != nil && !hostName.MatchString(name) {
+			return errors.New("want a name such as mcp.example.com, with no scheme, port or wildcard; it is allowed on every port")
+		}
 		f.allowed = append(f.allowed, name)
 		return nil
 	})

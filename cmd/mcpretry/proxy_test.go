@@ -106,6 +106,8 @@ func TestProxyRefusesBadUsage(t *testing.T) {
 		"--listen here -- x":                     "want PORT or HOST:PORT",
 		"--listen 0 --max-sessions 0 -- x":       "at least 1",
 		"--allow-host a -- x":                    "need --listen",
+		"--allow-host a.test:8443 -- x":          "no scheme, port or wildcard",
+		"--allow-host https://a.test -- x":       "no scheme, port or wildcard",
 		"--wrap a.json --listen 0":               "nothing else",
 		"--config " + config:                     "this same file",
 	} {
