@@ -36,7 +36,7 @@ func runWrap(path string, std streams) int {
 	if err != nil {
 		return inputError(std, err)
 	}
-	hasSettings := file.Root.Get("mcpretry") != nil
+	hasSettings := cmp.Or(file.Root.Get("mcpretry"), file.Root.Get("mcp").Get("mcpretry")) != nil
 	for _, entry := range slices.Concat(file.Entries, file.OfProjects) {
 		hasSettings = hasSettings || entry.Node.Get("mcpretry") != nil
 		if note := wrapEntry(entry.Node, self); note != "" {

@@ -179,6 +179,16 @@ func TestEverySetting(t *testing.T) {
 	}
 }
 
+func TestSettingsMayStandBesideVSCodesServers(t *testing.T) {
+	const nested = "mcp: {servers: {a: {command: x}}, mcpretry: {hide_key: true, journal: {sqlite: j.db}}}\n"
+	if config := load(t, save(t, "settings.yaml", nested)); !config.Servers[0].Options.HideKey || !config.Journal.IsDurable() {
+		t.Error("the settings were ignored")
+	}
+	if _, err := configfile.Load(save(t, "settings.yaml", nested+"mcpretry: {}"), configfile.Options{}); !strings.Contains(fmt.Sprint(err), "given twice") {
+		t.Errorf("with settings in both places: got %v", err)
+	}
+}
+
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	const server = "mcpServers:\n  a:\n    command: x\n"
 	const own = server + "    mcpretry:\n      "

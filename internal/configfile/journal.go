@@ -25,7 +25,7 @@ func (j Journal) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "the journal of %s
 
 func (r *resolver) journal() *Journal {
 	r.variables = r.newVariables(r.opts.LookupEnv)
-	for _, member := range r.members(r.ownSettings(r.file.Root), "a mapping") {
+	for _, member := range r.members(r.topSettings(), "a mapping") {
 		if fold(member.Key) != "journal" || member.Value.IsAbsent() {
 			continue
 		}

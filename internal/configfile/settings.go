@@ -2,6 +2,7 @@ package configfile
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,6 +33,16 @@ func (r *resolver) ownSettings(n *document.Node) *document.Node {
 	return found
 }
 
+// topSettings returns the settings for every server. In VS Code's settings.json they may also
+// stand beside the servers, one level down.
+func (r *resolver) topSettings() *document.Node {
+	members := r.file.Root.Members
+	if nested := r.file.Root.Get("mcp"); nested.Get("servers") != nil {
+		members = slices.Concat(members, nested.Members)
+	}
+	return r.ownSettings(&document.Node{Members: members})
+}
+
 func (r *resolver) settings(s *Server, e Entry) {
 	s.Options = r.opts.Defaults
 	s.Options.Name = s.Name
@@ -41,7 +52,7 @@ func (r *resolver) settings(s *Server, e Entry) {
 	var layers []ruleSource
 	top := r.sharedFields(s, &layers)
 	top["journal"] = func(*document.Node) {} // see resolver.journal
-	r.fields(r.ownSettings(r.file.Root), top)
+	r.fields(r.topSettings(), top)
 
 	own := r.sharedFields(s, &layers)
 	own["fallback"] = func(n *document.Node) { s.fallback = n }
