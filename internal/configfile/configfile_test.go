@@ -278,9 +278,9 @@ mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 
 func TestUsageErrorShowsArgumentsByNumber(t *testing.T) {
 	t.Setenv("T_INHERITED_TOKEN", "inherited-"+secret)
-	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + secret + "/mcp", secret + "=="}
+	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + secret + "/mcp", secret + "==", "-k" + secret}
 	s := &configfile.Server{Type: configfile.Stdio, Command: "x", Args: args}
-	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [hidden]"
+	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [argument 8] [hidden]"
 	if got := s.HideWithArguments(strings.Join(args, " ") + " inherited-" + secret); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

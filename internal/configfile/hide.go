@@ -40,6 +40,10 @@ func (s *Server) HideWithArguments(text string) string {
 	labels := s.labelsOfSecrets()
 	for i := range s.Args {
 		_, value := s.argument(i)
+		// A short option may be joined to its value, as in -pSECRET.
+		if value == "" && !strings.HasPrefix(s.Args[i], "--") {
+			value = s.Args[i]
+		}
 		labels[value] = fmt.Sprintf("[argument %d]", i+1)
 	}
 	return replaceSecrets(text, labels)
