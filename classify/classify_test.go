@@ -159,6 +159,8 @@ func TestCodesOfSDKsAndDrivers(t *testing.T) {
 		`{"raw":{"statusCode":429,"headers":{"retry-after":"3"}}}`: "retry http_429 3s throttle",
 		`{"isBoom":true,"output":{"statusCode":401}}`:              "stop http_401",
 		`{"message":"No.","output":{"statusCode":500}}`:            "retry http_500 may-have-run",
+		`{"message":"No.","raw":{"statusCode":429}}`:               "fix",
+		`{"message":"No.","meta":{"statusCode":429}}`:              "fix",
 		`{"message":"No.","output":{"statusCode":429}}`:            "fix",
 		`{"message":"No.","meta":{"status":429}}`:                  "fix",
 

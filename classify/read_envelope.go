@@ -146,16 +146,17 @@ func readStatus(o object, e *evidence) {
 }
 
 // keptAnswers returns the HTTP answer as the errors of Elasticsearch, Stripe and
-// hapi keep it.
+// hapi keep it. Their keys also hold what a tool has fetched or run. So a status
+// that is not part of a whole answer may add doubt, but must not pass for a refusal.
 func keptAnswers(o object) []object {
-	answers := []object{asObject(o["meta"]), asObject(o["raw"])}
-	// An "output" may also be what a function that the tool ran returned. Unless it
-	// has hapi's shape, its status may add doubt but must not pass for a refusal.
-	output := asObject(o["output"])
-	status, _ := asInteger(output["statuscode"])
-	fromHapi := o["isboom"] != nil || asObject(output["payload"])["statuscode"] != nil
-	if fromHapi || isFaultStatus(int(status)) {
-		answers = append(answers, output)
+	var answers []object
+	for _, key := range []string{"meta", "raw", "output"} {
+		answer := asObject(o[key])
+		status, _ := asInteger(answer["statuscode"])
+		isWhole := answer["headers"] != nil || o["isboom"] != nil
+		if isWhole || isFaultStatus(int(status)) {
+			answers = append(answers, answer)
+		}
 	}
 	return answers
 }
