@@ -157,9 +157,9 @@ func TestEchoOfTheArgumentsIsNoEvidence(t *testing.T) {
 		{map[string]any{"q": `{"code":"busy"}`}, `{"code":"busy"}`, "fix"},
 		{make(chan int), line, "retry http_503 may-have-run inferred"},
 
-		// After a complaint, the arguments tell the input from the cause.
-		{map[string]any{"id": "k1"}, "Kiln not found: " + line, "retry http_503 may-have-run inferred"},
-		{map[string]any{"id": "k1"}, "Invalid kiln: read ECONNRESET", "retry ECONNRESET may-have-run inferred"},
+		// What follows a complaint may be a stored title, which is in no argument.
+		{map[string]any{"id": "k1"}, "Kiln not found: " + line, "fix not_found inferred"},
+		{map[string]any{"id": "k1"}, "Invalid kiln: read ECONNRESET", "fix"},
 		{map[string]any{"id": line}, "Kiln not found: " + line, "fix not_found inferred"},
 		{map[string]any{"id": "ECONNRESET"}, "Invalid kiln: ECONNRESET", "fix"},
 		{map[string]any{"q": "socket hang up"}, "No results found: socket hang up", "fix"},

@@ -36,12 +36,6 @@ func (ts tokens) clauseEnd(i int) int {
 	return i
 }
 
-// startsList reports whether a comma follows the clause of token i.
-func (ts tokens) startsList(i int) bool {
-	end := ts.clauseEnd(i)
-	return end < len(ts) && ts[end].raw == ","
-}
-
 // inOperation reports whether token i is in a label that names what was tried,
 // and that a cause follows.
 func (ts tokens) inOperation(i int) bool {

@@ -1,6 +1,9 @@
 package wording
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // grpcStatuses are gRPC's status codes, in lower case and with no separators.
 var grpcStatuses = setOf(`cancelled canceled unknown invalidargument deadlineexceeded notfound alreadyexists permissiondenied
@@ -41,8 +44,12 @@ func (ts tokens) isGRPCForm(i int, qualifier string) bool {
 		return true // Go: code = Internal desc = …
 	case label == "statuscode":
 		return ts.word(i+2) == "detail" // .NET: StatusCode="Internal", Detail="…"
-	case label == "status", label == "code":
-		return ts.startsClause(i-2) && ts.word(i+2) == "message" // Rust: status: Internal, message: "…"
+	case label == "code":
+		return ts.startsClause(i-2) && ts.word(i+2) == "message" // Rust: Status { code: Internal, message: "…" }
+	case label == "status":
+		// Rust: status: Internal, message: "…", details: […]
+		hasDetails := slices.ContainsFunc(ts[i:], func(t token) bool { return t.word == "details" || t.word == "metadata" })
+		return ts.startsClause(i-2) && ts.word(i+2) == "message" && hasDetails
 	case strings.HasSuffix(label, "statusruntimeexception"), strings.HasSuffix(label, "statusexception"):
 		return true // Java: StatusRuntimeException: INTERNAL: …
 	}

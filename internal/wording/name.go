@@ -28,7 +28,9 @@ func (ts tokens) nameAt(i int) string {
 	case strings.HasSuffix(raw[:dot+1], "StatusCode."):
 		return name // a member of an enumeration, as in HttpStatusCode.BadGateway
 	case ts.followsLabel(i, "code"), ts.followsLabel(i, "occurred"):
-		return onlyIf(ts.isBreak(i+1) && !startsWithDigit(name), name)
+		// gRPC for Go puts "desc" after the code.
+		stands := ts.isBreak(i+1) || ts.word(i+1) == "desc"
+		return onlyIf(stands && !startsWithDigit(name), name)
 	case startsWithDigit(previous) && ts.startsClause(i-1):
 		// A name may follow its number: "1008 INSUFFICIENT_FUNDS: …".
 		return onlyIf(ts.isBreak(i+1) && isCodeLike(name), name)
@@ -68,10 +70,6 @@ func isSystemCode(word string) bool {
 	}
 	const shortestErrno = len("EPIPE")
 	return word[0] == 'E' && len(word) >= shortestErrno && !strings.Contains(word, "_") && word != "ERROR"
-}
-
-func isConnectionErrno(word string) bool {
-	return strings.HasPrefix(word, "ECONN") || word == "ETIMEDOUT" || word == "EPIPE"
 }
 
 func isCapitals(word string) bool {

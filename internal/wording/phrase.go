@@ -19,7 +19,6 @@ const (
 	roleVague    role = "vague"
 	roleFinal    role = "final"
 	roleBlame    role = "blame"
-	roleSymptom  role = "symptom"
 	roleOutput   role = "output"
 	roleExit     role = "exit"
 	roleAdvice   role = "advice"
@@ -29,8 +28,7 @@ const (
 )
 
 var roles = []role{
-	roleCause, roleVague, roleFinal, roleBlame, roleSymptom, roleOutput, roleExit,
-	roleAdvice, roleGuesses, roleDone, roleHarmless,
+	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleHarmless,
 }
 
 // A meaning is a heading of phrases.txt.

@@ -33,7 +33,7 @@ var otherReasons = map[int][]string{
 	http.StatusInternalServerError:   {"internal error"},
 	http.StatusServiceUnavailable:    {"service temporarily unavailable"},
 	http.StatusGatewayTimeout:        {"gateway time out"},
-	statusCancelled:                  {"client closed request", "cancelled"},
+	statusCancelled:                  {"client closed request"},
 }
 
 func isStatusLabel(word string) bool { return statusLabels[word] }

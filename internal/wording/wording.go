@@ -15,7 +15,6 @@
 package wording
 
 import (
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,17 +135,8 @@ func (w *walker) apply(m meaning, i, end int) int {
 		return len(w.tokens)
 	case roleBlame:
 		w.blameInput(m.code, i)
-		w.readFaultAfterComplaint(end)
 		w.readAppendedStatus(end)
 		return len(w.tokens)
-	case roleSymptom:
-		w.BlamesInput = true
-		// The phrase ends with its colon. An object after that is the data complained of.
-		colon := end - 1
-		if after := strings.TrimLeft(w.text[w.tokens[colon].start:], ": \n["); strings.HasPrefix(after, "{") {
-			return len(w.tokens)
-		}
-		return colon
 	case roleOutput:
 		return len(w.tokens)
 	case roleExit:
@@ -184,36 +174,12 @@ func (w *walker) note(clue Clue, i, end int) {
 // one more guess, as in "session expired or invalid".
 func (w *walker) blameInput(code string, i int) {
 	w.BlamesInput = true
-	if !w.tokens.isAlternative(i) {
+	if isGuess := code == "" && w.tokens.isAlternative(i); !isGuess {
 		inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
 		w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
 	}
 	if code != "" {
 		w.Clues = append(w.Clues, Clue{Phrase, code})
-	}
-}
-
-// readFaultAfterComplaint reads the clause that a complaint ending at token i
-// leads to, as in "User not found: read ECONNRESET". That is either the caller's
-// input or the complaint's cause, and only the arguments can tell which. It may
-// also be a stored value, so only a server's error status or a connection's errno
-// counts.
-func (w *walker) readFaultAfterComplaint(i int) {
-	colon := w.tokens.clauseEnd(i)
-	if w.echo == nil || colon >= len(w.tokens) || w.tokens[colon].raw != ":" {
-		return
-	}
-	if w.tokens.startsList(colon + 1) {
-		return // These are the values that are allowed.
-	}
-	for i = colon + 1; !w.tokens.isBreak(i); i++ {
-		status, from, end := w.tokens.statusAt(i)
-		switch raw := w.tokens[i].raw; {
-		case status >= http.StatusInternalServerError && from > colon:
-			w.note(Clue{Status, strconv.Itoa(status)}, from, end)
-		case isConnectionErrno(raw):
-			w.note(Clue{Name, raw}, i, i+1)
-		}
 	}
 }
 
