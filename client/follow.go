@@ -272,8 +272,8 @@ func willPass(trouble *delivery.Report) bool {
 	}
 }
 
-var saysUnknown = regexp.MustCompile(`(?i)not[ _]found|no rows|\b(?:no|no such|unknown|invalid|expired) (?:task|job)|` +
-	`(?:task|job)\b.* (?:expired|does not exist|doesn't exist)`)
+var saysUnknown = regexp.MustCompile(`(?i)not[ _]found|no rows|no (?:task|job) (?:with|for|found)|` +
+	`(?:no such|unknown|invalid|expired) (?:task|job)|(?:task|job) (?:[^:]* )?(?:expired|does not exist|doesn't exist)`)
 
 // willLast reports whether a poll's failure is one that another poll would meet again.
 func willLast(trouble *delivery.Report) bool {

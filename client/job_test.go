@@ -134,11 +134,13 @@ func TestPollThatWouldFailAgainEndsTheWait(t *testing.T) {
 		want  ending
 		polls int
 	}{
-		"under a 500":       {thrown(500, "Job not found"), stoppedInDoubt(client.CodeJobLost, 1), 3},
-		"no job":            {thrown(200, "No job with that ID"), stoppedInDoubt(client.CodeJobLost, 1), 3},
-		"does not exist":    {thrown(200, "job r 1 does not exist"), stoppedInDoubt(client.CodeJobLost, 1), 3},
-		"a passing failure": {thrown(500, "the database is away"), succeeded(1), 6},
-		"too large":         {answer(200, "{", "Content-Length", "70000000"), stoppedInDoubt(client.CodeResultTooLarge, 1), 1},
+		"under a 500":          {thrown(500, "Job not found"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"no job":               {thrown(200, "No job with that ID"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"does not exist":       {thrown(200, "job r 1 does not exist"), stoppedInDoubt(client.CodeJobLost, 1), 3},
+		"a passing failure":    {thrown(500, "the database is away"), succeeded(1), 6},
+		"a store that is away": {thrown(200, "No task store connection"), succeeded(1), 6},
+		"a lease":              {thrown(200, "Cannot get task: the lease expired"), succeeded(1), 6},
+		"too large":            {answer(200, "{", "Content-Length", "70000000"), stoppedInDoubt(client.CodeResultTooLarge, 1), 1},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, opts := newRenderer(t, `{"phase":"ready"}`)
