@@ -167,19 +167,25 @@ func TestBadOperationIDIsNotSent(t *testing.T) {
 	})
 }
 
-func TestKeyOfAnUnprovenTryOutlivesABusyServer(t *testing.T) {
-	for name, busy := range map[string]clienttest.Step{"endpoint": clienttest.Status(429, 0), "tool": clienttest.Fail("rate_limited")} {
-		bubble(t, name, func(t *testing.T) {
-			opts := new(client.Options)
-			opts.Retry.MaxAttempts = 1
-			server, c := wrap(t, opts)
-			server.Script("pay", clienttest.AfterRunning(errorText("Request failed with status code 429")), busy)
-			ctx := client.WithOperation(t.Context(), "op")
-			for range 2 {
+func TestKeyOfAnUnprovenTryOutlivesARefusalOfTheCaller(t *testing.T) {
+	for name, test := range map[string]struct {
+		refusal clienttest.Step
+		class   classify.Class
+	}{
+		"a busy endpoint": {clienttest.Status(429, 0), classify.RetrySameCall},
+		"a busy tool":     {clienttest.Fail("rate_limited"), classify.RetrySameCall},
+		"a sign-out":      {clienttest.Fail("unauthenticated"), classify.Stop},
+	} {
+		for scope, within := range map[string]func(context.Context, string) context.Context{"run": client.WithRun, "operation": client.WithOperation} {
+			bubble(t, name+"/"+scope, func(t *testing.T) {
+				server, c := wrap(t, once)
+				server.Script("pay", clienttest.AfterRunning(errorText("Request failed with status code 429")), test.refusal)
+				ctx := within(t.Context(), "id")
 				wantEqual(t, "class", c.Do(ctx, call("pay", "")).Class, classify.RetrySameCall)
-			}
-			wantEnding(t, c.Do(ctx, call("pay", "")), succeeded(1))
-			wantEqual(t, "payments", server.Executions("pay"), 1)
-		})
+				wantEqual(t, "class", c.Do(ctx, call("pay", "")).Class, test.class)
+				wantEnding(t, c.Do(ctx, call("pay", "")), succeeded(1))
+				wantEqual(t, "payments", server.Executions("pay"), 1)
+			})
+		}
 	}
 }

@@ -85,10 +85,11 @@ func (s *standing) needsChecking() bool {
 	return s.state.History() == resend.InDoubt && !s.state.ReadOnly()
 }
 
-// hasToolsLastWord reports whether the tool itself has refused the call for good. A server
-// that is away or busy has said nothing of an earlier try under the same key.
+// hasToolsLastWord reports whether the tool itself has found fault with the call. A server
+// that is away or busy, or that turns the caller away, has not looked for an earlier try
+// under the same key.
 func (s *standing) hasToolsLastWord() bool {
-	return s.last.Fate == resend.Refused && s.last.Verdict.Class != classify.RetrySameCall
+	return s.last.Fate == resend.Refused && s.last.Verdict.Class == classify.FixAndRetry
 }
 
 // outcome is the one place where an Outcome is made.
