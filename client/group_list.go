@@ -243,7 +243,13 @@ func (g *Group) find(ctx context.Context, name string) (*member, string) {
 	if tool, ok := m.ownName(name); ok {
 		return m, tool
 	}
-	g.refresh(ctx, m)
+	if g.refresh(ctx, m); m.known() == nil {
+		// Only a list can tell the tool's own name, and the call would wait for the server too.
+		select {
+		case <-g.relist(m.primary).done:
+		case <-ctx.Done():
+		}
+	}
 	if tool, ok := m.ownName(name); ok {
 		return m, tool
 	}

@@ -180,3 +180,17 @@ func TestGroupGivesTheClientOfEachServer(t *testing.T) {
 		}
 	})
 }
+
+func TestRenamedToolWaitsForAServerThatIsLate(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server := clienttest.NewServer(nil)
+		t.Cleanup(server.Close)
+		server.AddTool(clienttest.Tool{Name: "orders.pay"})
+		start := func() *client.Group {
+			return newGroup(t, client.Member{Client: connectLazily(t, "shop", server.Dial, client.Options{})})
+		}
+		name := listedNames(t, start())[0]
+		server.Outage(2 * time.Second)
+		wantEnding(t, start().Do(t.Context(), call(name, "")), succeeded(1))
+	})
+}
