@@ -1,10 +1,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -76,6 +78,9 @@ func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Clien
 		return fallback
 	case m.open.has(primary, onPrimary.inRun):
 		return primary
+	case scopeOf(ctx).inOperation && !delivery.IsContinuation(params):
+		// An operation is an intent of its own, whatever other calls it resembles.
+		return nil
 	case m.open.has(fallback, onFallback.anywhere()):
 		return fallback
 	case m.open.has(primary, onPrimary.anywhere()), delivery.IsContinuation(params):
@@ -86,8 +91,8 @@ func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Clien
 }
 
 // homeOfOperation returns the client whose server has run the operation or may have, or nil.
-// If a journal cannot be read now, it still holds back from one server what is pending or
-// done on the other.
+// If a journal cannot be read now, or changes meanwhile, it still holds back from one server
+// what may have run on the other.
 func (m *member) homeOfOperation(ctx context.Context, tool string) *Client {
 	s := scopeOf(ctx)
 	if !s.inOperation {
@@ -98,7 +103,9 @@ func (m *member) homeOfOperation(ctx context.Context, tool string) *Client {
 	primary, fallback := m.primary.client, m.fallback.client
 	entry, err := fallback.engine.opts.Journal.Get(ctx, s.operation)
 	// A refused try leaves its key behind unless the refusal was certain.
-	neverRan := historyOf(entry.State) == resend.Untouched && entry.Key == ""
+	window := cmp.Or(max(fallback.engine.opts.Journal.ReplayWindow, 0), defaultReplayWindow)
+	hasLiveKey := entry.Key != "" && time.Since(entry.Started) < window
+	neverRan := historyOf(entry.State) == resend.Untouched && !hasLiveKey
 	switch {
 	case err != nil, neverRan, entry.Tool != tool:
 		return nil

@@ -258,6 +258,41 @@ func TestKeyedCallThatOnlySeemedRefusedStaysWithItsServer(t *testing.T) {
 	}
 }
 
+func TestOperationThatOnlySeemedRefusedIsNotSentToTheOtherServer(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		p, ctx := newServerPair(t), client.WithOperation(t.Context(), "op")
+		p.main.Script("pay", times(2, clienttest.AfterRunning(errorText("Request failed with status code 429")))...)
+		// This worker chooses its route first, and falls back only after the other has been answered.
+		unreachable := newServer(t, nil)
+		unreachable.Outage(time.Hour)
+		opts := client.Options{Journal: p.journal}
+		cutOff := newGroup(t, client.Member{Client: connectLazily(t, "main", unreachable.Dial, opts), Fallback: connectLazily(t, "spare", p.spare.Dial, opts)})
+		workers := []*client.Group{cutOff, p.group(t)}
+		inParallel(2, func(i int) {
+			time.Sleep(time.Duration(i) * time.Second)
+			workers[i].Do(ctx, call("main__pay", `{}`))
+		})
+		wantEqual(t, "payments", p.main.Executions("pay")+p.spare.Executions("pay"), 1)
+	})
+}
+
+func TestDeadFallbackHoldsNoOperationForGood(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		p, resolved := newServerPair(t), client.WithOperation(t.Context(), "resolved")
+		p.main.Outage(time.Minute)
+		p.spare.Script("pay", times(4, clienttest.Status(502, 0))...)
+		g := p.group(t)
+		wantEqual(t, "unknown", g.Do(resolved, call("main__pay", `{}`)).Unknown, true)
+		wantEqual(t, "unknown", g.Do(t.Context(), call("main__pay", `{}`)).Unknown, true)
+		p.spare.Outage(1000 * time.Hour)
+		time.Sleep(72 * time.Hour)
+
+		wantEqual(t, "resolving", p.journal.Resolve(resolved, "resolved", idempotency.Refused), nil)
+		wantEnding(t, g.Do(resolved, call("main__pay", `{}`)), succeeded(1))
+		wantEnding(t, g.Do(client.WithOperation(t.Context(), "new"), call("main__pay", `{}`)), succeeded(1))
+	})
+}
+
 func TestGroupCancelsAJobWhereItStarted(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		main, opts := newRenderer(t, `{}`)

@@ -121,12 +121,16 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	sameCall := stored.Digest == op.Digest && !otherKey
 	keyIsLive := stored.Key != "" && now.Before(stored.Started.Add(window))
 	replayable := keyIsLive && op.Key != "" && stored.BelongsTo(op.Server)
+	// A refused try leaves its key behind if the refusal was not certain.
+	restsOnOtherServersKey := keyIsLive && !stored.BelongsTo(op.Server) && claimMark(stored.Revision) != resolvedMark
 
 	claim := Claim{Entry: stored}
 	switch {
 	case !mayHaveRun && sameCall && replayable:
 		// The key is kept, but what was reported of the refused try is over.
 		claim.Entry.JobID, claim.Entry.Code = "", ""
+	case !mayHaveRun && stored.Digest == op.Digest && restsOnOtherServersKey:
+		return Claim{}, ErrInDoubt
 	case !mayHaveRun:
 		claim.Entry = Entry{ID: op.ID, Tool: op.Tool, Digest: op.Digest, Key: op.Key, Started: now}
 	case !sameCall:

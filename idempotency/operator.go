@@ -70,6 +70,9 @@ func (j *Journal) Resolve(ctx context.Context, id string, state State) error {
 	}
 	next := stored
 	next.State = state
+	if state == Refused {
+		next.Revision = withClaimMark(next.Revision, resolvedMark)
+	}
 	won, err := j.swap(ctx, stored, &next)
 	if err == nil && !won {
 		return errors.New("a worker has just changed the operation: look at it again")

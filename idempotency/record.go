@@ -20,7 +20,7 @@ type Report struct {
 	JobID string `json:"-"`
 	// DropKey, with Refused, gives the next try a new key. Set it when the server
 	// has definitely refused the call, because servers store failures under the
-	// key and replay them.
+	// key and replay them. A live key that stays keeps the call from other servers.
 	DropKey bool
 }
 

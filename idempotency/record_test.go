@@ -76,7 +76,7 @@ var (
 
 func TestAKeyBelongsToOneServer(t *testing.T) {
 	onEachStore(t, func(t *testing.T, journal *idempotency.Journal) {
-		for report, want := range map[idempotency.Report]error{pending: idempotency.ErrInDoubt, done: idempotency.ErrDone, refused: nil} {
+		for report, want := range map[idempotency.Report]error{pending: idempotency.ErrInDoubt, done: idempotency.ErrDone, refused: idempotency.ErrInDoubt} {
 			id := string(report.State)
 			first := beginOn(t, journal, id, "first")
 			record(t, journal, first, report, report.State)
@@ -88,6 +88,11 @@ func TestAKeyBelongsToOneServer(t *testing.T) {
 			if second, err := journal.Begin(t.Context(), onServer(id, "second")); !errors.Is(err, want) || second.Entry.Key == first.Entry.Key {
 				t.Errorf("%s: another server got the key, or %v; want %v", id, err, want)
 			}
+		}
+		certain := beginOn(t, journal, "certain", "first")
+		record(t, journal, certain, idempotency.Report{State: idempotency.Refused, DropKey: true}, idempotency.Refused)
+		if beginOn(t, journal, "certain", "second").Entry.Key == certain.Entry.Key {
+			t.Error("another server got the key of a call that was certainly refused")
 		}
 		otherCall := onServer("done", "second")
 		otherCall.Digest = "b"

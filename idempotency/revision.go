@@ -21,6 +21,9 @@ import (
 // no tag, and the three marks fit any column that was sized for them.
 const markLength = 8
 
+// resolvedMark takes the claim mark's place once a person has vouched for a refusal.
+const resolvedMark = "resolved"
+
 func newMark() string {
 	var random [markLength]byte
 	rand.Read(random[:])
