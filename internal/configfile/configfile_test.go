@@ -265,6 +265,9 @@ mcpServers:
   l: {command: x, args: [-H, "Authorization:Bearer SECRET"]}
   m: {command: x, args: ["https://h/mcp?k=SECRET"]}
   n: {command: x, args: [-e, API_KEY=SECRET]}
+  o: {command: x, args: [--no-auth-cache, --api-key=SECRET]}
+  p: {command: x, args: ["postgres://db/app?password=SECRET"]}
+  q: {command: x, args: ["/p:ApiKey=SECRET"]}
 mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 	var printed strings.Builder
 	for _, s := range config.Servers {
@@ -278,6 +281,7 @@ mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 
 func TestUsageErrorShowsArgumentsByNumber(t *testing.T) {
 	t.Setenv("T_INHERITED_TOKEN", "inherited-"+secret)
+	t.Setenv("GIT_AUTHOR_NAME", "served") // which is no secret, and so stays in the answer below
 	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + secret + "/mcp", secret + "==", "-k" + secret}
 	s := &configfile.Server{Type: configfile.Stdio, Command: "x", Args: args}
 	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [argument 8] [hidden]"

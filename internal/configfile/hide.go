@@ -117,6 +117,10 @@ func (s *Server) secretsInArguments() []string {
 		if secretName.MatchString(option) {
 			secrets = append(secrets, value)
 		}
+		// A setting may also stand within an argument, as in a URL's query or /p:ApiKey=VALUE.
+		if name, setting, _ := strings.Cut(s.Args[i], "="); secretName.MatchString(name) {
+			secrets = append(secrets, setting)
+		}
 		if headerOption.MatchString(option) {
 			_, field, _ := strings.Cut(value, ":")
 			secrets = append(secrets, secretsInHeader(strings.TrimSpace(field))...)

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth|bearer|cookie|(^|[_-])(pat|pass|pw|dsn)$`)
+	secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth($|[^o])|authori|bearer|cookie|(^|[_-])(pat|pass|pw|dsn)$`)
 	// basicName matches the variables that any program needs to start and to reach a network.
 	basicName = regexp.MustCompile(`(?i)^(PATH|HOME|PWD|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LC_\w+|XDG_\w+|XAUTHORITY|SSH_AUTH_SOCK` +
 		`|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS` +
