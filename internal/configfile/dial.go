@@ -64,12 +64,12 @@ func (d *childDialer) dial(ctx context.Context) (*mcp.ClientSession, error) {
 		return nil, err
 	}
 
-	session, handshakeErr := d.shakeHands(ctx)
-	if refusesVersion(handshakeErr) {
-		// The server is a new one after all, and its first start failed for some other reason.
-		return nil, err
+	session, err = d.shakeHands(ctx)
+	if refusesVersion(err) {
+		// The server is a new one after all. It may only be slow to answer, so it is not watched again.
+		return d.sdk.Connect(ctx, d.newTransport(ctx), nil)
 	}
-	return session, handshakeErr
+	return session, err
 }
 
 func (d *childDialer) shakeHands(ctx context.Context) (*mcp.ClientSession, error) {

@@ -87,3 +87,31 @@ func TestOnlyAChildThatFailsDiscoveryGetsTheHandshake(t *testing.T) {
 		})
 	}
 }
+
+func TestNewChildThatIsSlowOnlyToDiscoverIsReached(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		who := &mcp.Implementation{Name: "test"}
+		server := mcp.NewServer(who, nil)
+		server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+				switch method {
+				case "initialize":
+					return nil, &jsonrpc.Error{Code: mcp.CodeUnsupportedProtocolVersion}
+				case "server/discover":
+					time.Sleep(10 * time.Second)
+				}
+				return next(ctx, method, request)
+			}
+		})
+		dial := (&configfile.Server{Type: configfile.Stdio}).Dialer(mcp.NewClient(who, nil), func(ctx context.Context) mcp.Transport {
+			ours, theirs := mcp.NewInMemoryTransports()
+			go func() { _ = server.Run(ctx, theirs) }()
+			return ours
+		})
+		session, err := dial(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = session.Close()
+	})
+}
