@@ -127,13 +127,19 @@ func itemLeads(list []any, i int) []string {
 	switch {
 	case i == 0:
 		return nil
-	case len(list) == 2:
+	case isPair(list):
 		return asLead(list[0], ": ")
 	default:
-		// A longer list may alternate names and values, or hold only names. After a comma,
+		// Any other list may alternate names and values, or hold only names. After a comma,
 		// masking spares a value that is an ordinary word.
 		return asLead(list[i-1], ", ")
 	}
+}
+
+// isPair reports whether a list may be a name and its value. A name is no sentence.
+func isPair(list []any) bool {
+	name, _ := list[0].(string)
+	return len(list) == 2 && !strings.Contains(name, " ")
 }
 
 func asLead(value any, joiner string) []string {

@@ -62,6 +62,7 @@ func TestForModel(t *testing.T) {
 				"raw":["Host","kiln","X-Api-Key","q7Zk2Lm9Xw4Tb8Rn"],"required":["user","password","email"]}`),
 			has: []string{"text/csv", "kiln", "email"}, lacks: []string{"marlin", "halibut", "q7Zk"}, maxBytes: 500,
 		},
+		"two complaints": {step: structured("No.", `{"errors":["Missing password","Email is not valid"]}`), has: []string{"Email is not valid"}, maxBytes: 500},
 		"a secret where a name could be": {
 			step: structured("No.", `{"password":["swordfish","marlin"],"a":{"api_key":"halibut","value":3}}`),
 			has:  []string{"a.value: 3"}, lacks: []string{"swordfish", "marlin", "halibut"},
