@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -211,16 +210,6 @@ func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standi
 	return c.withAnswer(s, &report)
 }
 
-// sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
-func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
-	sent := time.Now()
-	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
-	if report.Succeeded() {
-		return report
-	}
-	return source.Review(ctx, conn, report, time.Since(sent))
-}
-
 func (c *call) withAnswer(s standing, report *delivery.Report) standing {
 	s.last = *report
 	s.state = s.state.After(resend.Answer{
@@ -282,32 +271,6 @@ func kindOfRetry(s *standing) retry.Kind {
 	default:
 		return retry.Busy
 	}
-}
-
-// shortestOutage is the longest that a restart is taken to last.
-const shortestOutage = 10 * time.Second
-
-// noteOutage tells the source of a call that has tried in vain for as long as any other would.
-func (c *call) noteOutage(last *delivery.Report) {
-	if last.Verdict.Code != CodeConnectFailed || !errors.Is(last.GaveUp, retry.ErrAttempts) {
-		return
-	}
-	hasOwnPolicy := c.limits.retry != c.opts.Retry
-	if !hasOwnPolicy && time.Since(c.began) >= shortestOutage {
-		c.link.GiveUp(*last)
-	}
-}
-
-// acquire returns a session, or why there is none in the time that the call has.
-func (c *call) acquire(ctx context.Context) (*session.Conn, *delivery.Report) {
-	if c.isClosed() {
-		return nil, delivery.Closed()
-	}
-	conn, failure := c.link.Acquire(ctx, c.expiry())
-	if failure == nil && c.isClosed() { // while it waited for an inner client's session
-		return nil, delivery.Closed()
-	}
-	return conn, failure
 }
 
 // expiry is the time after which no attempt starts.

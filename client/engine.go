@@ -52,34 +52,6 @@ func (e *engine) isClosed() bool {
 	return e.inner != nil && e.inner.isClosed()
 }
 
-// A link is where a request gets its session from.
-type link struct {
-	session.Source
-	middleware *middlewareLink // nil unless the request has come through Middleware
-}
-
-// A middlewareLink is what Middleware knows of a request's session.
-type middlewareLink struct {
-	identify func() string
-	listMeta mcp.Meta
-}
-
-// serverInRuns tells apart the servers that share one memory of runs.
-func (l link) serverInRuns() string {
-	if l.middleware == nil {
-		return ""
-	}
-	return l.middleware.identify()
-}
-
-// listMeta returns the _meta that the client's own requests must carry.
-func (l link) listMeta() mcp.Meta {
-	if l.middleware == nil {
-		return nil
-	}
-	return l.middleware.listMeta
-}
-
 func (e *engine) newCall(ctx context.Context, link link, params mcp.Params) call {
 	c := call{
 		engine: e,

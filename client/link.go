@@ -1,0 +1,80 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+// This file holds a call's dealings with the source of its sessions.
+
+// A link is where a request gets its session from.
+type link struct {
+	session.Source
+	middleware *middlewareLink // nil unless the request has come through Middleware
+}
+
+// A middlewareLink is what Middleware knows of a request's session.
+type middlewareLink struct {
+	identify func() string
+	listMeta mcp.Meta
+}
+
+// serverInRuns tells apart the servers that share one memory of runs.
+func (l link) serverInRuns() string {
+	if l.middleware == nil {
+		return ""
+	}
+	return l.middleware.identify()
+}
+
+// listMeta returns the _meta that the client's own requests must carry.
+func (l link) listMeta() mcp.Meta {
+	if l.middleware == nil {
+		return nil
+	}
+	return l.middleware.listMeta
+}
+
+// acquire returns a session, or why there is none in the time that the call has.
+func (c *call) acquire(ctx context.Context) (*session.Conn, *delivery.Report) {
+	if c.isClosed() {
+		return nil, delivery.Closed()
+	}
+	conn, failure := c.link.Acquire(ctx, c.expiry())
+	if failure == nil && c.isClosed() { // while it waited for an inner client's session
+		return nil, delivery.Closed()
+	}
+	return conn, failure
+}
+
+// shortestOutage is the longest that a restart is taken to last.
+const shortestOutage = 10 * time.Second
+
+// noteOutage tells the source of a call that has tried in vain for as long as any other would.
+func (c *call) noteOutage(last *delivery.Report) {
+	if last.Verdict.Code != CodeConnectFailed || !errors.Is(last.GaveUp, retry.ErrAttempts) {
+		return
+	}
+	hasOwnPolicy := c.limits.retry != c.opts.Retry
+	if !hasOwnPolicy && time.Since(c.began) >= shortestOutage {
+		c.link.GiveUp(*last)
+	}
+}
+
+// sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
+func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
+	sent := time.Now()
+	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
+	if report.Succeeded() {
+		return report
+	}
+	return source.Review(ctx, conn, report, time.Since(sent))
+}
