@@ -155,14 +155,15 @@ func TestCodesOfSDKsAndDrivers(t *testing.T) {
 
 		`{"message":"No.","metadata":{"status":429}}`: "fix",
 
-		`{"error":{"message":"No.","meta":{"statusCode":502}}}`:    "retry http_502 may-have-run",
-		`{"raw":{"statusCode":429,"headers":{"retry-after":"3"}}}`: "retry http_429 3s throttle",
-		`{"isBoom":true,"output":{"statusCode":401}}`:              "stop http_401",
-		`{"message":"No.","output":{"statusCode":500}}`:            "retry http_500 may-have-run",
-		`{"message":"No.","raw":{"statusCode":429}}`:               "fix",
-		`{"message":"No.","meta":{"statusCode":429}}`:              "fix",
-		`{"message":"No.","output":{"statusCode":429}}`:            "fix",
-		`{"message":"No.","meta":{"status":429}}`:                  "fix",
+		`{"error":{"message":"No.","meta":{"statusCode":502}}}`:             "retry http_502 may-have-run",
+		`{"raw":{"statusCode":429,"headers":{"retry-after":"3"}}}`:          "retry http_429 3s throttle",
+		`{"isBoom":true,"output":{"statusCode":401}}`:                       "stop http_401",
+		`{"message":"No.","output":{"statusCode":500}}`:                     "retry http_500 may-have-run",
+		`{"message":"No.","raw":{"statusCode":429}}`:                        "fix",
+		`{"message":"No.","meta":{"statusCode":429}}`:                       "fix",
+		`{"message":"No.","output":{"statusCode":429,"headers":{"a":"b"}}}`: "fix",
+		`{"message":"No.","output":{"statusCode":429}}`:                     "fix",
+		`{"message":"No.","meta":{"status":429}}`:                           "fix",
 
 		`{"code":14,"message":"No.","details":[]}`:     "retry 14 may-have-run",
 		`{"code":16,"details":"No.","metadata":{}}`:    "stop 16",

@@ -153,8 +153,10 @@ func keptAnswers(o object) []object {
 	for _, key := range []string{"meta", "raw", "output"} {
 		answer := asObject(o[key])
 		status, _ := asInteger(answer["statuscode"])
-		isWhole := answer["headers"] != nil || o["isboom"] != nil
-		if isWhole || isFaultStatus(int(status)) {
+		// A cloud function returns a status and headers too, as the output of a run.
+		isWhole := answer["headers"] != nil && key != "output"
+		fromHapi := o["isboom"] != nil
+		if isWhole || fromHapi || isFaultStatus(int(status)) {
 			answers = append(answers, answer)
 		}
 	}
