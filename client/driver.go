@@ -122,6 +122,7 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 		}
 		s = c.send(ctx, t, conn, s)
 		if c.outer.needsJournal.Load() {
+			// An inner client held the send back, so it is not reported. See callTool.
 			return s
 		}
 		if ctx.Err() != nil {

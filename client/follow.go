@@ -284,9 +284,8 @@ func willLast(trouble *delivery.Report) bool {
 // cannotFollow turns a poll's failure into the end of the wait. It says nothing of the job,
 // which may have done its work.
 func cannotFollow(trouble delivery.Report) *delivery.Report {
-	switch verdict := trouble.Verdict; {
-	case verdict.Code == CodeResultTooLarge:
-	case verdict.Class != classify.Stop, verdict.Code == "":
+	namesAStop := trouble.Verdict.Class == classify.Stop && trouble.Verdict.Code != ""
+	if !namesAStop && trouble.Verdict.Code != CodeResultTooLarge {
 		// What the server finds wrong with the request is the job that it names.
 		trouble.Verdict.Code = CodeJobLost
 	}

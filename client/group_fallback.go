@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -103,8 +102,7 @@ func (m *member) homeOfOperation(ctx context.Context, tool string) *Client {
 	primary, fallback := m.primary.client, m.fallback.client
 	entry, err := fallback.engine.opts.Journal.Get(ctx, s.operation)
 	// A refused try leaves its key behind unless the refusal was certain.
-	window := cmp.Or(max(fallback.engine.opts.Journal.ReplayWindow, 0), defaultReplayWindow)
-	hasLiveKey := entry.Key != "" && time.Since(entry.Started) < window
+	hasLiveKey := entry.Key != "" && time.Since(entry.Started) < fallback.engine.opts.replayWindow(0)
 	neverRan := historyOf(entry.State) == resend.Untouched && !hasLiveKey
 	switch {
 	case err != nil, neverRan, entry.Tool != tool:

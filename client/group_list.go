@@ -243,7 +243,8 @@ func (g *Group) find(ctx context.Context, name string) (*member, string) {
 	if tool, ok := m.ownName(name); ok {
 		return m, tool
 	}
-	if g.refresh(ctx, m); m.known() == nil {
+	g.refresh(ctx, m)
+	if m.known() == nil {
 		// Only a list can tell the tool's own name, and the call would wait for the server too.
 		select {
 		case <-g.relist(m.primary).done:

@@ -55,7 +55,8 @@ func (c *call) acquire(ctx context.Context) (*session.Conn, *delivery.Report) {
 	return conn, failure
 }
 
-// shortestOutage is the longest that a restart is taken to last.
+// shortestOutage is how long a server must be away to count as down. Anything shorter may be
+// a restart, which the next call should wait out.
 const shortestOutage = 10 * time.Second
 
 // noteOutage tells the source of a call that has tried in vain for as long as any other would.

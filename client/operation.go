@@ -42,9 +42,9 @@ func WithOperation(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, scopeKey{}, &s)
 }
 
-// replayWindow is how long the server remembers a key.
-func (c *call) replayWindow(s *standing) time.Duration {
-	users, servers := max(c.opts.Journal.ReplayWindow, 0), s.tool.ReplayWindow
+// replayWindow is how long the server remembers a key. Declared is its own word, or zero.
+func (o *Options) replayWindow(declared time.Duration) time.Duration {
+	users, servers := max(o.Journal.ReplayWindow, 0), declared
 	if users > 0 && servers > 0 {
 		return min(users, servers)
 	}

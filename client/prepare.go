@@ -74,7 +74,7 @@ func (c *call) newKey(s standing) standing {
 	if s = c.snapshot(s); s.ended {
 		return s
 	}
-	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.replayWindow(&s))}
+	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.opts.replayWindow(s.tool.ReplayWindow))}
 	if s.key.value == "" {
 		s.key.value = c.mintKey()
 	}

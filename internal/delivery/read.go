@@ -180,6 +180,7 @@ func (a *Attempt) readStatus(rules *classify.Rules, err error, last httpOutcome)
 	}
 	report := readResponse(rules, response)
 	report.Replayed = last.header.Get("Idempotent-Replayed") == "true"
+	// A server that wants a token sends a challenge. Some send a bare 401 for a forgotten session.
 	blamesSession := last.header.Get("WWW-Authenticate") == "" && mentionsSession(string(last.body))
 	if signInFailed(err, last.status) && !blamesSession {
 		// A check of the session would only ask the same person again.

@@ -174,7 +174,9 @@ func (w *walker) note(clue Clue, i, end int) {
 // one more guess, as in "session expired or invalid".
 func (w *walker) blameInput(code string, i int) {
 	w.BlamesInput = true
-	if isGuess := code == "" && w.tokens.isAlternative(i); !isGuess {
+	// A complaint with a code of its own, as in "access denied or not found", still counts.
+	isGuess := code == "" && w.tokens.isAlternative(i)
+	if !isGuess {
 		inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
 		w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
 	}
