@@ -98,6 +98,7 @@ func (t *table) readDataParts(tool string, parts []json.RawMessage, f *failure) 
 	const place = "a data part"
 	var others []evidence
 	for _, raw := range firstItems(parts) {
+		f.parts = append(f.parts, raw)
 		t.runReaders(Response{Tool: tool, Result: &mcp.CallToolResult{IsError: true, StructuredContent: raw}}, f)
 		if e := t.readValue(raw); e.adcp != nil {
 			f.add(place, e)

@@ -38,6 +38,7 @@ var commonCodes = []group{
 	// This is either a mistake in the arguments or a crash, and nothing tells which.
 	{"mcpretry", Rule{Class: FixAndRetry, MayHaveRun: true}, codeMaskedError},
 	{"mcpretry", throttled, codeLoadShedding},
+	{"mcpretry", fault, codeUnknownOutcome},
 
 	{"common", throttled, `
 		rate_limit rate_limit_exceeded rate_limit_reached rate_limit_hit too_many_requests throttled

@@ -84,6 +84,7 @@ func (t *table) classifyFailure(response Response) Verdict {
 // A failure is the evidence from all readers, with its circumstances.
 type failure struct {
 	evidence
+	parts    []any         // the reply's texts and JSON values, whole
 	text     string        // the failure as the server wrote it
 	fallback Class         // the class if nothing else decides
 	echo     *wording.Echo // recognises the call's arguments
@@ -96,6 +97,7 @@ type failure struct {
 }
 
 func (t *table) readResult(result *mcp.CallToolResult, f *failure) {
+	f.parts = append(f.parts, result.StructuredContent, map[string]any{"meta": map[string]any(result.Meta)})
 	f.add("structuredContent", t.readValue(result.StructuredContent))
 	f.add("_meta", t.readValue(map[string]any(result.Meta)))
 	t.readTexts("the text", resultTexts(result), f)
@@ -105,6 +107,7 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 	var number evidence
 	number.setNumber(err.Code)
 	f.rpc = err.Code // the real number outranks any that the error quotes
+	f.parts = append(f.parts, err.Data)
 	f.add("error.data", t.readValue(err.Data))
 	t.readTexts("error.message", []string{err.Message}, f)
 	// Some SDKs put the text of an exception in data, beside a fixed message.
@@ -118,6 +121,7 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 func (t *table) readTexts(place string, texts []string, f *failure) {
 	foundBefore := f.named() || f.status != 0
 	for _, text := range texts {
+		f.parts = append(f.parts, text)
 		f.add("JSON in "+place, t.readJSONText(text, f.echo))
 	}
 	for _, text := range texts {

@@ -305,7 +305,8 @@ func TestStructuredContentOfAnyType(t *testing.T) {
 	}
 	cycle := map[string]any{}
 	cycle["error"], cycle["adcp_error"] = cycle, cycle
-	for _, value := range []any{cycle, make(chan int), panickingValue{}, 42, json.RawMessage("{")} {
+	check(t, nil, failedWith(cycle), "fix may-have-run") // it cannot be read to its end
+	for _, value := range []any{make(chan int), panickingValue{}, 42, json.RawMessage("{")} {
 		check(t, nil, failedWith(value), "fix")
 	}
 }

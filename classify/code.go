@@ -11,14 +11,15 @@ import (
 
 // Codes that this package gives to failures that come without one.
 const (
-	codeToolCrashed   = "tool_crashed"
-	codeMaskedError   = "masked_error"
-	codeInputRequired = "input_required"
-	codeLoadShedding  = "load_shedding"
-	codeEmptyResponse = "empty_response"
-	codeInvalidOutput = "invalid_output"
-	codeRateLimited   = "rate_limited"
-	codeGRPCUnknown   = "grpc_unknown"
+	codeToolCrashed    = "tool_crashed"
+	codeMaskedError    = "masked_error"
+	codeInputRequired  = "input_required"
+	codeLoadShedding   = "load_shedding"
+	codeEmptyResponse  = "empty_response"
+	codeInvalidOutput  = "invalid_output"
+	codeUnknownOutcome = "outcome_unknown"
+	codeRateLimited    = "rate_limited"
+	codeGRPCUnknown    = "grpc_unknown"
 )
 
 // numberInternalError is JSON-RPC's, as the table spells it.

@@ -31,7 +31,7 @@ type inference struct {
 	wait        time.Duration // stated in a body
 	noResend    bool          // stated in a body
 	blamesInput bool
-	partlyDone  bool
+	afterReport bool // a sentence that tells of no failure comes first, and may tell of work
 }
 
 // gather reads all the wording of a failure. A stated status or an unknown code
@@ -84,7 +84,7 @@ func (in *inference) read(text string) {
 	in.textsLeft--
 	reading := wording.Read(text, in.echo)
 	in.blamesInput = in.blamesInput || reading.BlamesInput
-	in.partlyDone = in.partlyDone || reading.PartlyDone
+	in.afterReport = in.afterReport || reading.FollowsReport
 	for _, clue := range reading.Clues {
 		switch clue.Kind {
 		case wording.Status:
@@ -282,7 +282,7 @@ func isBareDenial(code string) bool {
 
 // leavesDoubt reports whether anything that was read says that the call may have run.
 func (in *inference) leavesDoubt(best, status guess) bool {
-	if in.partlyDone && best.Class != FixAndRetry {
+	if in.afterReport && best.Class != FixAndRetry {
 		return true
 	}
 	turnedAway := in.wait > 0 || status.Throttle

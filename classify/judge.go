@@ -37,7 +37,7 @@ func (r ruling) refusal() bool { return r.Class > RetrySameCall && !r.MayHaveRun
 
 // judge turns evidence into a verdict.
 func (t *table) judge(f *failure) Verdict {
-	r := t.decide(f)
+	r := t.weighWork(t.decide(f), f)
 	v := Verdict{
 		Class:      r.Class,
 		Code:       strings.Clone(cmp.Or(r.code, f.numberAsCode())),

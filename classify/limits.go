@@ -17,6 +17,7 @@ const (
 	maxPatternBytes   = 4 << 10  // of a message that patterns see
 	maxWordings       = 8        // texts of one failure whose wording is read
 	maxArguments      = 256      // values of a call that are looked for in its failure
+	maxSurveyed       = 512      // values of a failure in which signs of work are looked for
 	maxCodeBytes      = 64
 	maxAdCPBytes      = 4096
 	maxWait           = 365 * 24 * time.Hour

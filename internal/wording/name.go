@@ -104,6 +104,9 @@ func spaced(name string) string {
 	return words.String()
 }
 
+// Words returns the words of an identifier in lower case.
+func Words(name string) []string { return strings.Fields(strings.ToLower(spaced(name))) }
+
 // ReadName reads a code that no rule knows as the words that it is made of, so
 // that SOURCE_UNREACHABLE and SocketTimeoutException need no rule each.
 func ReadName(name string) []Clue {

@@ -8,10 +8,14 @@ import (
 	"sync"
 )
 
-//go:embed phrases.txt
-var phraseFile string
+var (
+	//go:embed phrases.txt
+	phraseFile string
+	//go:embed outcome.txt
+	outcomeFile string
+)
 
-// A role is what a phrase does to the reading. phrases.txt explains each.
+// A role is what a phrase does to the reading. The two files explain each.
 type role string
 
 const (
@@ -24,11 +28,13 @@ const (
 	roleAdvice   role = "advice"
 	roleGuesses  role = "guesses"
 	roleDone     role = "done"
+	roleUnknown  role = "unknown"
 	roleHarmless role = "harmless"
 )
 
 var roles = []role{
-	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleHarmless,
+	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleUnknown,
+	roleHarmless,
 }
 
 // A meaning is a heading of phrases.txt.
@@ -51,21 +57,33 @@ type part struct {
 }
 
 const (
-	anyWords    = "*"
-	anyNumber   = "#"
-	clauseEnds  = "$"
-	maxAnyWords = 4
+	anyWords   = "*"
+	anyClauses = "**"
+	anyNumber  = "#"
+	clauseEnds = "$"
+
+	maxAnyWords       = 4
+	maxAnyClauseWords = 12
 )
 
-// phrases returns the phrases by their first word.
-var phrases = sync.OnceValue(func() map[string][]*phrase {
-	// The file is compiled in, and a test checks that it has no error.
-	byWord, _ := parsePhrases(phraseFile)
-	return byWord
-})
+// A phrasebook holds the phrases of one file by their first word.
+type phrasebook map[string][]*phrase
 
-func parsePhrases(file string) (map[string][]*phrase, error) {
-	byWord := map[string][]*phrase{}
+var (
+	phrases        = lazyPhrasebook(phraseFile)
+	outcomePhrases = lazyPhrasebook(outcomeFile)
+)
+
+func lazyPhrasebook(file string) func() phrasebook {
+	return sync.OnceValue(func() phrasebook {
+		// The file is compiled in, and a test checks that it has no error.
+		book, _ := parsePhrases(file)
+		return book
+	})
+}
+
+func parsePhrases(file string) (phrasebook, error) {
+	byWord := phrasebook{}
 	lists := map[string]string{}
 	var heading meaning
 	for line := range strings.Lines(file) {
@@ -136,12 +154,12 @@ func Codes() []string {
 
 // phraseAt returns the longest phrase that starts at token i, and its end. Of
 // two that are as long, the earlier in the file wins.
-func (ts tokens) phraseAt(i int) (longest *phrase, end int) {
-	first := ts.word(i)
-	if startsWithDigit(first) {
-		first = anyNumber
+func (ts tokens) phraseAt(book phrasebook, i int) (longest *phrase, end int) {
+	candidates := book[ts.word(i)]
+	if startsWithDigit(ts.word(i)) {
+		candidates = slices.Concat(candidates, book[anyNumber])
 	}
-	for _, p := range phrases()[first] {
+	for _, p := range candidates {
 		if p.startsClause && !ts.startsClause(i) {
 			continue
 		}
@@ -168,6 +186,13 @@ func (ts tokens) match(parts []part, i int) int {
 		for skipped := 0; ; skipped++ {
 			end := ts.match(rest, i+skipped)
 			if end >= 0 || skipped == maxAnyWords || ts.isBreak(i+skipped) {
+				return end
+			}
+		}
+	case anyClauses:
+		for skipped := 0; ; skipped++ {
+			end := ts.match(rest, i+skipped)
+			if end >= 0 || skipped == maxAnyClauseWords || ts.word(i+skipped) == sentenceMark {
 				return end
 			}
 		}

@@ -141,7 +141,7 @@ func (ts tokens) isCount(i int) bool {
 	if ts.isBreak(i+1) || afterStatus[ts.word(i+1)] {
 		return false
 	}
-	if phrase, _ := ts.phraseAt(i + 1); phrase != nil && phrase.role == roleCause {
+	if phrase, _ := ts.phraseAt(phrases(), i+1); phrase != nil && phrase.role == roleCause {
 		return false
 	}
 	next := ts[i+1].raw

@@ -11,6 +11,8 @@
 // JSON body and stock phrase (phrases.txt). It stops where the rest is someone
 // else's words: the caller's input, or the output of a program.
 //
+// [ReadOutcome] looks for something else: what the text says of the work itself.
+//
 // The package only finds codes. What they mean is for a rule table to say.
 package wording
 
@@ -46,8 +48,9 @@ type Reading struct {
 	Bodies []string
 	// BlamesInput means that the text finds fault with the call.
 	BlamesInput bool
-	// PartlyDone means that the text reports work done before the failure.
-	PartlyDone bool
+	// FollowsReport means that a sentence about something else that happened
+	// comes before the first clue.
+	FollowsReport bool
 }
 
 // Read returns what text says about a failure, apart from what repeats the
@@ -109,7 +112,7 @@ func (w *walker) step(i int) int {
 	if name := w.tokens.nameAt(i); name != "" {
 		w.note(Clue{Name, name}, i, i+1)
 	}
-	if phrase, end := w.tokens.phraseAt(i); phrase != nil && !w.isEcho(i, end) {
+	if phrase, end := w.tokens.phraseAt(phrases(), i); phrase != nil && !w.isEcho(i, end) {
 		return w.apply(phrase.meaning, i, end)
 	}
 	return i + 1
@@ -150,10 +153,8 @@ func (w *walker) apply(m meaning, i, end int) int {
 		return i + 1
 	case roleGuesses:
 		w.adviceEnd = len(w.tokens)
-	case roleDone:
-		w.PartlyDone = true
-		return i + 1
-	case roleHarmless:
+	default:
+		// A harmless phrase only uses up its words.
 	}
 	return end
 }
@@ -164,7 +165,7 @@ func (w *walker) note(clue Clue, i, end int) {
 		return
 	}
 	if len(w.Clues) == 0 && w.tokens.followsReport(i) {
-		w.PartlyDone = true
+		w.FollowsReport = true
 	}
 	w.Clues, w.lastClue = append(w.Clues, clue), w.tokens[i].start
 }

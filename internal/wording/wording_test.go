@@ -11,8 +11,10 @@ import (
 // gives the codes their classes.
 
 func TestPhraseFileParses(t *testing.T) {
-	if _, err := parsePhrases(phraseFile); err != nil {
-		t.Error(err)
+	for _, file := range []string{phraseFile, outcomeFile} {
+		if _, err := parsePhrases(file); err != nil {
+			t.Error(err)
+		}
 	}
 	for _, bad := range []string{"[reason timeout]", "[blame]\n@absent word", "[blame]\nCapital", "[blame]\n* word", "[blame]\n^"} {
 		if _, err := parsePhrases(bad); err == nil {

@@ -1,0 +1,300 @@
+package classify
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
+)
+
+// A code is a refusal only if it speaks for the whole call and comes before the
+// work. The readers look for the code, and follow only the keys that lead to
+// one. This file looks through all the rest of a reply for signs of the work.
+
+// weighWork puts a ruling in doubt if the reply shows that work was or may have
+// been done. That holds for the user's rules too, which speak only of the code.
+func (t *table) weighWork(r ruling, f *failure) ruling {
+	s := survey{echo: f.echo, readsWording: t.wordingMode() != ignoreWording}
+	s.run(f.parts)
+
+	if s.unknown && r.name == "" && r.Class == FixAndRetry {
+		// Nothing else explains the failure, and there is nothing in the call to fix.
+		code := cmp.Or(r.code, f.numberAsCode(), codeUnknownOutcome)
+		r, _ = t.ruleFor(codeUnknownOutcome)
+		r.basis, r.code = onWording, code
+	}
+	// Beside a complaint, a record is more likely what the call clashed with or could have meant.
+	isComplaint := r.Class == FixAndRetry && r.name != ""
+	switch {
+	case r.MayHaveRun:
+	case s.done:
+		r.MayHaveRun, r.reason = true, r.reason+", but the reply shows work done"
+	case s.record && !isComplaint && !r.InFlight:
+		r.MayHaveRun, r.reason = true, r.reason+", but the reply also holds a record"
+	case s.unknown && !r.InFlight:
+		r.MayHaveRun, r.reason = true, r.reason+", but the reply says that the outcome is unknown"
+	}
+	return r
+}
+
+// A survey goes through the values of a reply, the least deeply nested first.
+type survey struct {
+	echo         *wording.Echo
+	readsWording bool
+	queue        []place
+	bytesRead    int // of wording
+
+	done    bool // the reply holds results, or counts or lists finished items
+	record  bool // it holds something with an ID, which the call may have made
+	unknown bool // it says that nobody knows what became of the call
+}
+
+// A place is a value in a reply, with what leads to it.
+type place struct {
+	key     []string // the words of its name, or of its list's
+	value   any
+	inList  bool
+	inError bool // it is among the particulars of an error
+}
+
+// The words of keys, by what they say of a value.
+var (
+	// These hold the call itself, the state of a limit, or a program's output.
+	asideWords = setOf(`request input inputs arguments args params parameters variables config options headers schema
+		example examples limit limits ratelimit quota usage cost stack stacktrace traceback stdout stderr`)
+	particularWords = setOf(`error errors err failure failures failed exception cause detail details violations
+		warnings meta metadata extensions context debug`)
+	resultWords = setOf(`result results data items records rows entries responses outputs operations ids steps log logs`)
+	doneWords   = setOf(`succeeded successful successes success done completed finished processed applied committed
+		created inserted upserted added imported uploaded saved stored written indexed updated modified changed affected
+		deleted removed sent delivered posted published queued accepted charged captured paid refunded transferred booked
+		executed partial partially unprocessed`)
+	undoneWords = setOf(`not no non failed error errors last max at today`)
+	// These IDs name the exchange or the caller, and come with any answer.
+	tracingWords = setOf(`request req trace correlation span session error log event ray user account org tenant`)
+)
+
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+func (p place) hasWord(set map[string]bool) bool {
+	return slices.ContainsFunc(p.key, func(word string) bool { return set[word] })
+}
+
+// endsIn reports whether the last word of the key, which says what the value is, is in set.
+func (p place) endsIn(set map[string]bool) bool { return len(p.key) > 0 && set[p.key[len(p.key)-1]] }
+
+func (p place) namesDoneWork() bool { return p.hasWord(doneWords) && !p.hasWord(undoneWords) }
+
+func (s *survey) run(parts []any) {
+	for _, part := range parts {
+		s.add(place{value: part})
+	}
+	for i := 0; i < len(s.queue) && !s.done; i++ {
+		p := s.queue[i]
+		switch v := plain(p.value).(type) {
+		case map[string]any:
+			s.visitObject(p, v)
+		case []any:
+			s.visitList(p, v)
+		case string:
+			s.visitText(p, v)
+		case json.Number:
+			s.visitNumber(p, v)
+		case bool:
+			s.visitFlag(p, v)
+		}
+	}
+}
+
+func (s *survey) add(p place) {
+	if len(s.queue) == maxSurveyed {
+		// No mere refusal is this large, and what goes unread could be results.
+		s.record = true
+		return
+	}
+	s.queue = append(s.queue, p)
+}
+
+func (s *survey) visitObject(p place, members map[string]any) {
+	o := asObject(members)
+	if o == nil {
+		return
+	}
+	isListedResult := p.inList && p.endsIn(resultWords) && !p.hasWord(undoneWords)
+	isResult := isListedResult || p.namesDoneWork()
+	isFinishedItem := p.inList && saysSucceeded(o)
+	if isResult && !holdsError(o) || isFinishedItem || showsExecution(o) {
+		s.done = true
+	}
+	mayBeRecord := !p.inError && !holdsError(o)
+	// The order is fixed so that the limit always leaves out the same values.
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		member := place{key: wording.Words(clip(name, maxCodeBytes)), value: members[name]}
+		if member.endsIn(asideWords) {
+			continue
+		}
+		member.inError = p.inError || member.endsIn(particularWords)
+		s.record = s.record || mayBeRecord && s.isNewID(member)
+		s.add(member)
+	}
+}
+
+func (s *survey) visitList(p place, items []any) {
+	if len(items) == 0 {
+		return
+	}
+	_, ofObjects := plain(items[0]).(map[string]any)
+	listsResults := p.endsIn(resultWords) && !p.hasWord(undoneWords)
+	switch {
+	case p.namesDoneWork():
+		s.done = true
+	case listsResults && len(items) >= maxItems:
+		// Even if the items that are read have all failed, the rest may not have.
+		s.done = true
+	case listsResults && !ofObjects && !p.inError:
+		s.record = true
+	}
+	for _, item := range firstItems(items) {
+		s.add(place{key: p.key, value: item, inList: true, inError: p.inError})
+	}
+}
+
+func (s *survey) visitText(p place, text string) {
+	if s.echo.Covers(text, 0, min(len(text), maxPatternBytes)) {
+		return
+	}
+	if whole, _ := unwrap(text); isJSONText(whole) {
+		if p.value = decodeLevel(abridgeText(whole)); p.value != nil {
+			s.add(p)
+			return
+		}
+	}
+	if s.bytesRead > maxJSONBytes {
+		return
+	}
+	s.bytesRead += min(len(text), maxPatternBytes)
+	if isCode(text) {
+		// A name is read with its key, as in "outcome": "unknown".
+		text = strings.Join(slices.Concat(p.key, wording.Words(text)), " ")
+	}
+	outcome := wording.ReadOutcome(text, s.echo)
+	for _, body := range outcome.Bodies {
+		s.add(place{value: decodeObject(body), inError: p.inError})
+	}
+	if s.readsWording {
+		s.done = s.done || outcome.PartlyDone
+		s.unknown = s.unknown || outcome.Unknown
+	}
+}
+
+func (s *survey) visitNumber(p place, number json.Number) {
+	const earliestTimestamp = 1e9 // "created" is as often a time as a count
+	if n, _ := asNumber(number); p.namesDoneWork() && 0 < n && n < earliestTimestamp {
+		s.done = true
+	}
+}
+
+func (s *survey) visitFlag(p place, set bool) {
+	if !set {
+		return
+	}
+	s.done = s.done || p.namesDoneWork()
+	s.unknown = s.unknown || wording.ReadOutcome(strings.Join(p.key, " "), nil).Unknown
+}
+
+// isNewID reports whether p holds an ID that the call did not supply.
+func (s *survey) isNewID(p place) bool {
+	if !p.endsIn(idWords) || p.hasWord(tracingWords) {
+		return false
+	}
+	id := asString(p.value)
+	if number, ok := scalar(p.value).(json.Number); ok {
+		id = number.String()
+	}
+	return id != "" && !s.echo.Covers(id, 0, len(id))
+}
+
+var idWords = setOf("id uuid sid arn")
+
+// showsExecution reports whether o is a GraphQL reply whose execution got past
+// a field: one has a value, or an error arose below the top.
+func showsExecution(o object) bool {
+	errs, _ := plain(o["errors"]).([]any)
+	if len(errs) == 0 {
+		return false
+	}
+	for _, field := range asObject(o["data"]) {
+		if plain(field) != nil {
+			return true
+		}
+	}
+	// Validators give a path too, but to an argument, and with no data beside it.
+	return slices.ContainsFunc(firstItems(errs), func(item any) bool {
+		err := asObject(item)
+		fromGraphQL := err["extensions"] != nil || err["locations"] != nil || err["type"] != nil
+		return fromGraphQL && len(asList(err["path"])) > 1
+	})
+}
+
+// holdsError reports whether o is an error, or the entry of an item that failed.
+func holdsError(o object) bool {
+	for _, key := range []string{"error", "errors", "err", "errorcode", "errormessage", "adcperror"} {
+		if !isBlank(plain(o[key])) {
+			return true
+		}
+	}
+	for _, key := range []string{"status", "statuscode", "code"} {
+		if n, ok := asInteger(o[key]); ok && isErrorStatus(n) {
+			return true
+		}
+	}
+	isCoded := o.text("code") != "" && !goodStates[fold(clip(o.text("code"), maxCodeBytes))]
+	if len(o) == 1 {
+		// A bulk API puts each item under the name of its action.
+		for _, only := range o {
+			isCoded = isCoded || asObject(only)["error"] != nil
+		}
+	}
+	return isCoded || saysFailed(o)
+}
+
+// saysSucceeded reports whether o says in so many words that it succeeded.
+func saysSucceeded(o object) bool {
+	if status, _ := asInteger(cmp.Or(scalar(o["status"]), scalar(o["statuscode"]))); status/100 == 2 {
+		return true
+	}
+	return scalar(o["ok"]) == true || scalar(o["success"]) == true || goodStates[o.state()]
+}
+
+// state returns the word in which o says how it went.
+func (o object) state() string {
+	return fold(clip(o.text("status", "state", "result", "outcome"), maxCodeBytes))
+}
+
+// saysFailed reports whether o says in so many words that it did not succeed.
+func saysFailed(o object) bool {
+	for _, key := range []string{"ok", "success", "successful", "succeeded"} {
+		if scalar(o[key]) == false {
+			return true
+		}
+	}
+	return badStates[o.state()]
+}
+
+var (
+	goodStates = setOf("ok success succeeded successful done complete completed created updated deleted sent delivered")
+	badStates  = setOf("error failed failure fail rejected skipped throttled ratelimited")
+)
+
+func isJSONText(text string) bool {
+	return strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") || strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]")
+}
