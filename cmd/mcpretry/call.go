@@ -5,15 +5,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
@@ -21,35 +20,11 @@ import (
 	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
-const callHelp = `Usage: mcpretry call --tool NAME [OPTION]... --url URL
-       mcpretry call --tool NAME [OPTION]... -- COMMAND [ARG]...
-       mcpretry call --tool SERVER__TOOL [OPTION]... --config FILE
+const callHelp = `Call one tool on an MCP server, and retry it when that is safe. Each attempt and
+wait is shown on standard error, and the result on standard output.
 
-Call one tool on an MCP server, over streamable HTTP or the standard input and
-output of COMMAND, and retry it when that is safe. Each attempt and wait is shown
-on standard error, and the result on standard output.
+` + serverHelp + `
 
-Options:
-  --tool NAME          the tool to call
-  --args JSON          its arguments, a JSON object; - reads standard input
-  --config FILE        an MCP host's config file, JSON or YAML
-  --server NAME        the server in it, if --tool does not start with SERVER__
-  --url URL            the server's endpoint
-  --sse                it speaks the older SSE transport
-  --bearer-env VAR     send the variable's value as a bearer token
-  --header-env NAME=VAR
-                       send the variable's value as the header NAME; repeatable
-  --takes-key          the tool honours idempotency_key though its schema does
-                       not declare it
-  --wait               if the call starts an MCP task, an AdCP task or a
-                       described job, wait for its end and print its result
-  --job NAME           use the job description adcp or sume
-  --resume HANDLE      in place of --tool, wait for the job that an earlier call
-                       printed; - reads standard input
-  --attempts N         the most attempts (default 5)
-  --timeout DURATION   give up after this long in all, such as 30s (default none)
-  --json               print one JSON object with the outcome and the exact result
-` + rulesHelp + `
 Exit codes:
   0  success
   1  bad arguments, rule file or config file
@@ -59,13 +34,12 @@ Exit codes:
   5  stop
   6  any failure that may have run: check before you repeat it, or repeat it
      with the key that is printed, under the name that is printed; also a wait
-     that was cut short, which prints the job's handle
+     that was cut short, which prints the job's handle`
 
-Examples:
-  mcpretry call --tool read_text_file --args '{"path":"notes.txt"}' -- \
+const callExamples = `  mcpretry call --tool read_text_file --args '{"path":"notes.txt"}' -- \
       npx @modelcontextprotocol/server-filesystem .
   mcpretry call --tool search --url https://mcp.example.com/mcp --bearer-env TOKEN
-`
+  mcpretry call --tool shop__get_order --config .mcp.json`
 
 // The exit codes of call, beside the shared ones.
 const (
@@ -75,52 +49,86 @@ const (
 	exitUnknown = 6
 )
 
-const maxArgumentBytes = 16 << 20
+// maxInputBytes limits the arguments or the handle on standard input.
+const maxInputBytes = 16 << 20
 
 type callFlags struct {
 	server   serverFlags
-	job      jobFlags
+	rules    rulesFlag
 	tool     string
 	args     string
 	takesKey bool
-	attempts int
+	wait     bool
+	job      string
+	resume   string
+	attempts int // zero leaves it to the config file
 	timeout  time.Duration
 	json     bool
-	rules    rulesFlag
 }
 
-func runCall(ctx context.Context, args []string, std streams) int {
+func newCallCommand(std streams) *cobra.Command {
 	var f callFlags
-	flags := flag.NewFlagSet("call", flag.ContinueOnError)
-	f.server.register(flags)
-	f.job.register(flags)
-	flags.StringVar(&f.tool, "tool", "", "")
-	flags.StringVar(&f.args, "args", "", "")
-	flags.BoolVar(&f.takesKey, "takes-key", false, "")
-	flags.IntVar(&f.attempts, "attempts", 5, "")
-	flags.DurationVar(&f.timeout, "timeout", 0, "")
-	flags.BoolVar(&f.json, "json", false, "")
-	flags.Var(&f.rules, "rules", "")
-	command, exit, ok := parseFlags(flags, callHelp, args, std)
-	if !ok {
-		return exit
+	command := &cobra.Command{
+		Use:     "call --tool NAME [flags] SERVER",
+		Short:   "Call a tool on a real server, with safe retries",
+		Long:    callHelp,
+		Example: callExamples,
+		RunE: func(command *cobra.Command, child []string) error {
+			if err := errors.Join(f.check(command), f.server.check(child)); err != nil {
+				return err
+			}
+			return f.run(command.Context(), child, std)
+		},
 	}
-	if err := errors.Join(f.check(), f.job.check(), f.server.check(command)); err != nil {
-		return usageError(std, flags.Name(), err)
+	flags := command.Flags()
+	flags.StringVar(&f.tool, "tool", "", "the `NAME` of the tool; SERVER__TOOL in a config file")
+	flags.StringVar(&f.args, "args", "", "its arguments, a `JSON` object; - reads standard input")
+	f.server.register(command)
+	flags.BoolVar(&f.takesKey, "takes-key", false, "the tool honours idempotency_key though its schema\ndoes not declare it")
+	flags.BoolVar(&f.wait, "wait", false, "if the call starts a task or a described job, wait\nfor its end and print its result")
+	flags.StringVar(&f.job, "job", "", "use the job description `NAME`: adcp or sume")
+	flags.StringVar(&f.resume, "resume", "", "in place of --tool, wait for the job whose `HANDLE` an\nearlier call printed; - reads standard input")
+	flags.IntVar(&f.attempts, "attempts", 0, "make at most `N` attempts (default 5)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long in all, such as 30s")
+	flags.BoolVar(&f.json, "json", false, "print one JSON object with the outcome and the result")
+	f.rules.register(command)
+	completeWith(command, "job", "adcp", "sume")
+	return command
+}
+
+func (f *callFlags) check(command *cobra.Command) error {
+	switch {
+	case f.resume != "" && f.tool+f.args != "":
+		return usageError("--resume calls no tool, so it takes neither --tool nor --args")
+	case f.resume == "" && f.tool == "":
+		return usageError("--tool is required")
+	case f.attempts < 1 && command.Flags().Changed("attempts"):
+		return usageError("--attempts must be at least 1")
+	case f.timeout < 0:
+		return usageError("--timeout must not be negative")
+	case f.job != "" && client.ShippedJobDescription(f.job) == nil:
+		return usageError("--job must be adcp or sume")
 	}
+	return nil
+}
+
+func (f *callFlags) run(ctx context.Context, command []string, std streams) error {
 	arguments, err := readArguments(f.args, std.in)
 	if err != nil {
-		return inputError(std, fmt.Errorf("--args: %w", err))
+		return fmt.Errorf("--args: %w", err)
 	}
-	resumed, err := f.job.resumed(std.in)
+	resumed, err := readHandle(f.resume, std.in)
 	if err != nil {
-		return inputError(std, fmt.Errorf("--resume: %w", err))
+		return fmt.Errorf("--resume: %w", err)
 	}
 	server, err := f.server.serverFor(f.tool, resumed, command, f.rules)
 	if err != nil {
-		return inputError(std, err)
+		return err
 	}
-	opts := func(base client.Options) *client.Options { return f.options(base, server, flags, std) }
+	for each := server; each != nil; each = each.fallback {
+		f.override(&each.config.Options, server.tool)
+		each.config.Options.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }
+	}
 
 	ctx, release := outlastSignals(ctx)
 	defer release()
@@ -130,102 +138,107 @@ func runCall(ctx context.Context, args []string, std streams) int {
 		limited, cancel = context.WithTimeout(ctx, f.timeout)
 		defer cancel()
 	}
-	waited := f.job.wait || !resumed.IsZero()
-	outcome, hangUp := withClient(limited, server, opts, func(c caller) client.Outcome {
-		return f.job.run(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
-	})
-	defer hangUp()
-	// A child's last words are whole only once it has ended, but a handle must not wait for that.
-	if outcome.Code != client.CodeJobRunning {
-		hangUp()
+	var outcome client.Outcome
+	c, err := server.connect(limited)
+	if failure, ok := errors.AsType[*client.Error](err); ok {
+		outcome = failure.Outcome
+	} else {
+		defer c.Close()
+		outcome = f.call(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
+		// A child's last words are whole only once it has ended, but a handle must not wait for that.
+		if outcome.Code != client.CodeJobRunning {
+			_ = c.Close()
+		}
 	}
+
+	waited := f.wait || !resumed.IsZero()
 	printDiagnosis(std.err, outcome, server)
 	printJobAdvice(std.err, outcome, waited)
 	if err := printOutcome(std.out, outcome, server, openHandle(outcome, waited), f.json); err != nil && !readerHasLeft(err) {
-		inputError(std, err) // the exit code must still say what the call did
+		printError(std.err, err) // the exit code must still say what the call did
 	}
-	if ctx.Err() != nil && outcome.Class != classify.Success && !outcome.Unknown {
-		return exitInterrupted
-	}
-	return exitCodeOf(outcome)
+	return exitCodeOf(outcome, ctx.Err() != nil)
 }
 
-func (f *callFlags) check() error {
+// call makes the call, or waits for the resumed job in its place.
+func (f *callFlags) call(ctx context.Context, c caller, params *mcp.CallToolParams, resumed client.Job, progress *progressLine) client.Outcome {
+	defer progress.end()
+	opts := &client.WaitOptions{OnProgress: progress.show}
 	switch {
-	case f.job.resume != "" && f.tool+f.args != "":
-		return errors.New("--resume calls no tool, so it takes neither --tool nor --args")
-	case f.job.resume == "" && f.tool == "":
-		return errors.New("--tool is required")
-	case f.attempts < 1:
-		return errors.New("--attempts must be at least 1")
-	case f.timeout < 0:
-		return errors.New("--timeout must not be negative")
+	case !resumed.IsZero():
+		return c.Wait(ctx, resumed, opts)
+	case f.wait:
+		return c.DoAndWait(ctx, params, opts)
+	default:
+		return c.Do(ctx, params)
 	}
-	return nil
 }
 
-// options lays the options that were given over those of a config file.
-func (f *callFlags) options(opts client.Options, server *server, flags *flag.FlagSet, std streams) *client.Options {
-	opts.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }
-	var attempts int
-	flags.Visit(func(given *flag.Flag) {
-		if given.Name == "attempts" {
-			attempts = f.attempts
-		}
-	})
+// override lays the options that were given over those of a config file.
+func (f *callFlags) override(opts *client.Options, called string) {
 	override := func(tool client.Tool) client.Tool {
-		tool.Retry.MaxAttempts = cmp.Or(attempts, tool.Retry.MaxAttempts)
+		tool.Retry.MaxAttempts = cmp.Or(f.attempts, tool.Retry.MaxAttempts)
 		if f.takesKey {
 			tool.TakesKey = new(true)
 		}
-		if f.job.shipped != "" {
-			tool.Job = client.ShippedJobDescription(f.job.shipped)
+		if f.job != "" {
+			tool.Job = client.ShippedJobDescription(f.job)
 		}
 		return tool
 	}
-	opts.Retry.MaxAttempts = cmp.Or(attempts, opts.Retry.MaxAttempts)
+	opts.Retry.MaxAttempts = cmp.Or(f.attempts, opts.Retry.MaxAttempts)
 	opts.AllTools = override(opts.AllTools)
 	// A tool's own settings outrank those for all tools. The other tools keep theirs, since the
 	// command line does not speak of the one that polls a job.
-	if name, ok := toolname.Find(server.tool, slices.Collect(maps.Keys(opts.Tools))); ok {
+	if name, ok := toolname.Find(called, slices.Collect(maps.Keys(opts.Tools))); ok {
 		opts.Tools[name] = override(opts.Tools[name])
 	}
 	// A wait outlasts an outage, also one that began before it.
-	opts.Lazy = opts.Lazy || f.job.resume != ""
-	return &opts
+	opts.Lazy = opts.Lazy || f.resume != ""
+}
+
+// readValue returns an option's value or, if that is "-", the text on standard input.
+func readValue(value string, stdin io.Reader) ([]byte, error) {
+	if value != "-" {
+		return []byte(value), nil
+	}
+	text, err := io.ReadAll(io.LimitReader(decodeText(stdin), maxInputBytes+1))
+	if len(text) > maxInputBytes {
+		return nil, fmt.Errorf("standard input is over the limit of %d MiB", maxInputBytes>>20)
+	}
+	return text, err
 }
 
 // readArguments checks the arguments before any server is started.
 func readArguments(value string, stdin io.Reader) (json.RawMessage, error) {
-	text := []byte(value)
-	if value == "-" {
-		var err error
-		if text, err = io.ReadAll(io.LimitReader(decodeText(stdin), maxArgumentBytes+1)); err != nil {
-			return nil, err
-		}
-	}
-	if len(text) > maxArgumentBytes {
-		return nil, fmt.Errorf("the arguments are over the limit of %d MiB", maxArgumentBytes>>20)
+	text, err := readValue(value, stdin)
+	if err != nil {
+		return nil, err
 	}
 	arguments, err := idempotency.Freeze(json.RawMessage(text))
 	return arguments.JSON(), err
 }
 
-// withClient connects, and returns what use makes of the client. HangUp may be called twice.
-func withClient(ctx context.Context, server *server, opts func(client.Options) *client.Options, use func(caller) client.Outcome) (_ client.Outcome, hangUp func()) {
-	c, err := server.connect(ctx, opts)
-	if failure, ok := errors.AsType[*client.Error](err); ok {
-		return failure.Outcome, func() {}
+// readHandle returns the job that the value of --resume names, or no job.
+func readHandle(value string, stdin io.Reader) (job client.Job, err error) {
+	text, err := readValue(value, stdin)
+	if value == "" || err != nil {
+		return job, err
 	}
-	return use(c), sync.OnceFunc(func() { _ = c.Close() })
+	if job.UnmarshalText(text) != nil || job.IsZero() {
+		return job, errors.New(`this is not a handle; give what an earlier call printed after "job:"`)
+	}
+	return job, nil
 }
 
-func exitCodeOf(outcome client.Outcome) int {
+func exitCodeOf(outcome client.Outcome, interrupted bool) exitCode {
 	switch {
 	case outcome.Class == classify.Success:
 		return exitOK
 	case outcome.Unknown:
 		return exitUnknown
+	case interrupted:
+		return exitInterrupted
 	case outcome.Class == classify.RetrySameCall:
 		return exitRetry
 	case outcome.Class == classify.FixAndRetry:

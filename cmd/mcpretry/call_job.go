@@ -1,78 +1,21 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
 )
 
 const (
-	maxHandleBytes = 1 << 20
 	// progressWidth keeps a line of progress from wrapping, after which it could not be redrawn.
 	progressWidth = 79
 	eraseLine     = "\r\x1b[K"
 )
-
-// jobFlags are the options of call that concern long jobs.
-type jobFlags struct {
-	wait    bool
-	shipped string
-	resume  string
-}
-
-func (f *jobFlags) register(flags *flag.FlagSet) {
-	flags.BoolVar(&f.wait, "wait", false, "")
-	flags.StringVar(&f.shipped, "job", "", "")
-	flags.StringVar(&f.resume, "resume", "", "")
-}
-
-func (f *jobFlags) check() error {
-	if f.shipped != "" && client.ShippedJobDescription(f.shipped) == nil {
-		return errors.New("--job must be adcp or sume")
-	}
-	return nil
-}
-
-// resumed returns the job that --resume names, or no job.
-func (f *jobFlags) resumed(stdin io.Reader) (job client.Job, err error) {
-	if f.resume == "" {
-		return job, nil
-	}
-	text := []byte(f.resume)
-	if f.resume == "-" {
-		if text, err = io.ReadAll(io.LimitReader(decodeText(stdin), maxHandleBytes)); err != nil {
-			return job, err
-		}
-	}
-	if job.UnmarshalText(text) != nil || job.IsZero() {
-		return job, errors.New(`this is not a handle; give what an earlier call printed after "job:"`)
-	}
-	return job, nil
-}
-
-// run makes the call, or waits for the resumed job in its place.
-func (f *jobFlags) run(ctx context.Context, c caller, params *mcp.CallToolParams, resumed client.Job, progress *progressLine) client.Outcome {
-	defer progress.end()
-	opts := &client.WaitOptions{OnProgress: progress.show}
-	switch {
-	case !resumed.IsZero():
-		return c.Wait(ctx, resumed, opts)
-	case f.wait:
-		return c.DoAndWait(ctx, params, opts)
-	default:
-		return c.Do(ctx, params)
-	}
-}
 
 // A progressLine shows a job's progress. On a terminal it is one line that is redrawn.
 // Elsewhere it is a line for each change.

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -73,9 +72,11 @@ func printCause(w io.Writer, outcome client.Outcome, server *server) {
 }
 
 func printLastWords(w io.Writer, server *server) {
-	if log := server.lastWords(); log != "" {
+	const maxLines = 10
+	if log := server.log.Load().end(); log != "" {
+		lines := strings.Split(log, "\n")
 		fmt.Fprintln(w, "the server's standard error ends:")
-		fmt.Fprintln(w, " ", strings.ReplaceAll(server.cleanOutput(log), "\n", "\n  "))
+		fmt.Fprintln(w, " ", strings.ReplaceAll(server.cleanOutput(strings.Join(lines[max(0, len(lines)-maxLines):], "\n")), "\n", "\n  "))
 	}
 }
 
@@ -88,7 +89,7 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle st
 		key, keyArgument = outcome.Key, server.keyArgument(outcome.Key)
 	}
 	if asJSON {
-		return printJSON(w, outcome, map[string]any{
+		return printOutcomeJSON(w, outcome, map[string]any{
 			"message": message, "idempotency_key": key, "key_argument": keyArgument,
 			"job_id": outcome.JobID(), "job": handle, "replayed": outcome.Replayed(), "result": outcome.Result,
 		})
@@ -120,8 +121,8 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle st
 	return err
 }
 
-// printJSON prints the outcome's own fields and those extras that are set.
-func printJSON(w io.Writer, outcome client.Outcome, extras map[string]any) error {
+// printOutcomeJSON prints the outcome's own fields and those extras that are set.
+func printOutcomeJSON(w io.Writer, outcome client.Outcome, extras map[string]any) error {
 	fields := map[string]any{}
 	own, err := json.Marshal(outcome)
 	if err == nil {
@@ -135,11 +136,7 @@ func printJSON(w io.Writer, outcome client.Outcome, extras map[string]any) error
 			fields[name] = value
 		}
 	}
-	text, err := json.Marshal(fields)
-	if err == nil {
-		_, err = fmt.Fprintln(w, escapeControls(string(text)))
-	}
-	return err
+	return printJSON(w, fields)
 }
 
 func resultLines(result *mcp.CallToolResult) []string {
@@ -156,18 +153,4 @@ func resultLines(result *mcp.CallToolResult) []string {
 		lines = append(lines, string(text))
 	}
 	return lines
-}
-
-// escapeControls writes as \uXXXX what could steer a terminal. Inside JSON that
-// is the same string.
-func escapeControls(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if r == '\n' || r == '\t' || !unicode.IsControl(r) && !unicode.Is(unicode.Bidi_Control, r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		fmt.Fprintf(&escaped, `\u%04x`, r)
-	}
-	return escaped.String()
 }

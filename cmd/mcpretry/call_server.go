@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -14,8 +13,6 @@ import (
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/job"
 )
-
-const maxServerLog = 16 << 10
 
 // A server is an endpoint or a command to dial.
 type server struct {
@@ -26,9 +23,8 @@ type server struct {
 	sent sentArguments
 	// cameUp means that a dial has worked.
 	cameUp atomic.Bool
-
-	mu  sync.Mutex
-	log []byte // the end of the latest child's standard error
+	// log has the latest child's standard error.
+	log atomic.Pointer[childLog]
 }
 
 // serverFor returns the server that a tool is called on, or that has a resumed job. Of a file's
@@ -106,16 +102,14 @@ type caller interface {
 	Close() error
 }
 
-// connect lays the command line's options over the file's with adjust, and dials. A failure
-// is a [*client.Error].
-func (s *server) connect(ctx context.Context, adjust func(client.Options) *client.Options) (caller, error) {
+// connect dials. A failure is a [*client.Error].
+func (s *server) connect(ctx context.Context) (caller, error) {
 	if s.config.Name == "" {
-		return client.Connect(ctx, s.dialer(), adjust(s.config.Options))
+		return client.Connect(ctx, s.dialer(), &s.config.Options)
 	}
 	var config configfile.Config
 	dials := map[*configfile.Server]configfile.Dial{}
 	for each := s; each != nil; each = each.fallback {
-		each.config.Options = *adjust(each.config.Options)
 		config.Servers, dials[each.config] = append(config.Servers, each.config), each.dialer()
 	}
 	return config.Start(ctx, func(each *configfile.Server) configfile.Dial { return dials[each] }, nil)
@@ -135,32 +129,15 @@ func (s *server) dialer() configfile.Dial {
 }
 
 func (s *server) newTransport(ctx context.Context) mcp.Transport {
-	s.mu.Lock()
-	s.log = nil
-	s.mu.Unlock()
+	log := new(childLog)
+	s.log.Store(log)
 	// A child is in a process group of its own, which a Ctrl-C does not reach. It
 	// ends because an interrupt closes the client, or cancels ctx during a dial.
-	transport := s.config.Transport(ctx, s, nil)
+	transport := s.config.Transport(ctx, log, nil)
 	if streamable, ok := transport.(*mcp.StreamableClientTransport); ok {
 		streamable.DisableStandaloneSSE = true
 	}
 	return transport
-}
-
-// Write keeps the end of a child's standard error.
-func (s *server) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.log = append(s.log, p...)
-	s.log = s.log[max(0, len(s.log)-maxServerLog):]
-	return len(p), nil
-}
-
-func (s *server) lastWords() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	lines := strings.Split(strings.TrimSpace(string(s.log)), "\n")
-	return strings.Join(lines[max(0, len(lines)-10):], "\n")
 }
 
 // withoutSecrets removes the URL, the header values and the variables, which errors may quote.

@@ -2,98 +2,95 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/mcpretry/mcpretry/classify"
 )
 
-const classifyHelp = `Usage: mcpretry classify [--json] [--tool NAME] [--rules PRESET|FILE]... [FILE]
-
-Print the class of each response in FILE or, by default, on standard input.
+const classifyHelp = `Print the class of each response in FILE or, by default, on standard input.
 The input is JSON, JSON Lines or an array. Each item is a JSON-RPC response, a
 bare tool result or an A2A task. A bad item is reported on standard error with
 its line, and the rest are still read.
 
-Options:
-  --json               print one JSON object per item
-  --tool NAME          apply the rules for this tool
-` + rulesHelp + `
 Exit codes: 0 every item was classified, whatever its class; 1 an item or a
-rule file is bad; 2 usage error.
+rule file is bad; 2 usage error.`
 
-Example:
-  echo '{"isError":true,"structuredContent":{"code":"wait_busy"}}' | mcpretry classify
-`
+type classifyFlags struct {
+	rules rulesFlag
+	tool  string
+	json  bool
+}
 
-func runClassify(ctx context.Context, args []string, std streams) int {
-	var layers rulesFlag
-	flags := flag.NewFlagSet("classify", flag.ContinueOnError)
-	flags.Var(&layers, "rules", "")
-	asJSON := flags.Bool("json", false, "")
-	tool := flags.String("tool", "", "")
-	operands, exit, ok := parseFlags(flags, classifyHelp, args, std)
-	if !ok {
-		return exit
+func newClassifyCommand(std streams) *cobra.Command {
+	var f classifyFlags
+	command := &cobra.Command{
+		Use:     "classify [FILE]",
+		Short:   "Sort saved responses into the four classes",
+		Long:    classifyHelp,
+		Example: `  echo '{"isError":true,"structuredContent":{"code":"wait_busy"}}' | mcpretry classify`,
+		RunE:    func(command *cobra.Command, files []string) error { return f.run(command.Context(), files, std) },
 	}
-	if len(operands) > 1 {
-		return usageError(std, flags.Name(), errors.New("want at most one file"))
+	f.rules.register(command)
+	command.Flags().StringVar(&f.tool, "tool", "", "apply the rules for the tool `NAME`")
+	command.Flags().BoolVar(&f.json, "json", false, "print one JSON object per item")
+	return command
+}
+
+func (f *classifyFlags) run(ctx context.Context, files []string, std streams) error {
+	if len(files) > 1 {
+		return usageError("want at most one file")
 	}
-	rules, err := layers.load()
+	rules, err := f.rules.load()
 	if err != nil {
-		return inputError(std, err)
+		return err
 	}
-	job := classifyJob{rules: rules, tool: *tool, name: "standard input", print: printVerdictText}
-	if *asJSON {
-		job.print = printVerdictJSON
-	}
-	if len(operands) == 1 && operands[0] != "-" {
-		file, err := os.Open(operands[0])
+	name := "standard input"
+	if len(files) == 1 && files[0] != "-" {
+		file, err := os.Open(files[0])
 		if err != nil {
-			return inputError(std, err)
+			return err
 		}
 		defer file.Close()
-		job.name, std.in = operands[0], file
+		name, std.in = files[0], file
 	}
-	return job.run(ctx, std)
+	return f.classifyItems(ctx, rules, name, std)
 }
 
-type classifyJob struct {
-	rules *classify.Rules
-	tool  string
-	name  string // of the input
-	print func(w io.Writer, line int, v classify.Verdict) error
-}
-
-func (job classifyJob) run(ctx context.Context, std streams) int {
+// classifyItems prints a verdict for each item of the input, which goes by name in errors.
+func (f *classifyFlags) classifyItems(ctx context.Context, rules *classify.Rules, name string, std streams) error {
+	printVerdict := printVerdictText
+	if f.json {
+		printVerdict = printVerdictJSON
+	}
 	in := interruptible(ctx, std.in)
 	defer in.Close()
 	items := newItemScanner(in)
-	exit := exitOK
+	exit := exitCode(exitOK)
 	for {
 		item, err := items.next()
 		switch {
 		case ctx.Err() != nil:
-			return exitInterrupted
+			return ctx.Err()
 		case errors.Is(err, io.EOF):
 			return exit
 		case err != nil:
-			return inputError(std, err)
+			return err
 		}
 		var verdict classify.Verdict
 		if item.err == nil {
-			verdict, item.err = job.rules.ClassifyJSON(job.tool, item.data)
+			verdict, item.err = rules.ClassifyJSON(f.tool, item.data)
 		}
 		if item.err != nil {
-			problem := strings.TrimPrefix(item.err.Error(), "classify: ")
-			exit = inputError(std, fmt.Errorf("%s, line %d: %s", job.name, item.line, problem))
-		} else if err := job.print(std.out, item.line, verdict); err != nil {
-			return inputError(std, err)
+			printError(std.err, fmt.Errorf("%s, line %d: %s", name, item.line, strings.TrimPrefix(item.err.Error(), "classify: ")))
+			exit = exitBadInput
+		} else if err := printVerdict(std.out, item.line, verdict); err != nil {
+			return err
 		}
 	}
 }
@@ -129,7 +126,7 @@ func printVerdictText(w io.Writer, line int, v classify.Verdict) error {
 }
 
 func printVerdictJSON(w io.Writer, line int, v classify.Verdict) error {
-	return json.NewEncoder(w).Encode(struct {
+	return printJSON(w, struct {
 		Class      classify.Class `json:"class"`
 		Code       string         `json:"code"`
 		RetryAfter float64        `json:"retry_after_s"`

@@ -137,7 +137,7 @@ func TestClassifyAndRulesCommandLines(t *testing.T) {
 		exit int
 		want string
 	}{
-		{[]string{"classify", "--help"}, exitOK, "Usage: mcpretry classify"},
+		{[]string{"classify", "--help"}, exitOK, "mcpretry classify [FILE]"},
 		{[]string{"classify", "--jsno"}, exitUsage, "jsno"},
 		{[]string{"classify", "a", "b"}, exitUsage, "at most one file"},
 		{[]string{"classify", "absent.json"}, exitBadInput, "absent.json"},
@@ -146,7 +146,7 @@ func TestClassifyAndRulesCommandLines(t *testing.T) {
 		{[]string{"rules"}, exitOK, "wait_busy"},
 		{[]string{"rules", "--rules", "unflagged"}, exitOK, "object is error"},
 		{[]string{"rules", "--rules", bad}, exitBadInput, `bad.yaml:2: unknown class "stoq"`},
-		{[]string{"rules", "--rules", ""}, exitUsage, "want a preset or a file"},
+		{[]string{"rules", "--rules", ""}, exitUsage, "takes a preset or a file"},
 		{[]string{"rules", bad}, exitUsage, "with --rules"},
 	} {
 		stdout, stderr, exit := runOnInput(t, "", test.args...)

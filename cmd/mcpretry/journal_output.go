@@ -1,8 +1,9 @@
 package main
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -55,34 +56,51 @@ func showOperation(e idempotency.Entry) shownOperation {
 type journalOutput struct {
 	streams
 	asJSON bool
-
-	table *tabwriter.Writer // nil before the first row
-	rows  int
 }
 
-func (o *journalOutput) printResult(value any, text string) error {
+func (o journalOutput) printResult(value any, text string) error {
 	if o.asJSON {
-		return o.printJSON(value)
+		return printJSON(o.out, value)
 	}
 	_, err := fmt.Fprintln(o.out, text)
 	return err
 }
 
-func (o *journalOutput) printJSON(value any) error {
-	text, err := json.Marshal(value)
-	if err == nil {
-		_, err = fmt.Fprintln(o.out, escapeControls(string(text)))
+// printEntries prints the entries that are in a state, or all if that is empty.
+func (o journalOutput) printEntries(entries iter.Seq2[idempotency.Entry, error], state string, jobIDs bool) error {
+	table := tabwriter.NewWriter(o.out, 0, 0, 2, ' ', 0)
+	rows := 0
+	for entry, err := range entries {
+		if err != nil {
+			return errors.Join(err, table.Flush())
+		}
+		shown := showOperation(entry)
+		if state != "" && shown.State != state {
+			continue
+		}
+		if jobIDs {
+			shown.JobID = entry.JobID
+		}
+		if o.asJSON {
+			err = printJSON(o.out, shown)
+		} else {
+			err = shown.printRow(table, rows)
+		}
+		if err != nil {
+			return err
+		}
+		rows++
 	}
-	return err
+	if rows == 0 && !o.asJSON {
+		fmt.Fprintln(o.err, "no operations")
+	}
+	return table.Flush()
 }
 
-func (o *journalOutput) printOperation(op shownOperation) error {
-	if o.asJSON {
-		return o.printJSON(op)
-	}
-	if o.table == nil {
-		o.table = tabwriter.NewWriter(o.out, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(o.table, "ID\tSTATE\tSTARTED\tSERVER\tTOOL\tCODE\tJOB")
+// printRow adds the operation to a table that has so many rows.
+func (op shownOperation) printRow(table *tabwriter.Writer, rows int) error {
+	if rows == 0 {
+		fmt.Fprintln(table, "ID\tSTATE\tSTARTED\tSERVER\tTOOL\tCODE\tJOB")
 	}
 	job := op.JobID
 	if op.HasJob && job == "" {
@@ -92,19 +110,11 @@ func (o *journalOutput) printOperation(op shownOperation) error {
 	for i, cell := range cells {
 		cells[i] = tableCell(cell)
 	}
-	fmt.Fprintln(o.table, strings.Join(cells, "\t")) // a failure to write shows when it is flushed
-	o.rows++
-	if o.rows%rowsPerTable == 0 {
-		return o.flushTable()
+	fmt.Fprintln(table, strings.Join(cells, "\t")) // a failure to write shows when it is flushed
+	if (rows+1)%rowsPerTable == 0 {
+		return table.Flush()
 	}
 	return nil
-}
-
-func (o *journalOutput) flushTable() error {
-	if o.table == nil {
-		return nil
-	}
-	return o.table.Flush()
 }
 
 // tableCell returns text as it is if it is one plain word, and else quoted as in

@@ -33,11 +33,11 @@ func (s *journalSource) take(operands []string) (rest []string, err error) {
 	case journalVariableName.MatchString(s.postgresVariable):
 		return operands, nil
 	case s.postgresVariable != "":
-		return nil, errors.New("--postgres-env takes the name of an environment variable, not its value")
+		return nil, usageError("--postgres-env takes the name of an environment variable, not its value")
 	case len(operands) == 0:
-		return nil, errors.New("name the journal: a SQLite file, or --postgres-env VAR")
+		return nil, usageError("name the journal: a SQLite file, or --postgres-env VAR")
 	case connectionString.MatchString(operands[0]):
-		return nil, errors.New("other users can read a command line: put the database's address in an environment variable, and name that with --postgres-env")
+		return nil, usageError("other users can read a command line: put the database's address in an environment variable, and name that with --postgres-env")
 	default:
 		s.sqlitePath = operands[0]
 		return operands[1:], nil
@@ -56,13 +56,12 @@ func (s *journalSource) open(ctx context.Context) (*sqlstore.Store, error) {
 	return sqlstore.OpenExistingPostgres(ctx, address)
 }
 
-// explain returns err in words that are fit for a terminal and hold no part of the
-// database's address.
+// explain returns err, which may be nil, in words that hold no part of the database's address.
 func (s *journalSource) explain(err error) error {
 	if cause, ok := connectionFailure(err); ok && s.postgresVariable != "" {
 		return fmt.Errorf("cannot reach the PostgreSQL database in %s: %s", s.postgresVariable, cause)
 	}
-	return errors.New(escapeControls(err.Error()))
+	return err
 }
 
 // connectionFailure says why a connection failed, if that is what err is. The

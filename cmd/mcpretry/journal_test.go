@@ -202,8 +202,8 @@ func TestJournalCommandLines(t *testing.T) {
 
 	wantJournal(t, exitOK, "Usage", "--help")
 	wantJournal(t, exitOK, "Usage", "prune", "--help")
-	wantJournal(t, exitUsage, "list, resolve or prune")
-	wantJournal(t, exitUsage, "list, resolve or prune", address)
+	wantJournal(t, exitUsage, "list, prune, resolve")
+	wantJournal(t, exitUsage, "list, prune, resolve", address)
 	wantJournal(t, exitUsage, "name the journal", "list")
 	wantJournal(t, exitUsage, "--postgres-env", "list", address)
 	wantJournal(t, exitUsage, "--postgres-env", "list", "user=app password=hunter2")

@@ -7,12 +7,14 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
+
+	"github.com/spf13/cobra"
 )
 
 // Exit codes that all subcommands share.
@@ -23,26 +25,14 @@ const (
 	exitInterrupted = 130
 )
 
+// An exitCode ends a subcommand that has already said all that there is to say.
+type exitCode int
+
+func (code exitCode) Error() string { return fmt.Sprint("exit code ", int(code)) }
+
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
-}
-
-type subcommand struct {
-	name    string
-	summary string
-	run     func(ctx context.Context, args []string, std streams) int
-}
-
-func subcommands() []subcommand {
-	return []subcommand{
-		{"call", "call a tool on a real server, with safe retries", runCall},
-		{"classify", "sort saved responses into the four classes", runClassify},
-		{"journal", "list, resolve and prune durable operations", runJournal},
-		{"proxy", "give any MCP host the same safe retries", runProxy},
-		{"rules", "print the rule table in force", runRules},
-		{"tools", "show which of a server's tools are safe to resend, and why", runTools},
-	}
 }
 
 func main() {
@@ -54,84 +44,64 @@ func main() {
 	os.Exit(code)
 }
 
+// run runs a command line, and returns the exit code. A subcommand chooses that by its error:
+// an [exitCode], a [usageError], or any other for input that cannot be used.
 func run(ctx context.Context, args []string, std streams) int {
-	if len(args) == 0 {
-		printUsage(std.err)
+	root := newRootCommand(std)
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	parsed := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	if !parsed {
+		err = parseError(err)
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if _, ok := errors.AsType[usageError](err); ok {
+		fmt.Fprintf(std.err, "%s: %v\nRun \"%[1]s --help\" for usage.\n", command.CommandPath(), err)
 		return exitUsage
 	}
-	if args[0] == "help" && len(args) > 1 {
-		args = []string{args[1], "--help"}
+	if ctx.Err() != nil {
+		return exitInterrupted
 	}
-	switch args[0] {
-	case "help", "-h", "-help", "--help":
-		printUsage(std.out)
-		return exitOK
-	case "version", "-version", "--version":
-		fmt.Fprintln(std.out, "mcpretry", version())
-		return exitOK
-	}
-	for _, command := range subcommands() {
-		if command.name == args[0] {
-			return command.run(ctx, args[1:], std)
-		}
-	}
-	fmt.Fprintf(std.err, "mcpretry: unknown command %q\n\n", args[0])
-	printUsage(std.err)
-	return exitUsage
-}
-
-func printUsage(w io.Writer) {
-	fmt.Fprint(w, `mcpretry sorts the responses of MCP tools into success, retry-same-call,
-fix-and-retry and stop.
-
-Usage: mcpretry COMMAND [OPTION]...
-       mcpretry --version
-
-Commands:
-`)
-	for _, command := range subcommands() {
-		fmt.Fprintf(w, "  %-10s%s\n", command.name, command.summary)
-	}
-	fmt.Fprint(w, "\nRun \"mcpretry COMMAND --help\" for a command's options.\n")
-}
-
-// parseFlags parses a subcommand's options, which may come before or after its
-// operands; everything after "--" is an operand. If ok is false, it has printed
-// help or an error, and the subcommand should return exit.
-func parseFlags(flags *flag.FlagSet, help string, args []string, std streams) (operands []string, exit int, ok bool) {
-	for {
-		rest, exit, ok := parseLeadingFlags(flags, help, args, std)
-		if !ok {
-			return nil, exit, false
-		}
-		if parsed := len(args) - len(rest); len(rest) == 0 || parsed > 0 && args[parsed-1] == "--" {
-			return append(operands, rest...), exitOK, true
-		}
-		operands, args = append(operands, rest[0]), rest[1:]
-	}
-}
-
-// parseLeadingFlags is parseFlags, but leaves alone all that follows the first operand.
-func parseLeadingFlags(flags *flag.FlagSet, help string, args []string, std streams) (rest []string, exit int, ok bool) {
-	flags.SetOutput(io.Discard)
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		fmt.Fprint(std.out, help)
-		return nil, exitOK, false
-	case err != nil:
-		return nil, usageError(std, flags.Name(), err), false
-	default:
-		return flags.Args(), exitOK, true
-	}
-}
-
-func usageError(std streams, command string, err error) int {
-	fmt.Fprintf(std.err, "mcpretry %s: %v\nRun \"mcpretry %[1]s --help\" for usage.\n", command, err)
-	return exitUsage
-}
-
-// inputError reports a file, rule or item that cannot be used.
-func inputError(std streams, err error) int {
-	fmt.Fprintf(std.err, "mcpretry: %v\n", err)
+	printError(std.err, err)
 	return exitBadInput
+}
+
+func newRootCommand(std streams) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "mcpretry",
+		Long:          "mcpretry sorts the responses of MCP tools into success, retry-same-call,\nfix-and-retry and stop.",
+		Version:       version(),
+		Args:          cobra.ArbitraryArgs,
+		RunE:          needsSubcommand,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(std.out)
+	root.SetErr(std.err)
+	root.SetVersionTemplate("mcpretry {{.Version}}\n")
+	root.AddCommand(
+		newCallCommand(std),
+		newClassifyCommand(std),
+		newJournalCommand(std),
+		newProxyCommand(std),
+		newRulesCommand(std),
+		newToolsCommand(std),
+		&cobra.Command{Use: "version", Hidden: true, Run: func(*cobra.Command, []string) { fmt.Fprintln(std.out, "mcpretry", version()) }},
+	)
+	return root
+}
+
+// version returns the module's version as the go command recorded it.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
 }

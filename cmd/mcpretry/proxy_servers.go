@@ -88,8 +88,8 @@ type proxied struct {
 	configs  string
 
 	mu        sync.Mutex
-	startup   *startupLog // of the latest child
-	explained bool        // the log has the cause of this outage
+	startup   *childLog // of the latest child, until its dial has ended: what it prints later may quote a call
+	explained bool      // the log has the cause of this outage
 }
 
 func (p *proxied) command() *exec.Cmd {
@@ -104,7 +104,7 @@ func (p *proxied) command() *exec.Cmd {
 	if child.Stderr = p.stderr; p.stderr == nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.startup = new(startupLog)
+		p.startup = new(childLog)
 		child.Stderr = p.startup
 	}
 	return child
@@ -140,34 +140,4 @@ func (p *proxied) dialled(err error) {
 func (p *proxied) clean(text string) string {
 	text = untrusted.Clean(p.config.HideWithArguments(text), maxServerLog)
 	return strings.ToValidUTF8(text[max(0, len(text)-maxCause):], "")
-}
-
-// A startupLog keeps the end of a child's standard error, until a dial has ended. What a child
-// prints later may quote a call.
-type startupLog struct {
-	mu    sync.Mutex
-	text  []byte
-	ended bool
-}
-
-func (l *startupLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.ended {
-		l.text = append(l.text, p...)
-		l.text = l.text[max(0, len(l.text)-maxServerLog):]
-	}
-	return len(p), nil
-}
-
-// end returns what was kept. L may be nil.
-func (l *startupLog) end() string {
-	if l == nil {
-		return ""
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	text := strings.TrimSpace(string(l.text))
-	l.text, l.ended = nil, true
-	return text
 }

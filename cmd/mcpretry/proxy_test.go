@@ -102,7 +102,7 @@ func TestProxyRefusesBadUsage(t *testing.T) {
 		"":                                       "give either",
 		"--listen 0.0.0.0:0 -- x":                "needs a token",
 		"--listen 0 --token-env sk-value-1 -- x": "give its name",
-		"--listen 0 --token-env= -- x":           "want the name",
+		"--listen 0 --token-env= -- x":           "takes the name",
 		"--listen here -- x":                     "want PORT or HOST:PORT",
 		"--listen 0 --max-sessions 0 -- x":       "at least 1",
 		"--allow-host a -- x":                    "need --listen",

@@ -27,14 +27,14 @@ func urlKeys() []string { return []string{"url", "serverUrl", "httpUrl"} }
 func typeKeys() []string { return []string{"type", "transportType", "transport"} }
 
 // runWrap prints a host's config with each of its servers behind a proxy of its own.
-func runWrap(path string, std streams) int {
+func runWrap(path string, std streams) error {
 	file, err := configfile.Parse(path)
 	if err != nil {
-		return inputError(std, err)
+		return err
 	}
 	self, err := ownPath()
 	if err != nil {
-		return inputError(std, err)
+		return err
 	}
 	hasSettings := cmp.Or(file.Root.Get("mcpretry"), file.Root.Get("mcp").Get("mcpretry")) != nil
 	for _, entry := range slices.Concat(file.Entries, file.OfProjects) {
@@ -50,10 +50,7 @@ func runWrap(path string, std streams) int {
 	encoder := json.NewEncoder(std.out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(file.Root); err != nil {
-		return inputError(std, err)
-	}
-	return exitOK
+	return encoder.Encode(file.Root)
 }
 
 // ownPath returns this program's whole path, since a desktop host does not have the shell's

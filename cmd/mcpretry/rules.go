@@ -1,39 +1,85 @@
 package main
 
 import (
-	"context"
-	"flag"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpretry/mcpretry/classify"
 )
 
-const rulesCommandHelp = `Usage: mcpretry rules [--rules PRESET|FILE]...
-
-Print the rule table in force, with the source of each rule. Use it also to
+func newRulesCommand(std streams) *cobra.Command {
+	var layers rulesFlag
+	command := &cobra.Command{
+		Use:   "rules",
+		Short: "Print the rule table in force",
+		Long: `Print the rule table in force, with the source of each rule. Use it also to
 check a rule file.
 
-Options:
-` + rulesHelp + `
-Exit codes: 0 printed, 1 a rule file is bad, 2 usage error.
-`
+Exit codes: 0 printed, 1 a rule file is bad, 2 usage error.`,
+		RunE: func(_ *cobra.Command, operands []string) error {
+			if len(operands) > 0 {
+				return usageError("name a rule file with --rules")
+			}
+			rules, err := layers.load()
+			if err == nil {
+				_, err = io.WriteString(std.out, rules.Describe())
+			}
+			return err
+		},
+	}
+	layers.register(command)
+	return command
+}
 
-func runRules(_ context.Context, args []string, std streams) int {
-	var layers rulesFlag
-	flags := flag.NewFlagSet("rules", flag.ContinueOnError)
-	flags.Var(&layers, "rules", "")
-	operands, exit, ok := parseFlags(flags, rulesCommandHelp, args, std)
-	if !ok {
-		return exit
-	}
-	if len(operands) > 0 {
-		return usageError(std, flags.Name(), fmt.Errorf("unexpected argument %q; name a rule file with --rules", operands[0]))
-	}
-	rules, err := layers.load()
+// rulesFlag is the values of the repeatable --rules option.
+type rulesFlag []string
+
+func (f *rulesFlag) register(command *cobra.Command) {
+	command.Flags().StringArrayVar((*[]string)(f), "rules", nil,
+		"lay a preset (prose, codes-only, unflagged) or a rule\n`FILE` over the built-in table; later ones win")
+}
+
+// load builds the rules that the options name.
+func (f *rulesFlag) load() (*classify.Rules, error) {
+	layers, err := f.layers()
 	if err != nil {
-		return inputError(std, err)
+		return nil, err
 	}
-	if _, err := io.WriteString(std.out, rules.Describe()); err != nil {
-		return inputError(std, err)
+	return classify.New(layers...)
+}
+
+func (f *rulesFlag) layers() ([]classify.Layer, error) {
+	var layers []classify.Layer
+	for _, value := range *f {
+		layer, err := layerNamed(value)
+		if err != nil {
+			return nil, err
+		}
+		layers = append(layers, layer)
 	}
-	return exitOK
+	return layers, nil
+}
+
+// layerNamed prefers a preset to a file of the same name, which "./" can reach.
+func layerNamed(value string) (classify.Layer, error) {
+	if value == "" {
+		return nil, usageError("--rules takes a preset or a file")
+	}
+	if strings.ContainsAny(value, `./\`) {
+		return classify.File(value), nil
+	}
+	_, presetErr := classify.New(classify.Preset(value))
+	if presetErr == nil {
+		return classify.Preset(value), nil
+	}
+	if _, err := os.Stat(value); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; nor is there a file of that name", presetErr)
+	}
+	return classify.File(value), nil
 }

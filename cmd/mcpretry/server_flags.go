@@ -1,13 +1,12 @@
 package main
 
 import (
-	"errors"
-	"flag"
-	"fmt"
 	"net/http"
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 )
@@ -19,16 +18,8 @@ var (
 )
 
 // serverHelp describes SERVER in a subcommand's help.
-const serverHelp = `SERVER is one of:
-  --config FILE        the servers in an MCP host's config file, JSON or YAML
-    --server NAME      only this one of them; repeatable
-  --url URL            an endpoint of streamable HTTP
-    --sse              it speaks the older SSE transport instead
-    --bearer-env VAR   send the variable's value as a bearer token
-    --header-env NAME=VAR
-                       send the variable's value as the header NAME; repeatable
-  -- COMMAND [ARG]...  a program that speaks over its standard input and output
-`
+const serverHelp = `SERVER is --config FILE, or --url URL, or -- COMMAND [ARG]... for a program that
+speaks over its standard input and output.`
 
 // serverFlags are the options that say how to reach the servers.
 type serverFlags struct {
@@ -45,20 +36,19 @@ type headerSource struct {
 	name, prefix, variable string
 }
 
-func (f *serverFlags) register(flags *flag.FlagSet) {
-	flags.StringVar(&f.config, "config", "", "")
-	flags.Func("server", "", func(name string) error {
-		f.only = append(f.only, name)
-		return nil
-	})
-	flags.StringVar(&f.url, "url", "", "")
-	flags.BoolVar(&f.sse, "sse", false, "")
-	// These never fail here, where package flag would quote the value.
-	flags.Func("bearer-env", "", func(variable string) error {
+func (f *serverFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.config, "config", "", "the servers in an MCP host's config `FILE`, JSON or YAML")
+	flags.StringArrayVar(&f.only, "server", nil, "of those, only the one with this `NAME`; repeatable")
+	flags.StringVar(&f.url, "url", "", "the `URL` of an endpoint of streamable HTTP")
+	flags.BoolVar(&f.sse, "sse", false, "it speaks the older SSE transport instead")
+	// These cannot fail. Their values are checked once it is known that there is a URL.
+	flags.Func("bearer-env", "send the value of the variable `VAR` as a bearer token", func(variable string) error {
 		f.headers = append(f.headers, headerSource{"Authorization", "Bearer ", variable})
 		return nil
 	})
-	flags.Func("header-env", "", func(value string) error {
+	flags.Func("header-env", "with `NAME=VAR`, send that header; repeatable", func(value string) error {
 		name, variable, _ := strings.Cut(value, "=")
 		f.headers = append(f.headers, headerSource{name, "", variable})
 		return nil
@@ -75,15 +65,15 @@ func (f *serverFlags) check(command []string) error {
 	}
 	switch {
 	case ways != 1:
-		return errors.New("give either --url URL or -- COMMAND or --config FILE")
+		return usageError("give either --url URL or -- COMMAND or --config FILE")
 	case f.config == "" && len(f.only) > 0:
-		return errors.New("--server needs --config")
+		return usageError("--server needs --config")
 	case f.config != "" && len(f.headers) > 0:
-		return errors.New(`headers need --url; a config file has them under "headers"`)
+		return usageError(`headers need --url; a config file has them under "headers"`)
 	case f.url == "" && len(f.headers) > 0:
-		return errors.New("headers need --url; a command inherits the environment")
+		return usageError("headers need --url; a command inherits the environment")
 	case f.url == "" && f.sse:
-		return errors.New("--sse needs --url")
+		return usageError("--sse needs --url")
 	case f.url == "":
 		return nil
 	}
@@ -116,7 +106,7 @@ func (f *serverFlags) load(command []string, rules rulesFlag) (*configfile.Confi
 func (f *serverFlags) endpoint() (*configfile.Server, error) {
 	endpoint, ok := configfile.ParseURL(f.url)
 	if !ok {
-		return nil, errors.New("--url must be an http:// or https:// URL")
+		return nil, usageError("--url must be an http:// or https:// URL")
 	}
 	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}}
 	if f.sse {
@@ -139,17 +129,17 @@ func (h headerSource) value(allowsEmpty bool) (string, error) {
 	mayBeEmpty := allowsEmpty && isSet && h.prefix == ""
 	switch {
 	case !headerName.MatchString(h.name) || h.variable == "":
-		return "", errors.New("--header-env wants NAME=VAR, and --bearer-env wants VAR")
+		return "", usageError("--header-env wants NAME=VAR, and --bearer-env wants VAR")
 	case strings.HasSuffix(strings.ToLower(h.name), "idempotency-key"):
-		return "", errors.New("an Idempotency-Key header makes net/http send a call again by itself; put idempotency_key in --args")
+		return "", usageError("an Idempotency-Key header makes net/http send a call again by itself; put idempotency_key in --args")
 	case value == "" && mayBeEmpty:
 		return "", nil
 	case value == "" && !variableName.MatchString(h.variable):
-		return "", errors.New("a header's environment variable is not set; give its name, not its value")
+		return "", usageError("a header's environment variable is not set; give its name, not its value")
 	case value == "":
-		return "", fmt.Errorf("the environment variable %s is not set", h.variable)
+		return "", usageError("the environment variable " + h.variable + " is not set")
 	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
-		return "", fmt.Errorf("the environment variable %s holds a line break or control character", h.variable)
+		return "", usageError("the environment variable " + h.variable + " holds a line break or control character")
 	}
 	return h.prefix + value, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -12,31 +11,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 )
 
-const toolsHelp = `Usage: mcpretry tools [OPTION]... SERVER
-
-For each tool, show whether a call is safe to resend, why, and what happens if
+const toolsHelp = `For each tool, show whether a call is safe to resend, why, and what happens if
 its reply is lost. Point out likely mistakes, with the lines of config that mend
 them. No tool is called, but for an AdCP seller's get_adcp_capabilities.
 
 ` + serverHelp + `
-Options:
-  --json               print one JSON object a line for each tool
-  --timeout DURATION   wait this long for each server (default: its dial_timeout,
-                       or 20s)
 
-Exit codes:
-  0  every server was listed
-  1  bad config file, or a server could not be listed
-  2  usage error
-
-Examples:
-  mcpretry tools --config .mcp.json
-  mcpretry tools -- npx @modelcontextprotocol/server-filesystem .
-`
+Exit codes: 0 every server was listed; 1 bad config file, or a server could not
+be listed; 2 usage error.`
 
 const (
 	defaultToolsTimeout = 20 * time.Second
@@ -52,28 +40,46 @@ type inspection struct {
 	done    chan struct{}
 }
 
-func runTools(ctx context.Context, args []string, std streams) int {
-	var where serverFlags
-	flags := flag.NewFlagSet("tools", flag.ContinueOnError)
-	where.register(flags)
-	asJSON := flags.Bool("json", false, "")
-	timeout := flags.Duration("timeout", 0, "")
-	command, exit, ok := parseFlags(flags, toolsHelp, args, std)
-	if !ok {
-		return exit
+type toolsFlags struct {
+	server  serverFlags
+	json    bool
+	timeout time.Duration
+}
+
+func newToolsCommand(std streams) *cobra.Command {
+	var f toolsFlags
+	command := &cobra.Command{
+		Use:     "tools [flags] SERVER",
+		Short:   "Show which of a server's tools are safe to resend, and why",
+		Long:    toolsHelp,
+		Example: "  mcpretry tools --config .mcp.json\n  mcpretry tools -- npx @modelcontextprotocol/server-filesystem .",
+		RunE:    func(command *cobra.Command, child []string) error { return f.run(command.Context(), child, std) },
 	}
-	if *timeout < 0 {
-		return usageError(std, flags.Name(), errors.New("--timeout must not be negative"))
+	f.server.register(command)
+	command.Flags().BoolVar(&f.json, "json", false, "print one JSON object a line for each tool")
+	command.Flags().DurationVar(&f.timeout, "timeout", 0, "wait this long for each server (default its\ndial_timeout, or 20s)")
+	return command
+}
+
+func (f *toolsFlags) check(command []string) error {
+	namesConfig := len(command) == 1 && slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, filepath.Ext(command[0]))
+	switch {
+	case f.timeout < 0:
+		return usageError("--timeout must not be negative")
+	case namesConfig:
+		return usageError("put --config before the name of a config file")
+	default:
+		return f.server.check(command)
 	}
-	if err := where.check(command); err != nil {
-		return usageError(std, flags.Name(), err)
+}
+
+func (f *toolsFlags) run(ctx context.Context, command []string, std streams) error {
+	if err := f.check(command); err != nil {
+		return err
 	}
-	if len(command) == 1 && slices.Contains([]string{".json", ".jsonc", ".yaml", ".yml"}, filepath.Ext(command[0])) {
-		return usageError(std, flags.Name(), errors.New("put --config before the name of a config file"))
-	}
-	config, err := where.load(command, nil)
+	config, err := f.server.load(command, nil)
 	if err != nil {
-		return inputError(std, err)
+		return err
 	}
 
 	ctx, release := outlastSignals(ctx)
@@ -86,18 +92,20 @@ func runTools(ctx context.Context, args []string, std streams) int {
 	for _, each := range config.Servers {
 		in := &inspection{server: &server{config: each}, done: make(chan struct{})}
 		inspections = append(inspections, in)
-		workers.Go(func() { in.run(ctx, *timeout) })
+		workers.Go(func() { in.run(ctx, f.timeout) })
 	}
+	exit := exitCode(exitOK)
 	for _, in := range inspections {
 		<-in.done
 		if ctx.Err() != nil {
-			return exitInterrupted
+			return exitCode(exitInterrupted)
 		}
-		switch err := in.print(std, config.File, *asJSON); {
+		switch err := in.print(std, config.File, f.json); {
 		case readerHasLeft(err):
 			return exit
 		case err != nil:
-			exit = inputError(std, err)
+			printError(std.err, err)
+			exit = exitBadInput
 		}
 	}
 	return exit
@@ -124,7 +132,7 @@ func (in *inspection) run(ctx context.Context, timeout time.Duration) {
 func (in *inspection) print(std streams, file *configfile.File, asJSON bool) error {
 	name := cmp.Or(in.server.config.Name, "the server")
 	if failure, ok := errors.AsType[*client.Error](in.err); ok {
-		return fmt.Errorf("cannot list the tools of %s: %s", escapeControls(name), strings.ReplaceAll(in.diagnosis(failure), "\n", "\n  "))
+		return fmt.Errorf("cannot list the tools of %s: %s", name, strings.ReplaceAll(in.diagnosis(failure), "\n", "\n  "))
 	}
 	for _, warning := range in.unusedSettings(file) {
 		fmt.Fprintln(std.err, "mcpretry:", warning)

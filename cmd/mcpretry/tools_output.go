@@ -62,11 +62,7 @@ func (in *inspection) writeJSON(w io.Writer) error {
 		for _, warning := range r.Warnings {
 			l.Warnings, l.Fix = append(l.Warnings, warning.Text), configfile.SuggestedSettings(r)
 		}
-		text, err := json.Marshal(l)
-		if err == nil {
-			_, err = fmt.Fprintln(w, escapeControls(string(text)))
-		}
-		if err != nil {
+		if err := printJSON(w, l); err != nil {
 			return err
 		}
 	}
