@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/mcpretry/mcpretry/internal/untrusted"
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 // Codes that this package gives to failures that come without one.
@@ -34,7 +34,7 @@ func isCode(text string) bool {
 	}
 	// A built-in code is no secret, however oddly it is spelled.
 	_, known := builtin()[tableKey(text)]
-	return known || !untrusted.IsCredential(text)
+	return known || !redact.IsCredential(text)
 }
 
 // fold drops letter case and separators, so that wait_busy, WAIT-BUSY and

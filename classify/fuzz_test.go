@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/untrusted"
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 var safeCode = regexp.MustCompile(`^[\w.:/-]{0,64}$`)
@@ -20,7 +20,7 @@ func checkFailure(t *testing.T, v classify.Verdict) {
 	switch {
 	case v.Class < classify.RetrySameCall || v.Class > classify.Stop:
 		t.Fatalf("a failure has the class %v", v.Class)
-	case !safeCode.MatchString(v.Code) || untrusted.HasKeyShape(v.Code):
+	case !safeCode.MatchString(v.Code) || redact.HasKeyShape(v.Code):
 		t.Fatalf("unsafe code %q", v.Code)
 	case v.Wait < 0, v.InFlight && (v.MayHaveRun || v.Throttle), v.Class != classify.RetrySameCall && (v.InFlight || v.Throttle):
 		t.Fatalf("contradictory verdict %s", brief(v))

@@ -282,13 +282,14 @@ mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 func TestUsageErrorShowsArgumentsByNumber(t *testing.T) {
 	t.Setenv("T_INHERITED_TOKEN", "inherited-"+secret)
 	t.Setenv("GIT_AUTHOR_NAME", "served") // which is no secret, and so stays in the answer below
-	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + secret + "/mcp", secret + "==", "-k" + secret}
+	const token = "Zq81mXw40pLk73Rt"
+	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + token + "/mcp", secret + "==", "-k" + secret}
 	s := &configfile.Server{Type: configfile.Stdio, Command: "x", Args: args}
 	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [argument 8] [hidden]"
 	if got := s.HideWithArguments(strings.Join(args, " ") + " inherited-" + secret); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := s.Hide("only /srv/files is served at /s/" + secret + "/mcp"); got != "only /srv/files is served at [hidden]" {
+	if got := s.Hide("only /srv/files is served at /s/" + token + "/mcp"); got != "only /srv/files is served at /s/[hidden]/mcp" {
 		t.Errorf("an answer became %q", got)
 	}
 }

@@ -2,29 +2,26 @@ package configfile
 
 import (
 	"maps"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpretry/mcpretry/internal/document"
-	"github.com/mcpretry/mcpretry/internal/untrusted"
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
-var (
-	secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth($|[^o])|authori|bearer|cookie|(^|[_-])(pat|pass|pw|dsn)$`)
-	// basicName matches the variables that any program needs to start and to reach a network.
-	basicName = regexp.MustCompile(`(?i)^(PATH|HOME|PWD|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LC_\w+|XDG_\w+|XAUTHORITY|SSH_AUTH_SOCK` +
-		`|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS` +
-		`|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|USER(NAME|PROFILE)|SYSTEM(DRIVE|ROOT)|PROGRAM(FILES|DATA).*|PATHEXT|COMSPEC|WINDIR|TE?MP)$`)
-	urlPassword = regexp.MustCompile(`://[^/@\s:]*:([^/@\s]+)@`)
-)
+// basicName matches the variables that any program needs to start and to reach a network.
+var basicName = regexp.MustCompile(`(?i)^(PATH|HOME|PWD|USER|LOGNAME|SHELL|TERM|TMPDIR|TZ|LANG|LC_\w+|XDG_\w+|XAUTHORITY|SSH_AUTH_SOCK` +
+	`|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS` +
+	`|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|USER(NAME|PROFILE)|SYSTEM(DRIVE|ROOT)|PROGRAM(FILES|DATA).*|PATHEXT|COMSPEC|WINDIR|TE?MP)$`)
 
 // looksLikeValue reports whether what stands in a name's place is more likely a secret.
 func looksLikeValue(name string) bool {
 	if name == strings.ToUpper(name) {
-		return untrusted.HasKeyShape(name)
+		return redact.HasKeyShape(name)
 	}
-	return untrusted.IsCredential(name)
+	return redact.IsCredential(name)
 }
 
 // isSecret judges a variable by the key that it is used under, its name and its value.
@@ -32,10 +29,10 @@ func isSecret(key, name, value string) bool {
 	switch {
 	case basicName.MatchString(name):
 		return false
-	case key == "postgres", secretName.MatchString(key), secretName.MatchString(name):
+	case key == "postgres", redact.NamesSecret(key), redact.NamesSecret(name):
 		return true
 	default:
-		return untrusted.HasKeyShape(value) || urlPassword.MatchString(value)
+		return redact.HoldsSecret(value)
 	}
 }
 
@@ -113,4 +110,31 @@ func (s *Server) inherits(name string) bool {
 	default:
 		return *s.Inherit || basicName.MatchString(name)
 	}
+}
+
+// Secrets returns the credentials that the server was given, to be hidden in what it says.
+func (s *Server) Secrets() redact.Secrets {
+	given := redact.Given{URL: s.URL, Header: s.Header, Args: s.Args}
+	for name, value := range s.given {
+		given.Env = append(given.Env, name+"="+value)
+	}
+	for name, value := range s.Env {
+		if value != nil {
+			given.Env = append(given.Env, name+"="+*value)
+		}
+	}
+	if s.Type == Stdio {
+		// A host gives a wrapped server its variables by way of the proxy's own environment.
+		given.Inherited = os.Environ()
+	}
+	return given.Secrets()
+}
+
+// Hide hides the server's credentials in one of its answers.
+func (s *Server) Hide(text string) string { return s.Secrets().Hide(text) }
+
+// HideWithArguments is [Server.Hide] for a child's own output and for the cause of a failed
+// dial, in which its arguments are shown by number.
+func (s *Server) HideWithArguments(text string) string {
+	return append(s.Secrets(), redact.Arguments(s.Args)...).Hide(text)
 }

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 const (
@@ -148,7 +150,8 @@ func (o *httpOutcome) record(resp *http.Response, req *http.Request) {
 	if stall.Stop() {
 		_ = body.Close()
 	}
-	o.body = withoutCredentials(o.body, req)
+	// Error pages quote the URL or a header, and a model is shown them.
+	o.body = redact.Given{URL: req.URL, Header: req.Header}.Secrets().HideJSON(o.body)
 	setBody(resp, o.body)
 }
 

@@ -1,9 +1,13 @@
+// Package untrusted vets and cleans text that a server wrote, before it
+// reaches a log, a terminal or a model.
 package untrusted
 
 import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 const (
@@ -27,7 +31,7 @@ func Clean(text string, limit int) string {
 		// Masking shortens the text, which can pull its cut end into view.
 		kept = dropLastWord(kept)
 	}
-	return truncate(maskSecrets(kept), limit)
+	return truncate(redact.Mask(kept), limit)
 }
 
 // visible returns about size bytes of the visible characters of text, and

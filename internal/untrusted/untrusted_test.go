@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
@@ -23,7 +24,7 @@ func keys() []string {
 func TestKeys(t *testing.T) {
 	for _, key := range keys() {
 		for _, text := range []string{key, "job_" + key, "x%3D" + key} {
-			if !untrusted.IsCredential(text) || !untrusted.HasKeyShape(text) {
+			if !redact.IsCredential(text) || !redact.HasKeyShape(text) {
 				t.Errorf("%s is not recognised", text)
 			}
 		}
@@ -38,8 +39,8 @@ func TestRandomTokensAreCredentialsButHaveNoKeyShape(t *testing.T) {
 		"7d444840-9dc0-41d1-b245-5ffdce74fad2", "9f86d081884c7d65", "4242-4242-4242-4242", "tok_a8Kd93Lq0Zx1",
 		"wJalrXUtnFEMIKxMDENGbPxRfiCY", "qwhdkzmvbxlcpeorutyagsjfnd", "a1b2-c3d4-e5f6", "SECRET1234567890",
 	} {
-		if !untrusted.IsCredential(token) || untrusted.HasKeyShape(token) {
-			t.Errorf("%s: IsCredential = %t, HasKeyShape = %t", token, untrusted.IsCredential(token), untrusted.HasKeyShape(token))
+		if !redact.IsCredential(token) || redact.HasKeyShape(token) {
+			t.Errorf("%s: IsCredential = %t, HasKeyShape = %t", token, redact.IsCredential(token), redact.HasKeyShape(token))
 		}
 	}
 }
@@ -50,7 +51,7 @@ func TestCodesAreNotCredentials(t *testing.T) {
 		"FORMAT_DECLARATION_V1_LOSSY_MULTI_SIZE", "secret_key_required", "task-failed-after-several-tries", "E1042",
 		"InvalidAccessKeyId", "S3NoSuchKey", "AADSTS50076", "x402/error", "IDEMPOTENCYINFLIGHT",
 	} {
-		if untrusted.IsCredential(code) {
+		if redact.IsCredential(code) {
 			t.Errorf("%q is taken for a credential", code)
 		}
 	}

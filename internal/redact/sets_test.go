@@ -1,4 +1,4 @@
-package untrusted_test
+package redact_test
 
 import (
 	"encoding/base64"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpretry/mcpretry/internal/untrusted"
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 var placeholder = regexp.MustCompile(`«\w+»`)
@@ -75,8 +75,8 @@ func checkSet(t *testing.T, path string, isRight func(text, cleaned string, valu
 				return values[len(values)-1]
 			})
 			// A model's text is cleaned twice, and the second time must change nothing.
-			cleaned := untrusted.Clean(text, 4096)
-			if again := untrusted.Clean(cleaned, 4096); !isRight(text, cleaned, values) || again != cleaned {
+			cleaned := redact.Mask(text)
+			if again := redact.Mask(cleaned); !isRight(text, cleaned, values) || again != cleaned {
 				t.Errorf("%q became %q, then %q", line, cleaned, again)
 				right--
 				break

@@ -1,4 +1,4 @@
-package untrusted
+package redact
 
 import (
 	"regexp"

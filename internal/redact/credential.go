@@ -1,6 +1,4 @@
-// Package untrusted vets and cleans text that a server wrote, before it
-// reaches a log, a terminal or a model.
-package untrusted
+package redact
 
 import (
 	"regexp"

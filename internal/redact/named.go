@@ -1,4 +1,4 @@
-package untrusted
+package redact
 
 import (
 	"regexp"
@@ -151,6 +151,9 @@ func joinerOf(before, after string) (_ joiner, length int, ok bool) {
 	return 0, 0, false
 }
 
+// longestValue bounds how far after a value its name is looked for.
+const longestValue = 1 << 10
+
 var (
 	valueLabel = regexp.MustCompile(`(?i)\bvalue` + quote + `? ?[:=] ?`)
 	laterName  = regexp.MustCompile(`^` + quote + `?[,\s]+` + quote + `?(?i:name|key)` + quote + `? ?[:=] ?` + quote + `?([A-Za-z][\w.-]*)`)
@@ -162,7 +165,7 @@ func findNamedLater(text string) []span {
 	var secrets []span
 	for _, label := range valueLabel.FindAllStringIndex(text, -1) {
 		start := label[1]
-		value := readValue(text[start:min(len(text), start+longestToken)])
+		value := readValue(text[start:min(len(text), start+longestValue)])
 		name := laterName.FindStringSubmatch(value.rest)
 		if name == nil {
 			continue

@@ -1,10 +1,12 @@
-package untrusted
+package redact
 
 import (
 	"bytes"
 	"encoding/base64"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 var (
@@ -69,7 +71,7 @@ func secretAfterScheme(text string, word span) (span, bool) {
 		return span{}, false // a challenge, as in Bearer realm="api", or a short word
 	case isBasic:
 		decoded, err := base64.StdEncoding.DecodeString(value.text)
-		hasUserAndPassword := err == nil && bytes.ContainsRune(decoded, ':') && isASCII(decoded)
+		hasUserAndPassword := err == nil && bytes.ContainsRune(decoded, ':') && isText(decoded)
 		isSecret = hasUserAndPassword || value.look(labelled) == looksGenerated
 	case scheme == "bearer":
 		isSecret = value.look(labelled) >= looksMixed // in small letters it is mostly prose
@@ -82,6 +84,6 @@ func secretAfterScheme(text string, word span) (span, bool) {
 	return valueSpan(text, start), true
 }
 
-func isASCII(text []byte) bool {
-	return !bytes.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+func isText(decoded []byte) bool {
+	return utf8.Valid(decoded) && !bytes.ContainsFunc(decoded, unicode.IsControl)
 }

@@ -1,4 +1,4 @@
-package untrusted
+package redact
 
 import (
 	"regexp"
@@ -31,10 +31,8 @@ var forms = []form{
 	newForm("@tcp( @unix(", `\w:([^\s"'<>]+)@(?:tcp|unix)\(`),
 	newForm("oracle: sqlplus", `(?:oracle:\w+:|sqlplus )\w+/([^\s@]+)@`),
 
-	// A webhook's address is its credential.
-	newForm("hooks.slack.com", `hooks\.slack\.com/(?:services|workflows|triggers)/([\w/+]{20,})`),
-	newForm("discord", `discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})`),
-	newForm("webhook.office.com", `webhook\.office\.com/webhook\w*/([\w@/-]{20,})`),
+	// These addresses are credentials, in ways that findInWebhooks does not see.
+	newForm("services", `/services\\?/(T[A-Z0-9]{6,}\\?/B[A-Z0-9]{6,}\\?/\w+)`), // Slack's, which is often quoted without its host
 	newForm("hooks.zapier.com", `hooks\.zapier\.com/hooks/catch/\d+/(\w+)`),
 	newForm("infura.io alchemy.com", `(?:infura\.io|alchemy\.com)/(?:ws/)?v\d/([\w-]{20,})`),
 	newForm(":aa", `\d{6,}:(AA[\w-]{30,})`), // a Telegram bot's
@@ -61,6 +59,33 @@ func findInForms(text string) []span {
 		for _, match := range form.pattern.FindAllStringSubmatchIndex(text, -1) {
 			if !isPlaceholder(text[match[2]:match[3]]) {
 				secrets = append(secrets, span{match[2], match[3]})
+			}
+		}
+	}
+	return secrets
+}
+
+var (
+	// webhookPath matches the rest of a path, once its host or a segment has said that it is a
+	// webhook's or that a key follows.
+	webhookPath = regexp.MustCompile(`(?i)(?:\b((?:web)?hooks?\.[\w.:-]+)|` + slash + `(?:(?:incoming[_-]?)?(?:web[_-]?)?hooks?(?:b2|-test)?|triggers?|key|token|secret))(` + slash + `[\w.~@=%/\\-]+)`)
+	pathSegment = regexp.MustCompile(slash + `([\w.~@=-]*[\w=])`)
+)
+
+const slash = `(?:\\*/|%2[Ff])`
+
+// findInWebhooks finds the tokens in a webhook's path. Whoever has them can post to it.
+func findInWebhooks(text string) []span {
+	var secrets []span
+	for _, match := range webhookPath.FindAllStringSubmatchIndex(text, -1) {
+		onOwnHost, path := match[2] >= 0, span{match[4], match[5]}
+		for _, segment := range pathSegment.FindAllStringSubmatchIndex(text[path.start:path.end], -1) {
+			place := span{path.start + segment[2], path.start + segment[3]}
+			token := text[place.start:place.end]
+			// On any other host, words with hyphens more often name a page or a source file.
+			isSecret := isGenerated(token) || onOwnHost && isToken(token)
+			if isSecret && !ordinaryValue.MatchString(token) {
+				secrets = append(secrets, place)
 			}
 		}
 	}
