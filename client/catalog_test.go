@@ -198,3 +198,19 @@ func TestHideKey(t *testing.T) {
 		})
 	}
 }
+
+func TestForbiddenToolIsNeitherListedNorSent(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, inner := wrap(t, &client.Options{AllowTool: func(name string) bool { return name != "send" }})
+		outer := client.Wrap(inner, &client.Options{AllowTool: func(name string) bool { return name != "put" }})
+		var listed []string
+		for _, tool := range must(outer.ListTools(t.Context(), nil)).Tools {
+			listed = append(listed, tool.Name)
+		}
+		wantEqual(t, "tools", fmt.Sprint(listed), "[pay read]")
+		wantEnding(t, outer.Do(t.Context(), call("send", "")), ending{classify.Stop, client.CodeToolNotAllowed, 0, false})
+		decorated := client.Wrap(struct{ client.Session }{inner}, nil)
+		wantEqual(t, "code through a decorator", decorated.Do(t.Context(), call("send", "")).Code, client.CodeToolNotAllowed)
+		wantEqual(t, "requests", len(server.Requests("send")), 0)
+	})
+}

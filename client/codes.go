@@ -45,6 +45,8 @@ const (
 	CodeInputUnavailable = delivery.CodeInputUnavailable
 	// CodeInvalidArguments means that the arguments are not a JSON object, and were not sent.
 	CodeInvalidArguments = delivery.CodeInvalidArguments
+	// CodeToolNotAllowed means that [Options.AllowTool] forbids the tool, so nothing was sent.
+	CodeToolNotAllowed = "tool_not_allowed"
 
 	// CodeUnsafeResend means that the call may have run, and that its tool has changed or its
 	// key has expired since.
@@ -76,6 +78,7 @@ var ErrClosed = delivery.ErrClosed
 var (
 	errNilDial       = errors.New("the dial function is nil")
 	errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSession")
+	errNotAllowed    = errors.New("the user's settings do not allow this tool")
 	errEndlessList   = errors.New("the server's list of tools does not end")
 	errRepeatedCall  = errors.New("the same call keeps failing in this run")
 	errCallInDoubt   = errors.New("the same call may have run earlier, so this one was not sent")

@@ -86,8 +86,8 @@ func (e *engine) serve(ctx context.Context, link link, params mcp.Params) (mcp.R
 		return e.toolResult(ctx, &outcome)
 	case outcome.Class != classify.Success && !delivery.AsksForInput(result):
 		return nil, outcome.Err()
-	case method == session.MethodListTools && e.opts.HideKey:
-		return e.opts.hideKeys(result.(*mcp.ListToolsResult)), nil
+	case method == session.MethodListTools:
+		return e.opts.offer(result.(*mcp.ListToolsResult)), nil
 	default:
 		return result, nil
 	}
@@ -114,7 +114,7 @@ func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error)
 			result.Content = append(slices.Clip(result.Content), &mcp.TextContent{Text: adviceUnknown})
 		}
 		return &result, nil
-	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt:
+	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt, o.Code == CodeToolNotAllowed:
 		// The model can act on these, and a Go error would end the run in most frameworks.
 		return o.ForModel(), nil
 	default:

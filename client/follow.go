@@ -179,7 +179,7 @@ func (f *follower) reach(ctx context.Context) *delivery.Report {
 	if f.handle.Server == "" && f.entry.BelongsTo(f.serverName(conn)) {
 		f.handle.Server = f.fingerprint(conn)
 	}
-	if f.handle.Server != f.fingerprint(conn) {
+	if !conn.ServerID(f.opts.Name).HasFingerprint(f.handle.Server) {
 		return delivery.Stopped(CodeServerChanged, errOtherServer)
 	}
 	f.conn = conn

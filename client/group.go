@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/runstate"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 )
@@ -195,7 +195,7 @@ func (g *Group) clientOfJob(j Job) (*Client, *delivery.Report) {
 		return nil, delivery.Stopped(CodeJobUnsupported, errNoJob)
 	}
 	for _, c := range g.clients {
-		if j.handle.Server == job.Fingerprint(c.name(), "") {
+		if (identity.ServerID{Given: c.name()}).HasFingerprint(j.handle.Server) {
 			return c, nil
 		}
 	}

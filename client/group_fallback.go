@@ -158,21 +158,21 @@ func addsNothing(o *Outcome) bool {
 	return o.Attempts == 0 || len(o.more().nearest) > 0
 }
 
-// An identity is what tells a call's repeats from other calls.
-type identity struct {
+// A callIdentity is what tells a call's repeats from other calls.
+type callIdentity struct {
 	inRun runstate.Call
 	key   string // the caller's own
 }
 
 // anywhere identifies the call by its arguments alone.
-func (id identity) anywhere() runstate.Call { return runstate.Call{Digest: id.inRun.Digest} }
+func (id callIdentity) anywhere() runstate.Call { return runstate.Call{Digest: id.inRun.Digest} }
 
 // recognise identifies a call as the client would, without sending anything.
-func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) identity {
+func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) callIdentity {
 	call := c.engine.newCall(ctx, c.link, params)
 	s := call.snapshot(standing{tool: call.knownTool()})
 	digest, key := call.identify(&s)
-	return identity{runstate.Call{Run: call.currentRun(), Operation: call.scope.operation, Digest: digest}, key}
+	return callIdentity{runstate.Call{Run: call.currentRun(), Operation: call.scope.operation, Digest: digest}, key}
 }
 
 // maxOpenCalls bounds what openCalls remembers.

@@ -55,10 +55,7 @@ func (c *call) description() *job.Description {
 
 // fingerprint identifies the server to which a session leads.
 func (c *call) fingerprint(conn *session.Conn) string {
-	if c.opts.Name != "" {
-		return job.Fingerprint(c.opts.Name, "")
-	}
-	return job.Fingerprint(conn.Name(), conn.Endpoint())
+	return conn.ServerID(c.opts.Name).Fingerprint()
 }
 
 // taskPlan offers the server to run the call as an MCP task, if the caller will wait for one.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
@@ -146,7 +145,7 @@ func (c *call) nearestTools(s *standing) []string {
 	wanted := strings.ToLower(untrusted.Clean(c.name, maxField))
 	distances := map[string]int{}
 	for _, name := range c.tools.Names() {
-		if len(name) <= maxField {
+		if len(name) <= maxField && c.opts.allows(name) {
 			distances[name] = levenshtein.ComputeDistance(wanted, strings.ToLower(name))
 		}
 	}
@@ -165,37 +164,4 @@ func nearestOf(distances map[string]int) []string {
 		}
 	}
 	return nearest
-}
-
-// hideKeys returns a copy of page whose schemas lack the keys that the client fills in.
-// go-sdk caches the original, so that must not change.
-func (o *Options) hideKeys(page *mcp.ListToolsResult) *mcp.ListToolsResult {
-	hidden := *page
-	hidden.Tools = slices.Clone(page.Tools)
-	for i, tool := range hidden.Tools {
-		if tool == nil {
-			continue
-		}
-		if name := o.override(tool.Name, toolcache.Declared(tool)).KeyArgument; name != "" {
-			hidden.Tools[i] = new(*tool)
-			hidden.Tools[i].InputSchema = withoutProperty(jsonvalue.Object(tool.InputSchema), name)
-		}
-	}
-	return &hidden
-}
-
-func withoutProperty(schema map[string]any, name string) map[string]any {
-	schema = maps.Clone(schema)
-	if properties, ok := schema["properties"].(map[string]any); ok {
-		properties = maps.Clone(properties)
-		delete(properties, name)
-		schema["properties"] = properties
-	}
-	switch required := schema["required"].(type) {
-	case []any:
-		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v any) bool { return v == name })
-	case []string:
-		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v string) bool { return v == name })
-	}
-	return schema
 }

@@ -130,6 +130,9 @@ func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string
 	if outer == nil || session.MethodOf(params) != session.MethodCallTool {
 		return nil
 	}
+	if !e.opts.allows(tool) {
+		return delivery.Stopped(CodeToolNotAllowed, errNotAllowed)
+	}
 	outer.mu.Lock()
 	defer outer.mu.Unlock()
 	moved := outer.innerServer != "" && server != "" && outer.innerServer != server

@@ -220,11 +220,12 @@ func (c *call) alreadyDone(try Outcome, s *standing) Outcome {
 			"A job that it started may still be running, or may have failed."
 	}
 	return Outcome{
-		Verdict:  classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone},
-		Key:      try.Key,
-		Attempts: try.Attempts,
-		Result:   &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}},
-		server:   try.server,
-		details:  &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}},
+		Verdict:     classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone},
+		Key:         try.Key,
+		Attempts:    try.Attempts,
+		Result:      &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}},
+		server:      try.server,
+		keyArgument: try.keyArgument,
+		details:     &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}},
 	}
 }

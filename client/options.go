@@ -69,6 +69,9 @@ type Options struct {
 	AllTools Tool
 	// IgnoreAnnotations distrusts the server's readOnlyHint and idempotentHint.
 	IgnoreAnnotations bool
+	// AllowTool, if set, says which of the server's tools may be used. Any other is left out of
+	// listings, and a call to it ends unsent with [CodeToolNotAllowed].
+	AllowTool func(name string) bool
 
 	// ForModel makes CallTool and Middleware report a failure as [Outcome.ForModel] does.
 	// Cancellation and Close remain Go errors, as does a header mismatch, which go-sdk answers
@@ -149,6 +152,10 @@ func (o *Options) inheriting(inner *Options) *Options {
 	if outer.Check == nil {
 		outer.Check = inner.Check
 	}
+	if own := outer.AllowTool; inner.AllowTool != nil {
+		// What the inner client forbids stays forbidden.
+		outer.AllowTool = func(name string) bool { return inner.AllowTool(name) && (own == nil || own(name)) }
+	}
 
 	outer.AllTools = outer.AllTools.over(inner.AllTools)
 	tools := map[string]Tool{}
@@ -159,6 +166,8 @@ func (o *Options) inheriting(inner *Options) *Options {
 	outer.Tools = tools
 	return &outer
 }
+
+func (o *Options) allows(tool string) bool { return o.AllowTool == nil || o.AllowTool(tool) }
 
 // limits is how one call is retried and timed.
 type limits struct {

@@ -40,8 +40,8 @@ type Outcome struct {
 	// error, [ErrClosed], or one of package retry's errors.
 	GaveUp error
 
-	server  string
-	details *details // nil for a plain success
+	server, keyArgument string
+	details             *details // nil for a plain success
 }
 
 type details struct {
@@ -84,6 +84,9 @@ func outcomeOf(failure *delivery.Report) Outcome {
 // Server returns the server's name: [Options.Name], or else the one that it gives itself,
 // cut to 64 bytes and fit to log. It is empty if neither is known.
 func (o Outcome) Server() string { return printableName(o.server) }
+
+// KeyArgument returns the name of the argument that carries [Outcome].Key, or "" if there is none.
+func (o Outcome) KeyArgument() string { return o.keyArgument }
 
 // Release is your word that a call in doubt may be made again. The run forgets the doubt, and
 // the call's next repeat is a new intent. It does nothing outside a run, and does not touch

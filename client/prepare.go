@@ -24,6 +24,9 @@ func (c *call) hasPast() bool { return c.scope.isSet() || delivery.IsContinuatio
 // call's past, so that no doubt goes unreported.
 func (c *call) prepare(ctx context.Context) standing {
 	s := standing{server: c.opts.Name}
+	if !c.opts.allows(c.name) {
+		return c.snapshot(s).endUnsent(delivery.Stopped(CodeToolNotAllowed, errNotAllowed))
+	}
 	if failure := c.checkDescription(); failure != nil {
 		return c.snapshot(s).endUnsent(failure)
 	}

@@ -94,7 +94,7 @@ func (s *standing) hasToolsLastWord() bool {
 
 // outcome is the one place where an Outcome is made.
 func (c *call) outcome(s *standing) Outcome {
-	o := Outcome{Verdict: s.last.Verdict, Key: s.key.value, Attempts: s.attempts, GaveUp: s.last.GaveUp, server: s.server}
+	o := Outcome{Verdict: s.last.Verdict, Key: s.key.value, Attempts: s.attempts, GaveUp: s.last.GaveUp, server: s.server, keyArgument: s.state.KeyArgument()}
 	o.Result = toolResultOf(&s.last)
 	o.Class, o.Unknown = s.state.Outcome()
 	o.MayHaveRun = o.Unknown

@@ -27,7 +27,7 @@ import (
 // terminal and does not get its Ctrl-C. Close the session when the program is
 // interrupted.
 func StdioTransport(cmd *exec.Cmd) mcp.Transport {
-	return delivery.Observe(stdioTransport{cmd})
+	return delivery.Observe(stdioTransport{cmd}, delivery.NameOfCommand(cmd))
 }
 
 type stdioTransport struct {

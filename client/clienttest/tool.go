@@ -54,11 +54,11 @@ func (s *Server) AddTool(tool Tool) {
 	if tool.TakesKey {
 		schema["properties"] = map[string]any{idempotency.KeyArgument: map[string]any{"type": "string"}}
 	}
-	s.mcp.AddTool(&mcp.Tool{
-		Name:        tool.Name,
-		InputSchema: schema,
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent},
-	}, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	listed := &mcp.Tool{Name: tool.Name, InputSchema: schema}
+	if tool.ReadOnly || tool.Idempotent {
+		listed.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, IdempotentHint: tool.Idempotent}
+	}
+	s.mcp.AddTool(listed, func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return s.play(ctx, tool, req)
 	})
 }

@@ -12,21 +12,28 @@ import (
 
 // Observe returns a transport that shows attempts the progress, the questions and
 // the rounds of their calls. It is for transports other than streamable HTTP,
-// whose connection go-sdk must hold unwrapped; use [HTTP] there.
-func Observe(base mcp.Transport) mcp.Transport { return observedTransport{base} }
+// whose connection go-sdk must hold unwrapped; use [HTTP] there. Endpoint names where
+// the transport leads, or is empty.
+func Observe(base mcp.Transport, endpoint string) mcp.Transport {
+	return observedTransport{base, endpoint}
+}
 
-type observedTransport struct{ base mcp.Transport }
+type observedTransport struct {
+	base     mcp.Transport
+	endpoint string
+}
 
 func (t observedTransport) Connect(ctx context.Context) (mcp.Connection, error) {
 	conn, err := t.base.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &observedConn{Connection: conn}, nil
+	return &observedConn{Connection: conn, endpoint: t.endpoint}, nil
 }
 
 type observedConn struct {
 	mcp.Connection
+	endpoint string
 	observer Observer
 	calls    sync.Map // the ID of each open request, to its *Attempt
 
@@ -66,7 +73,7 @@ func (c *observedConn) sending(ctx context.Context, request *jsonrpc.Request) {
 	if attempt == nil || !request.IsCall() || !attempt.covers(request.Method) {
 		return
 	}
-	attempt.noteWire(&c.observer, "")
+	attempt.noteWire(&c.observer, c.endpoint)
 	c.observer.follow(attempt, "")
 	attempt.sending(func() bool {
 		var r round

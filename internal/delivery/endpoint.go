@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os/exec"
+	"path/filepath"
 	"strings"
 )
 
@@ -31,6 +33,15 @@ func nameOfURL(address *url.URL) string {
 		name += fmt.Sprintf("?%.8x", sha256.Sum256([]byte(address.RawQuery)))
 	}
 	return name
+}
+
+// NameOfCommand names a child. The program's folder is left out, since it may be a temporary one.
+func NameOfCommand(cmd *exec.Cmd) string {
+	if cmd == nil || len(cmd.Args) == 0 {
+		return ""
+	}
+	// An argument may choose the project, and may also hold a token.
+	return fmt.Sprintf("%s?%.8x", filepath.Base(cmd.Path), sha256.Sum256(fmt.Appendf(nil, "%q", cmd.Args[1:])))
 }
 
 // noteAnnouncement looks for the event by which a stream of the older SSE transport gives the

@@ -30,8 +30,8 @@ func (a *Attempt) noteWire(observer *Observer, endpoint string) {
 // Seen reports whether the session's requests pass through one of this package's transports.
 func (w *Wire) Seen() bool { return w != nil && w.seen.Load() != nil }
 
-// Endpoint names the HTTP endpoint, with no secret from its URL's query. It is empty if there
-// is none, or none is known.
+// Endpoint names the HTTP endpoint or the child's command, with no secret from a query or an
+// argument. It is empty if neither is known.
 func (w *Wire) Endpoint() string {
 	if seen := w.seen.Load(); seen != nil {
 		return seen.endpoint

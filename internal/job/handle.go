@@ -3,9 +3,7 @@
 package job
 
 import (
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -39,16 +37,10 @@ type Handle struct {
 	ID   string `json:"id"`
 	// Tool is the tool that started the job.
 	Tool string `json:"tool"`
-	// Server is the [Fingerprint] of the only server that may be shown the ID.
+	// Server is the fingerprint of the only server that may be shown the ID.
 	Server string `json:"server"`
 	// Carried is a JSON object of the arguments that each poll repeats, or empty.
 	Carried string `json:"carried,omitempty"`
-}
-
-// Fingerprint identifies a server without giving away its address.
-func Fingerprint(name, endpoint string) string {
-	sum := sha256.Sum256([]byte(endpoint + "\x00" + name))
-	return hex.EncodeToString(sum[:12])
 }
 
 // Text returns the handle as one word that is safe in a URL, a shell or a database.

@@ -40,16 +40,17 @@ type State struct {
 	// Set by a Dialer, and zero for a borrowed session:
 	owned    bool
 	dialTook time.Duration
-	number   uint64        // grows with each dial
-	server   string        // see Conn.Server
+	number   uint64 // grows with each dial
+	server   string
 	trouble  chan struct{} // tells the dialer that condition has worsened
 
 	condition atomic.Int32
 	answers   atomic.Uint64 // counts the requests that the session has carried to an answer
 	wire      delivery.Wire
-	hasListed atomic.Bool // tools/list has worked on it
-	located   atomic.Bool // see Conn.Locate
-	taskTools sync.Map    // has the name of each tool that can run as a task
+	hasListed atomic.Bool            // tools/list has worked on it
+	located   atomic.Bool            // see Conn.Locate
+	host      atomic.Pointer[string] // see State.watchForHost
+	taskTools sync.Map               // has the name of each tool that can run as a task
 
 	hasCancelled atomic.Bool            // a request on it has ended with its context
 	outage       atomic.Pointer[outage] // the latest, if the session is borrowed
@@ -99,18 +100,6 @@ func NewConn(caller Caller, live Live, state *State) *Conn { return &Conn{caller
 // Caller returns the session as it was given.
 func (c *Conn) Caller() Caller { return c.caller }
 
-// Name returns the name that the server gives itself, or "".
-func (s *State) Name() string { return s.name }
-
-// Server is equal for two sessions of one source only if they lead to the same server.
-func (s *State) Server() string { return s.server }
-
-// Endpoint returns the host and path that the session's requests go to, or "" if
-// that has not been seen.
-func (s *State) Endpoint() string {
-	return s.wire.Endpoint()
-}
-
 // Generation returns two numbers that rise when the server's tools may have changed:
 // the count of sessions, and of the changes that the server has announced.
 func (s *State) Generation() (session, changes uint64) {
@@ -128,6 +117,9 @@ func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Param
 
 // SendWithTasks is Send for a request that may start an MCP task, or that is about one.
 func (c *Conn) SendWithTasks(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits, tasks delivery.TaskPlan) delivery.Report {
+	if c.answers.Load() == 0 {
+		ctx = c.watchForHost(ctx)
+	}
 	attempt := c.start(ctx, params, limits, tasks)
 	defer attempt.End()
 	timed := limits.Timeout > 0 || limits.Idle > 0

@@ -1,13 +1,9 @@
 package session
 
 import (
-	"context"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
 // AllowsTask reports whether the session's latest listing says that a tool can run as a task.
@@ -28,18 +24,4 @@ func (s *State) noteTaskTools(attempt *delivery.Attempt, page *mcp.ListToolsResu
 			s.taskTools.Delete(tool.Name)
 		}
 	}
-}
-
-// Locate makes sure that [State.Endpoint] is as known as it will ever be, by a harmless
-// request if the transport has seen none yet. It returns why that could not be sent.
-func (c *Conn) Locate(ctx context.Context, rules *classify.Rules, limits Limits) *delivery.Report {
-	if c.wire.Seen() || c.located.Load() {
-		return nil
-	}
-	report := c.Send(ctx, rules, c.ping(), limits)
-	if !c.wire.Seen() && report.Fate == resend.NeverSent {
-		return &report
-	}
-	c.located.Store(true)
-	return nil
 }
