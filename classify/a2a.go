@@ -1,75 +1,47 @@
 package classify
 
 import (
-	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// A part is an A2A part or an MCP content item.
-type part struct {
-	Text string          `json:"text"`
-	Data json.RawMessage `json:"data"`
-}
-
-// Decoding into an array drops the excess, which bounds the memory used.
-type partList struct {
-	Parts [maxItems]*part `json:"parts"`
-}
-
-type a2aTask struct {
-	Status struct {
-		State   string    `json:"state"`
-		Message *partList `json:"message"`
-	} `json:"status"`
-	Artifacts [maxItems]*partList `json:"artifacts"`
-}
-
-// An a2aMessage is a task, bare or in one of A2A 1.0's stream wrappers.
-type a2aMessage struct {
-	a2aTask
-	Task           *a2aTask  `json:"task"`
-	StatusUpdate   *a2aTask  `json:"statusUpdate"`
-	ArtifactUpdate *struct{} `json:"artifactUpdate"`
-}
-
-// task returns the task in m, or nil.
-func (m *a2aMessage) task() *a2aTask {
-	task := cmp.Or(m.Task, m.StatusUpdate, &m.a2aTask)
-	if m.ArtifactUpdate != nil && task.Status.State == "" {
-		task.Status.State = "working"
-	}
-	if task.Status.State == "" {
-		return nil
-	}
-	return task
-}
-
-// contents returns the data and text parts, those of artifacts first.
-func (task *a2aTask) contents() (data []json.RawMessage, texts []string) {
-	for _, list := range append(task.Artifacts[:], task.Status.Message) {
-		if list == nil {
-			continue
+// taskIn returns the A2A task that a message is, or holds in one of A2A 1.0's
+// stream wrappers. It returns nil if there is none.
+func taskIn(message object) object {
+	for _, task := range []object{asObject(message["task"]), asObject(message["statusupdate"]), message} {
+		if taskState(task) != "" {
+			return task
 		}
-		for _, p := range list.Parts {
-			switch {
-			case p == nil:
-			case present(p.Data):
-				data = append(data, p.Data)
-			case p.Text != "":
-				texts = append(texts, p.Text)
+	}
+	if message["artifactupdate"] != nil {
+		return object{"status": map[string]any{"state": "working"}}
+	}
+	return nil
+}
+
+func taskState(task object) string { return asObject(task["status"]).text("state") }
+
+// taskContents returns the data and text parts, those of artifacts first.
+func taskContents(task object) (data []json.RawMessage, texts []string) {
+	for _, holder := range slices.Concat(asList(task["artifacts"]), asList(asObject(task["status"])["message"])) {
+		for _, item := range asList(asObject(holder)["parts"]) {
+			if part := asObject(item); part["data"] != nil {
+				data = append(data, asRaw(part["data"]))
+			} else {
+				texts = append(texts, nonEmpty(part.text("text"))...)
 			}
 		}
 	}
 	return data, texts
 }
 
-func (r *Rules) classifyTask(tool string, task *a2aTask) Verdict {
+func (r *Rules) classifyTask(tool string, task object) Verdict {
 	const place = "the task's state"
 	f := failure{fallback: Stop}
-	switch strings.TrimPrefix(fold(clip(task.Status.State, maxCodeBytes)), "taskstate") {
+	switch strings.TrimPrefix(fold(clip(taskState(task), maxCodeBytes)), "taskstate") {
 	case "completed", "working", "submitted":
 		return Verdict{Class: Success}
 	case "failed":
@@ -85,7 +57,7 @@ func (r *Rules) classifyTask(tool string, task *a2aTask) Verdict {
 		f.add(place, evidence{code: "unknown_task_state"})
 	}
 	t := r.forTool(tool)
-	data, texts := task.contents()
+	data, texts := taskContents(task)
 	t.readDataParts(tool, data, &f)
 	t.readTexts("a text part", firstItems(texts), &f)
 	return t.judge(&f)

@@ -33,7 +33,7 @@ type group struct {
 // commonCodes holds the codes that belong to no one vendor. To add a code, add
 // it to a line here or in builtin_vendor.go.
 var commonCodes = []group{
-	{"mcpretry", crash, codeToolCrashed + " " + codeEmptyResponse + " unknown_task_state"},
+	{"mcpretry", crash, codeToolCrashed + " " + codeEmptyResponse + " " + codeBadResponse + " unknown_task_state"},
 	{"mcpretry", fix, codeInputRequired},
 	// This is either a mistake in the arguments or a crash, and nothing tells which.
 	{"mcpretry", Rule{Class: FixAndRetry, MayHaveRun: true}, codeMaskedError},
@@ -112,7 +112,7 @@ var commonCodes = []group{
 
 // generalCodes name a whole category, so a specific code beside one outranks it.
 const generalCodes = `
-	rate_limited rate_limit rate_limit_error rate_limit_exceeded too_many_requests RESOURCE_EXHAUSTED
+	rate_limited rate_limit rate_limit_error rate_limit_exceeded too_many_requests RESOURCE_EXHAUSTED RequestLimitExceeded
 	transient transient_error api_error UNAVAILABLE service_unavailable internal_server_error server_error
 	invalid_request invalid_request_error INVALID_ARGUMENT FAILED_PRECONDITION bad_request validation not_found CONFLICT
 	internal_error INTERNAL grpc_unknown -32603 card_error idempotency_error auth permission billing governance`

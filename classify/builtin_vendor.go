@@ -77,6 +77,8 @@ var vendorCodes = []group{
 		sqlstate_57P03 sqlstate_08000 sqlstate_08001 sqlstate_08003 sqlstate_08006 sqlstate_08007 sqlstate_08S01`},
 	{"SQL", stop, `sqlstate_28000 sqlstate_28P01 sqlstate_42501 sqlstate_53100`},
 	{"MySQL", fault, `ER_LOCK_DEADLOCK ER_LOCK_WAIT_TIMEOUT ER_CON_COUNT_ERROR PROTOCOL_CONNECTION_LOST`},
+	// The write was made, and is not undone.
+	{"MongoDB", fault, `WriteConcernFailed WriteConcernTimeout`},
 	{"SQLite", fault, `SQLITE_BUSY SQLITE_LOCKED`},
 	{"SQLite", stop, `SQLITE_READONLY SQLITE_FULL SQLITE_AUTH`},
 

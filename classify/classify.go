@@ -19,8 +19,12 @@ type Response struct {
 	Tool string
 	// Arguments are the call's arguments: a map, a struct, a [json.RawMessage]
 	// or nil. Wording that only repeats them is no evidence. They are read only
-	// for a failure, and only in part if they are large.
+	// for what looks like a failure, and only in part if they are large.
 	Arguments any
+	// Write says that the tool is not a read. Many servers leave isError out, so
+	// a write's result that is nothing but an error is a failure, whose verdict
+	// is always Inferred. A read's is not, since an error can be its data.
+	Write bool
 	// Result is the tool's result.
 	Result *mcp.CallToolResult
 	// Error is a JSON-RPC error.
@@ -36,22 +40,27 @@ type Response struct {
 // Classify returns the verdict on a response. A Response that holds no answer
 // at all is [Stop], with the code empty_response.
 //
-// Unless the rules have matchers for unflagged errors, a success is not read
-// and allocates nothing.
+// A read's success is not looked at and allocates nothing, unless the rules ask
+// for that. Of a write's, only the start is read.
 func (r *Rules) Classify(response Response) Verdict {
 	t := r.forTool(response.Tool)
-	if t.isSuccess(&response) {
+	if response.isFlagged() || t.matchUnflagged(response.Result) {
+		return t.classifyFailure(response)
+	}
+	mayFail := response.Write || t.readsFail
+	if !mayFail || !isOnlyError(response.Result, response.Arguments) {
 		return Verdict{Class: Success}
 	}
-	return t.classifyFailure(response)
+	// The server has not said that the call failed, let alone that it was refused.
+	v := t.classifyFailure(response)
+	v.Inferred = true
+	v.detail.reason += "; the result lacks isError, but is nothing but an error"
+	return v
 }
 
-func (t *table) isSuccess(response *Response) bool {
-	result := response.Result
-	if result == nil || response.Error != nil || response.failedHTTP() {
-		return false
-	}
-	return !result.IsError && !needsInput(result) && !t.isUnflagged(result)
+// isFlagged reports whether the protocol itself says that the call has not succeeded.
+func (r *Response) isFlagged() bool {
+	return r.Result == nil || r.Error != nil || r.failedHTTP() || r.Result.IsError || needsInput(r.Result)
 }
 
 func (r *Response) failedHTTP() bool { return r.Status != 0 && r.Status/100 != 2 }

@@ -16,6 +16,7 @@ const (
 	codeInputRequired  = "input_required"
 	codeLoadShedding   = "load_shedding"
 	codeEmptyResponse  = "empty_response"
+	codeBadResponse    = "bad_response"
 	codeInvalidOutput  = "invalid_output"
 	codeUnknownOutcome = "outcome_unknown"
 	codeRateLimited    = "rate_limited"

@@ -1,133 +1,89 @@
 package classify
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"io"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// decode returns the one JSON value in data, or nil. It decodes a single
-// level: objects and lists within the value stay raw until [plain] is asked for
-// them, so a large payload beside an error costs little.
-func decode(data []byte) any {
-	data = bytes.TrimSpace(data)
-	if len(data) > maxJSONBytes {
-		data = abridgeBytes(data)
-	}
-	return decodeLevel(data)
+// A rawJSON is an object or a list that is decoded only when [plain] is asked
+// for it, so that a large payload beside an error is merely skipped.
+type rawJSON struct {
+	text    string
+	decoded any
 }
 
-func decodeLevel(data []byte) any {
-	switch {
-	case !isContainer(data):
-		return decodeAll(data)
-	case data[0] == '{':
-		return decodeMembers(prune(data))
+// MarshalJSON returns the value as the server wrote it.
+func (r *rawJSON) MarshalJSON() ([]byte, error) { return []byte(r.text), nil }
+
+func (r *rawJSON) value() any {
+	if r.decoded == nil {
+		r.decoded = decodeLevel(gjson.Parse(r.text))
 	}
-	return decodeItems(prune(data))
+	return r.decoded
+}
+
+// decode returns the outermost level of the one JSON value in text, or nil.
+func decode(text string) any {
+	// Validation recurses, so it is kept from a text long enough to exhaust the
+	// stack. Decoding does not, and makes what it can of a text that is not JSON.
+	if len(text) <= maxJSONBytes && !gjson.Valid(text) {
+		return nil
+	}
+	return plain(member(gjson.Parse(text)))
+}
+
+// decodeContainer returns the object or list that text consists of, or nil.
+func decodeContainer(text string) any {
+	text = strings.TrimSpace(text)
+	isObject := strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}")
+	isList := strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]")
+	if !isObject && !isList {
+		return nil
+	}
+	return decode(text)
 }
 
 // decodeObject returns the object that text consists of, or nil.
-func decodeObject(text string) map[string]any {
-	text = strings.TrimSpace(text)
-	if !strings.HasPrefix(text, "{") || !strings.HasSuffix(text, "}") {
-		return nil
+func decodeObject(text string) map[string]any { return asMap(decodeContainer(text)) }
+
+// decodeLevel decodes as much of an object or a list as the readers can use.
+func decodeLevel(container gjson.Result) any {
+	if container.IsArray() {
+		items := []any{}
+		container.ForEach(func(_, item gjson.Result) bool {
+			items = append(items, member(item))
+			return len(items) < maxItems
+		})
+		return items
 	}
-	return asMap(decodeLevel(abridgeText(text)))
-}
-
-func isContainer(data []byte) bool {
-	return bytes.HasPrefix(data, []byte("{")) || bytes.HasPrefix(data, []byte("["))
-}
-
-// decodeAll decodes every level of data.
-func decodeAll(data []byte) any {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var v any
-	if decoder.Decode(&v) != nil || !atEnd(decoder) {
-		return nil
-	}
-	return v
-}
-
-func atEnd(decoder *json.Decoder) bool {
-	_, err := decoder.Token()
-	return errors.Is(err, io.EOF)
-}
-
-// decodeMembers stops once there are too many members for an envelope.
-func decodeMembers(data []byte) any {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	_, _ = decoder.Token() // the opening brace
 	members := map[string]any{}
-	for decoder.More() {
-		if len(members) > maxObjectKeys {
-			return members
-		}
-		token, err := decoder.Token()
-		key, isKey := token.(string)
-		var value json.RawMessage
-		if err != nil || !isKey || decoder.Decode(&value) != nil {
-			return nil
-		}
-		members[key] = member(value)
-	}
-	if _, err := decoder.Token(); err != nil || !atEnd(decoder) {
-		return nil
-	}
+	container.ForEach(func(key, value gjson.Result) bool {
+		members[key.Str] = member(value)
+		return len(members) <= maxObjectKeys
+	})
 	return members
 }
 
-func decodeItems(data []byte) any {
-	var raw [maxItems]json.RawMessage // an array drops the excess
-	if json.Unmarshal(data, &raw) != nil {
+func member(value gjson.Result) any {
+	switch value.Type {
+	case gjson.JSON:
+		return &rawJSON{text: value.Raw}
+	case gjson.Number:
+		return json.Number(value.Raw)
+	default:
+		return value.Value()
+	}
+}
+
+// asRaw returns a decoded value as JSON again, or nil for null.
+func asRaw(v any) json.RawMessage {
+	switch v := v.(type) {
+	case nil:
 		return nil
+	case *rawJSON:
+		return json.RawMessage(v.text)
 	}
-	items := []any{}
-	for _, item := range raw {
-		if item != nil {
-			items = append(items, member(item))
-		}
-	}
-	return items
-}
-
-func member(raw json.RawMessage) any {
-	if isContainer(raw) {
-		return raw
-	}
-	return decodeAll(raw)
-}
-
-// prune replaces whatever is nested deeper than maxJSONDepth with null, so that
-// a deep payload neither costs much nor hides the code beside it.
-func prune(data []byte) []byte {
-	var pruned []byte
-	depth, copied, inString := 0, 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
-			inString = !inString
-		case inString:
-			if c == '\\' {
-				i++
-			}
-		case c == '{' || c == '[':
-			if depth++; depth == maxJSONDepth+1 {
-				pruned = append(append(pruned, data[copied:i]...), "null"...)
-				copied = len(data)
-			}
-		case c == '}' || c == ']':
-			if depth--; depth == maxJSONDepth {
-				copied = i + 1
-			}
-		}
-	}
-	if pruned == nil {
-		return data
-	}
-	return append(pruned, data[copied:]...)
+	return encode(v)
 }

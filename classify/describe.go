@@ -36,6 +36,9 @@ func (t *table) describe(b *strings.Builder, scope string) {
 	if t.wording != unsetWording {
 		section(b, "Wording"+scope, []wordingMode{t.wording}, wordingMode.row)
 	}
+	if t.readsFail {
+		section(b, "Results without isError"+scope, []string{"preset unflagged\ta read's can be a failure too"}, strings.Clone)
+	}
 	codes := slices.SortedFunc(maps.Values(t.codes), func(a, b entry) int { return cmp.Compare(a.name, b.name) })
 	section(b, "Your codes"+scope, codes, entry.row)
 	section(b, "Patterns"+scope+" (the first match wins)", t.patterns, pattern.row)

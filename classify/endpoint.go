@@ -1,7 +1,6 @@
 package classify
 
 import (
-	"bytes"
 	"net/http"
 	"strings"
 )
@@ -26,7 +25,7 @@ func (t *table) readEndpoint(response Response, f *failure) {
 	if response.Error != nil {
 		t.readRPCError(response.Error, f)
 	}
-	body := bodyText(response.Body)
+	body := string(response.Body)
 	if err := rpcErrorIn(body); err != nil && response.Error == nil {
 		t.readRPCError(err, f)
 	}
@@ -38,14 +37,6 @@ func (t *table) readEndpoint(response Response, f *failure) {
 	if !f.named() {
 		f.place = "the HTTP status"
 	}
-}
-
-// bodyText returns as much of an HTTP body as is read.
-func bodyText(body []byte) string {
-	if trimmed := bytes.TrimSpace(body); isContainer(trimmed) {
-		return string(abridgeBytes(trimmed))
-	}
-	return string(body[:min(len(body), maxJSONBytes)])
 }
 
 // endpointRuling returns what the endpoint's status means by itself. That

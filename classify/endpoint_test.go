@@ -72,6 +72,7 @@ func TestEndpointAnswers(t *testing.T) {
 		{429, "X-RateLimit-Reset: 978307205000\n" + date, "", "retry http_429 5s throttle"},
 		{429, "X-RateLimit-Reset: 2001-01-01T00:00:08Z\n" + date, "", "retry http_429 8s throttle"},
 		{429, "X-RateLimit-Reset: 600\nRetry-After: 2", "", "retry http_429 2s throttle"},
+		{429, "X-RateLimit-Remaining: 7\nX-RateLimit-Reset: 3600", "", "retry http_429 throttle"},
 		{429, "RateLimit: limit=9, remaining=0, reset=5", "", "retry http_429 5s throttle"},
 		{429, "RateLimit: \"day\";r=70;t=600\nRateLimit: \"burst\";r=0;t=4", "", "retry http_429 4s throttle"},
 		{429, `RateLimit: "burst";t=9;r=0, "day";t=600;r=70`, "", "retry http_429 9s throttle"},

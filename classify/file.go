@@ -2,23 +2,17 @@ package classify
 
 import (
 	"bytes"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
-
-//go:embed presets/unflagged.yaml
-var unflaggedPreset []byte
 
 // File returns a [Layer] of the rules in a YAML or JSON file, which [New]
 // reads. An error names the file and the line. The format is described in
@@ -55,7 +49,8 @@ func Text(name string, data []byte) Layer {
 //   - "prose" trusts wording like a stated code, so that "Rate limit exceeded"
 //     is ground to resend even a call that is not safe to repeat.
 //   - "codes-only" infers nothing from wording.
-//   - "unflagged" recognises errors from servers that never set isError.
+//   - "unflagged" takes every response for a write's, as [Response.Write] does,
+//     so that a read fails too if its result is nothing but an error.
 //
 // Of "prose" and "codes-only", the later layer wins.
 func Preset(name string) Layer {
@@ -66,7 +61,7 @@ func Preset(name string) Layer {
 		case "codesonly":
 			return (&table{wording: ignoreWording}).layOnto(r, onto)
 		case "unflagged":
-			return Text("preset unflagged", unflaggedPreset).layOnto(r, onto)
+			return (&table{readsFail: true}).layOnto(r, onto)
 		}
 		return fmt.Errorf("classify: %w", unknownWord("preset", name, "prose", "codes-only", "unflagged"))
 	})
@@ -76,11 +71,15 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 	if len(data) > maxRuleBytes {
 		return nil, fmt.Errorf("%s: a rule file may have at most %d bytes", name, maxRuleBytes)
 	}
-	data, err := encodingOf(data).NewDecoder().Bytes(data)
+	// A byte that is not UTF-8 does no harm in a comment, and is reported anywhere else.
+	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	data = withoutJSONComments(data)
+	if at := undecoded.FindIndex(data); at != nil {
+		return nil, fmt.Errorf("%s:%d: the file is not UTF-8; save it as UTF-8", name, 1+bytes.Count(data[:at[1]], []byte("\n")))
+	}
 	p := &parser{name: name, budget: maxRuleValues, typed: readTypedValues(data)}
 	data = withPlainSpaces(data)
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -101,21 +100,9 @@ func parseRules(name string, data []byte) ([]Layer, error) {
 	}
 }
 
-// encodingOf tells how an editor saved a file. Rules start with ASCII, so
-// UTF-16 shows itself by a zero byte even without a byte order mark.
-func encodingOf(data []byte) encoding.Encoding {
-	switch {
-	case bytes.HasPrefix(data, []byte{0xFE, 0xFF}), len(data) >= 2 && data[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
-	case bytes.HasPrefix(data, []byte{0xFF, 0xFE}), len(data) >= 2 && data[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case utf8.Valid(data):
-		return unicode.UTF8BOM
-	}
-	return charmap.Windows1252
-}
-
 var (
+	// undecoded matches what text in another encoding becomes, up to a line's comment.
+	undecoded   = regexp.MustCompile(`\x00|(?m)^(?:[^#\s]#*|[ \t])*\x{fffd}`)
 	jsonStart   = regexp.MustCompile(`^[\s\x{a0}]*(?:\{|//)`)
 	jsonComment = regexp.MustCompile(`(?m)^[ \t\x{a0}]*//.*`)
 )

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -16,110 +18,97 @@ import (
 //
 // It fails if data is none of those. The error quotes nothing from data.
 func (r *Rules) ClassifyJSON(tool string, data []byte) (Verdict, error) {
-	m, err := parseMessage(prune(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	message, err := parseMessage(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if err != nil {
 		return Verdict{}, err
 	}
 	switch {
-	case m.isToolResult():
-	case present(m.Error):
-		return r.Classify(Response{Tool: tool, Error: parseRPCError(m.Error)}), nil
-	case present(m.Result):
-		if m, err = parseMessage(m.Result); err != nil {
+	case isToolResult(message):
+	case message["error"] != nil:
+		return r.Classify(Response{Tool: tool, Error: parseRPCError(message["error"])}), nil
+	case message["result"] != nil:
+		if asMap(message["result"]) == nil {
 			return Verdict{}, errors.New("classify: the result is not a JSON object")
 		}
-	case m.task() == nil:
+		message = asObject(message["result"])
+	case taskIn(message) == nil:
 		return Verdict{}, errors.New("classify: not a JSON-RPC response, a tool result or an A2A task")
 	}
-	if task := m.task(); task != nil && !m.isToolResult() {
+	if task := taskIn(message); task != nil && !isToolResult(message) {
 		return r.classifyTask(tool, task), nil
 	}
-	result, err := m.toolResult()
+	if !slices.Contains([]string{"", "complete", "input_required", "task"}, message.text("resulttype")) {
+		// The protocol has a client take a type that it does not know for invalid.
+		var f failure
+		f.add("resultType", evidence{code: codeBadResponse})
+		return r.forTool(tool).judge(&f), nil
+	}
+	result, err := toolResult(message)
 	if err != nil {
 		return Verdict{}, err
 	}
 	return r.Classify(Response{Tool: tool, Result: result}), nil
 }
 
-// A message is any of the objects that ClassifyJSON accepts. The SDK's own
-// decoder would reject a whole result for one content type that it does not
-// know, and would decode all of a large one.
-type message struct {
-	Result json.RawMessage `json:"result"`
-	Error  json.RawMessage `json:"error"`
-
-	Content           json.RawMessage `json:"content"`
-	StructuredContent json.RawMessage `json:"structuredContent"`
-	IsError           json.RawMessage `json:"isError"`
-	Meta              json.RawMessage `json:"_meta"`
-	ResultType        string          `json:"resultType"`
-	InputRequests     json.RawMessage `json:"inputRequests"`
-	RequestState      string          `json:"requestState"`
-
-	// The Python SDK's names, as its results are often saved.
-	PythonStructuredContent json.RawMessage `json:"structured_content"`
-	PythonIsError           json.RawMessage `json:"is_error"`
-
-	a2aMessage
-}
-
-func parseMessage(data []byte) (*message, error) {
-	m := new(message)
-	// A member of the wrong type is skipped, and is no reason to give up.
-	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, m)); ok {
+// parseMessage does without the SDK's decoder, which would reject a whole result
+// for one content type that it does not know. The folded keys of an object also
+// admit the Python SDK's is_error and structured_content.
+func parseMessage(data []byte) (object, error) {
+	syntax, invalid := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(struct{})))
+	// A payload that is too deep for encoding/json must not hide the code beside it.
+	if invalid && !strings.Contains(syntax.Error(), "exceeded max depth") {
 		return nil, fmt.Errorf("classify: invalid JSON near byte %d", syntax.Offset)
 	}
-	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+	members := decodeObject(string(data))
+	if members == nil {
 		return nil, errors.New("classify: not a JSON object")
 	}
-	if !present(m.IsError) {
-		m.IsError = m.PythonIsError
-	}
-	if !present(m.StructuredContent) {
-		m.StructuredContent = m.PythonStructuredContent
-	}
-	return m, nil
+	return asObject(members), nil
 }
 
-func present(raw json.RawMessage) bool { return len(raw) > 0 && string(raw) != "null" }
-
-func (m *message) isToolResult() bool {
-	return present(m.Content) || present(m.StructuredContent) || present(m.IsError) || m.ResultType != ""
+func isToolResult(o object) bool {
+	return o["content"] != nil || o["structuredcontent"] != nil || o["iserror"] != nil || o.text("resulttype") != ""
 }
 
-func (m *message) toolResult() (*mcp.CallToolResult, error) {
-	result := &mcp.CallToolResult{Meta: asMap(m.Meta)}
-	if m.ResultType == "input_required" {
+func toolResult(o object) (*mcp.CallToolResult, error) {
+	result := new(mcp.CallToolResult)
+	if o.text("resulttype") == "input_required" {
 		// Only decoding can set the result type.
 		if err := result.UnmarshalJSON([]byte(`{"resultType":"input_required"}`)); err != nil {
 			return nil, fmt.Errorf("classify: %w", err)
 		}
-		result.RequestState = m.RequestState
-		if len(asMap(m.InputRequests)) > 0 {
+		result.RequestState = o.text("requeststate")
+		if len(asMap(o["inputrequests"])) > 0 {
 			result.InputRequests = mcp.InputRequestMap{"": nil} // only their presence counts
 		}
 	}
-	if present(m.IsError) && json.Unmarshal(m.IsError, &result.IsError) != nil {
+	isError, isFlag := o["iserror"].(bool)
+	if o["iserror"] != nil && !isFlag {
 		return nil, errors.New("classify: isError is neither true nor false")
 	}
-	if present(m.StructuredContent) {
-		result.StructuredContent = m.StructuredContent
+	result.IsError = isError
+	// A custom reader sees these, and so they are given types that it can know.
+	_ = json.Unmarshal(asRaw(o["meta"]), &result.Meta) // what is no object holds nothing
+	if structured := asRaw(o["structuredcontent"]); structured != nil {
+		result.StructuredContent = structured
 	}
-	var items [maxItems]*part
-	_ = json.Unmarshal(m.Content, &items) // what is not a list of items has no text
-	for _, item := range items {
-		if item != nil {
-			result.Content = append(result.Content, &mcp.TextContent{Text: item.Text})
-		}
+	for _, item := range asList(o["content"]) {
+		result.Content = append(result.Content, &mcp.TextContent{Text: asObject(item).text("text")})
 	}
 	return result, nil
 }
 
 // parseRPCError reads the error member of a response, however ill-formed.
-func parseRPCError(raw json.RawMessage) *jsonrpc.Error {
-	err := new(jsonrpc.Error)
-	if json.Unmarshal(raw, &err.Message) != nil && json.Unmarshal(raw, err) != nil && !present(err.Data) {
-		err.Data = raw // most likely the code is a string
+func parseRPCError(v any) *jsonrpc.Error {
+	o := asObject(v)
+	if o == nil {
+		return &jsonrpc.Error{Message: asString(v)}
+	}
+	number, isNumber := o["code"].(json.Number)
+	code, _ := number.Int64() // a fraction is no code
+	err := &jsonrpc.Error{Code: code, Message: o.text("message"), Data: asRaw(o["data"])}
+	if o["code"] != nil && !isNumber && err.Data == nil {
+		err.Data = asRaw(v) // its readers find a code that is a name
 	}
 	return err
 }
@@ -130,5 +119,5 @@ func rpcErrorIn(body string) *jsonrpc.Error {
 	if members["jsonrpc"] == nil || members["error"] == nil {
 		return nil
 	}
-	return parseRPCError(encode(members["error"]))
+	return parseRPCError(members["error"])
 }

@@ -24,6 +24,7 @@ func TestClassifyJSON(t *testing.T) {
 		`{"isError":true,"_meta":{"arcade":{"errorKind":"TOOL_RUNTIME_RETRY","canRetry":true}}}`: "fix TOOL_RUNTIME_RETRY",
 		`{"jsonrpc":"2.0","id":1,"error":{"code":-32602,"message":"m"}}`:                         "fix -32602",
 		`{"jsonrpc":"2.0","id":1,"error":{"code":"forbidden"}}`:                                  "stop forbidden",
+		`{"resultType":"deferred"}`:                                                              "stop bad_response may-have-run",
 		`{"jsonrpc":"2.0","id":1,"error":"no"}`:                                                  "stop may-have-run",
 		"\ufeff" + `{"content":[]}`:                                                              "success",
 	} {

@@ -7,20 +7,19 @@ import (
 
 // The limits that keep a hostile response cheap. The manual states them.
 const (
-	maxJSONBytes      = 64 << 10 // read of the start of a JSON value, and of its end
-	maxUnflaggedBytes = 64 << 10 // a longer text is no unflagged error envelope
-	maxJSONDepth      = 64       // deeper values read as null
-	maxObjectKeys     = 1024     // a larger object is not an envelope
-	maxItems          = 32       // content items, parts or list entries read
-	maxEnvelopeNest   = 4        // envelopes within envelopes
-	maxMessageBytes   = 16 << 10 // kept of a message, field or suggestion
-	maxPatternBytes   = 4 << 10  // of a message that patterns see
-	maxWordings       = 8        // texts of one failure whose wording is read
-	maxArguments      = 256      // values of a call that are looked for in its failure
-	maxSurveyed       = 512      // values of a failure in which signs of work are looked for
-	maxCodeBytes      = 64
-	maxAdCPBytes      = 4096
-	maxWait           = 365 * 24 * time.Hour
+	maxJSONBytes    = 64 << 10 // a longer text is not validated, and is no unflagged error
+	maxSurveyDepth  = 12       // of the values in which signs of work are looked for
+	maxObjectKeys   = 1024     // a larger object is not an envelope
+	maxItems        = 32       // content items, parts or list entries read
+	maxEnvelopeNest = 4        // envelopes within envelopes
+	maxMessageBytes = 16 << 10 // kept of a message, field or suggestion
+	maxPatternBytes = 4 << 10  // of a message that patterns see
+	maxWordings     = 8        // texts of one failure whose wording is read
+	maxArguments    = 256      // values of a call that are looked for in its failure
+	maxSurveyed     = 512      // values of a failure in which signs of work are looked for
+	maxCodeBytes    = 64
+	maxAdCPBytes    = 4096
+	maxWait         = 365 * 24 * time.Hour
 )
 
 // The limits on one rule file. Aliases could multiply its size, so what it

@@ -21,7 +21,7 @@ func readAccounts(o object, nest int) []string {
 		add(name)
 	}
 	for _, key := range []string{
-		"error", "err", "message", "errormessage", "errormsg", "errordescription", "errorsummary", "msg",
+		"error", "err", "message", "errormessage", "errormsg", "errmsg", "errordescription", "errorsummary", "msg",
 		"detail", "details", "description", "reason", "statustext", "exception", "cause", "originalerror",
 	} {
 		add(o.text(key))

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math"
 	"time"
+
+	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 )
 
 // An AdCPError is the adcp_error envelope of the Ad Context Protocol. Apart
@@ -31,7 +33,7 @@ func readAdCP(v any) evidence {
 	}
 	// This is a copy, which the caller may keep. Measuring it rather than v makes
 	// the size independent of the server's spacing and escapes.
-	fields, _ := decodeAll(encode(v)).(map[string]any)
+	fields := jsonvalue.Decode(encode(v))
 	if len(encode(fields)) > maxAdCPBytes {
 		return evidence{}
 	}
@@ -86,8 +88,8 @@ func spend(budget int, v any) int {
 	switch v := v.(type) {
 	case string:
 		budget -= len(v)
-	case json.RawMessage:
-		budget -= len(v) / 64 // spacing and escapes do not count
+	case *rawJSON:
+		budget -= len(v.text) / 64 // spacing and escapes do not count
 	case []any:
 		for _, item := range v {
 			if budget < 0 {

@@ -46,7 +46,7 @@ func (t *table) readEnvelope(o object, nest int) evidence {
 // innerEnvelopes returns the members of o that are errors in their own right.
 func innerEnvelopes(o object, own *evidence) []object {
 	var inner []object
-	for _, key := range []string{"error", "err", "errorinfo", "toolfailure", "errorpolicy", "arcade"} {
+	for _, key := range []string{"error", "err", "errorinfo", "toolfailure", "errorpolicy", "arcade", "writeconcernerror"} {
 		inner = append(inner, asObject(o[key]))
 	}
 	if denial := asObject(o["authorization"]); denial["reason"] != nil {
@@ -76,7 +76,7 @@ func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
 	var e evidence
 	for _, item := range asList(list) {
 		o := asObject(item)
-		if severity := fold(clip(o.text("severity"), maxCodeBytes)); severity == "warning" || severity == "info" {
+		if isWarning(o) {
 			continue
 		}
 		entry := t.readEnvelope(o, nest)
@@ -91,6 +91,11 @@ func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
 	return e
 }
 
+func isWarning(o object) bool {
+	severity := fold(clip(o.text("severity"), maxCodeBytes))
+	return severity == "warning" || severity == "info"
+}
+
 // readFields reads the members of o itself.
 func (t *table) readFields(o object) evidence {
 	var e evidence
@@ -99,7 +104,7 @@ func (t *table) readFields(o object) evidence {
 	readNumberName(o, &e)
 	e.accounts = readAccounts(o, maxAccountNest)
 	e.wait = max(e.wait, readWait(o))
-	e.message = o.text("message", "errormessage", "errordescription", "detail", "description", "msg", "title")
+	e.message = o.text("message", "errormessage", "errordescription", "detail", "description", "msg", "errmsg", "title")
 	if text := o.text("error"); !isCode(text) {
 		e.message = cmp.Or(e.message, text)
 	}
@@ -165,7 +170,7 @@ func keptAnswers(o object) []object {
 
 // readNames reads the code of o, and the kinds beside it.
 func (t *table) readNames(o object, e *evidence) {
-	for _, key := range []string{"errorcode", "code", "errcode", "errorkind"} {
+	for _, key := range []string{"errorcode", "code", "errcode", "codename", "errorkind"} {
 		n, numeric := asInteger(o[key])
 		switch code := asString(o[key]); {
 		case numeric:

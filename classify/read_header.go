@@ -11,6 +11,7 @@ type limitHeaders struct {
 	retryAfter bool          // a well-formed Retry-After is present, in some spelling
 	wait       time.Duration // what it asks for
 	spent      bool          // no requests remain in the rate limit's window
+	unspent    bool          // some do, so a 429 is for another limit
 	reset      time.Duration // until the next window
 }
 
@@ -36,8 +37,9 @@ func readLimitHeaders(headers object) limitHeaders {
 	var h limitHeaders
 	h.wait, h.retryAfter = readRetryAfter(headers, now)
 	for _, prefix := range []string{"xratelimit", "ratelimit"} {
-		if remaining, ok := asNumber(headers[prefix+"remaining"]); ok && remaining == 0 {
-			h.spent = true
+		if remaining, ok := asNumber(headers[prefix+"remaining"]); ok {
+			h.spent = h.spent || remaining == 0
+			h.unspent = h.unspent || remaining > 0
 		}
 		h.reset = max(h.reset, resetWait(headers[prefix+"reset"], now), resetWait(headers[prefix+"resetafter"], now))
 	}
@@ -51,7 +53,7 @@ func readLimitHeaders(headers object) limitHeaders {
 // time of the next window with every answer, so it counts only once the limit is hit.
 func (h limitHeaders) evidence(status int) evidence {
 	e := evidence{wait: h.wait, limited: h.spent || h.retryAfter}
-	limitHit := h.spent || status == http.StatusTooManyRequests
+	limitHit := h.spent || status == http.StatusTooManyRequests && !h.unspent
 	if limitHit && !h.retryAfter {
 		e.wait = h.reset
 	}

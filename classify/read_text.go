@@ -51,10 +51,11 @@ func unwrap(text string) (rest string, rpc int64) {
 // an account of the failure.
 func (t *table) readJSONText(text string, echo *wording.Echo) evidence {
 	rest, _ := unwrap(text)
-	members := decodeObject(rest)
+	value := decodeContainer(rest)
+	members := asMap(value)
 	// Google's streaming APIs wrap their error in an array.
-	if list, ok := strings.CutPrefix(rest, "["); ok {
-		if only := decodeObject(strings.TrimSuffix(list, "]")); len(only) == 1 && asMap(only["error"]) != nil {
+	if list, _ := value.([]any); len(list) == 1 {
+		if only := asMap(list[0]); len(only) == 1 && asMap(only["error"]) != nil {
 			members = only
 		}
 	}

@@ -132,41 +132,10 @@ func TestProsePreset(t *testing.T) {
 	})
 }
 
-func TestUnflaggedPreset(t *testing.T) {
-	rules := newRules(t, classify.Preset("unflagged"))
-	for text, want := range map[string]string{
-		`{"object":"error","status":403,"code":"restricted_resource"}`: "stop restricted_resource",
-		`{"ok":false,"error":"ratelimited"}`:                           "retry ratelimited throttle",
-		`{"success":false,"error":"The kiln is small.","data":null}`:   "fix",
-		`{"error":{"code":"card_declined","message":"No."}}`:           "stop card_declined",
-		`{"error":"unauthorized","message":"No."}`:                     "stop unauthorized",
-		`{"ok":true,"error":"ratelimited"}`:                            "success",
-		`{"ok":{"x":1},"error":"ratelimited"}`:                         "success",
-		`{"job_id":"j","status":"failed","error":{"code":"timeout"}}`:  "success",
-		`{"response":{"error":null,"error_code":null}}`:                "success",
-		`{"adcp_error":{"code":"RATE_LIMITED"}}`:                       "success",
-		`{"error":"That kiln could not be read."}`:                     "fix",
-		`{"error":0.02}`:                                 "success",
-		"Error: read ECONNRESET":                         "retry ECONNRESET may-have-run inferred",
-		"Error: security_exception\n\tRoot causes: none": "stop security_exception inferred",
-		"Error listing kilns: status code 429":           "retry http_429 throttle inferred",
-		"Error: read ECONNRESET\nThe next line of a log": "success",
-		"Error: timed out":                               "success",
-		"Error: no":                                      "success",
-	} {
-		t.Run(text, func(t *testing.T) {
-			check(t, rules, unflaggedText(text), want)
-			fileRead := unflaggedText(text)
-			fileRead.Result.StructuredContent = map[string]any{"content": text}
-			check(t, rules, fileRead, "success")
-		})
-	}
-}
-
 func TestLoneErrorWithNoText(t *testing.T) {
 	rules := newRules(t, classify.Preset("unflagged"), ruleFile("unflagged: [{match: small}]"))
 	for structured, want := range map[string]string{
-		`{"error":"The kiln is cold."}`:           "fix",
+		`{"error":"The kiln is cold."}`:           "fix inferred",
 		`{"error":0.02}`:                          "success",
 		`{"error":""}`:                            "success",
 		`{"error":"The kiln is cold.","job":"j"}`: "success",

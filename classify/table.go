@@ -15,6 +15,7 @@ type table struct {
 	unflagged []matcher
 	readers   []Reader
 	wording   wordingMode
+	readsFail bool   // the preset unflagged
 	under     *table // for one tool, the table for all
 }
 
@@ -62,6 +63,7 @@ func (t *table) overlay(upper *table) {
 	}
 	maps.Copy(t.codes, upper.codes)
 	t.wording = cmp.Or(upper.wording, t.wording)
+	t.readsFail = t.readsFail || upper.readsFail
 	t.patterns = slices.Concat(upper.patterns, t.patterns)
 	t.unflagged = slices.Concat(upper.unflagged, t.unflagged)
 	t.readers = slices.Concat(upper.readers, t.readers)
@@ -71,6 +73,7 @@ func (t *table) overlay(upper *table) {
 // stay apart, as many tools times many codes would be large.
 func (t *table) restOn(all *table) {
 	t.under = all
+	t.readsFail = t.readsFail || all.readsFail
 	t.patterns = slices.Concat(t.patterns, all.patterns)
 	t.unflagged = slices.Concat(t.unflagged, all.unflagged)
 	t.readers = slices.Concat(t.readers, all.readers)

@@ -2,8 +2,6 @@ package classify
 
 import (
 	"encoding/json"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -11,118 +9,160 @@ import (
 	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
-// A matcher recognises a failure from a server that does not set isError.
-// Every condition that is set must hold. A path is keys joined by dots.
-type matcher struct {
-	when      map[string]any // the string, bool or json.Number at each path
-	has       []string       // paths that hold something
-	only      []string       // the top-level keys allowed
-	match     *regexp.Regexp // the text
-	knownCode bool           // the text names a code or a status that has a rule
-	source    string
-}
-
-func (t *table) isUnflagged(result *mcp.CallToolResult) bool {
-	return len(t.unflagged) > 0 && t.matchUnflagged(result)
-}
-
-func (t *table) matchUnflagged(result *mcp.CallToolResult) bool {
-	var text string
-	if texts := resultTexts(result); len(texts) > 0 {
-		text = texts[0]
-	}
-	// Beside structured content the text is only a rendering. It may be a file
-	// that was read, and that file may hold an error.
-	members := asMap(result.StructuredContent)
-	if !isStructured(result) && len(result.Content) == 1 && len(text) <= maxUnflaggedBytes {
-		members = decodeObject(text)
-	}
-	return slices.ContainsFunc(t.unflagged, func(m matcher) bool {
-		if !m.matches(members, text) {
+// isOnlyError reports whether a result that lacks isError is nothing but an
+// error. Taking a success for a failure invites a repeat, so when unsure it is not.
+func isOnlyError(result *mcp.CallToolResult, arguments any) bool {
+	shape := errorShape{arguments: arguments, echo: echoOf(arguments)}
+	for _, content := range result.Content {
+		if text, _ := content.(*mcp.TextContent); text == nil {
 			return false
 		}
-		if m.knownCode {
-			return isOnlyText(result, text) && t.namesKnownCode(text)
+	}
+	// Beside structured content the text is only a rendering.
+	if isStructured(result) {
+		return shape.fits(result.StructuredContent, maxEnvelopeNest)
+	}
+	texts := resultTexts(result)
+	for _, text := range texts {
+		if !shape.fits(text, maxEnvelopeNest) {
+			return false
 		}
-		return true
-	})
+	}
+	return len(texts) > 0
 }
 
-// isOnlyText reports whether a result holds nothing but a short text, which
-// Python's SDK repeats as the structured content {"result": text}.
-func isOnlyText(result *mcp.CallToolResult, text string) bool {
-	if len(result.Content) != 1 || len(text) > maxPatternBytes {
+// An errorShape tells an error from the result of one call.
+type errorShape struct {
+	arguments any
+	echo      *wording.Echo
+}
+
+func (s errorShape) fits(v any, nest int) bool {
+	if raw, isRaw := v.(json.RawMessage); nest == 0 || isRaw && len(raw) > maxJSONBytes {
 		return false
 	}
-	members := asMap(result.StructuredContent)
-	repeated := len(members) == 1 && asString(members["result"]) == text
-	return repeated || !isStructured(result)
-}
-
-// namesKnownCode reports whether text, read as a failure, has a code or a status
-// with a rule. A mere phrase is too weak a ground to overturn a success.
-func (t *table) namesKnownCode(text string) bool {
-	var f failure
-	t.readTexts("the text", []string{text}, &f)
-	if t.byName(&f).decided() || t.byNumber(&f).decided() {
-		return true
-	}
-	return slices.ContainsFunc(t.gather(&f).guesses, func(g guess) bool { return g.kind >= wording.Name })
-}
-
-func isStructured(result *mcp.CallToolResult) bool {
-	if raw, isRaw := result.StructuredContent.(json.RawMessage); isRaw {
-		return present(raw)
-	}
-	return result.StructuredContent != nil
-}
-
-func (m matcher) matches(members map[string]any, text string) bool {
-	for path, want := range m.when {
-		if !sameScalar(valueAt(members, path), want) {
-			return false
-		}
-	}
-	for _, path := range m.has {
-		if isBlank(valueAt(members, path)) {
-			return false
-		}
-	}
-	for key, value := range members {
-		if m.only != nil && !slices.Contains(m.only, key) && !isBlank(plain(value)) {
-			return false
-		}
-	}
-	if m.match != nil && m.only != nil && text == "" {
-		// The keys have fixed the shape, so the JSON can stand in for the missing text.
-		text = string(encode(members))
-	}
-	return m.match == nil || m.match.MatchString(clip(text, maxPatternBytes))
-}
-
-func valueAt(members map[string]any, path string) any {
-	var v any = members
-	for key := range strings.SplitSeq(path, ".") {
-		v = asMap(v)[key]
-	}
-	return plain(v)
-}
-
-func sameScalar(got, want any) bool {
-	if _, numeric := want.(json.Number); numeric {
-		a, ok := asNumber(got)
-		b, _ := asNumber(want)
-		return ok && a == b
-	}
-	return got == want
-}
-
-func isBlank(v any) bool {
-	switch v := v.(type) {
+	switch v := plain(v).(type) {
+	case string:
+		return s.fitsText(strings.TrimSpace(v), nest)
 	case []any:
-		return len(v) == 0
+		// A longer list is more likely a listing of errors.
+		return len(v) == 1 && asMap(v[0]) != nil && s.fits(v[0], nest-1)
 	case map[string]any:
-		return len(v) == 0
+		// Python's SDK wraps what a tool returns as "result", and AWS's server as "response".
+		if len(v) == 1 && (v["result"] != nil || v["response"] != nil) {
+			return s.fits(asObject(v).first("result", "response"), nest-1)
+		}
+		return s.fitsEnvelope(asObject(v))
 	}
-	return v == nil || v == "" || v == false
+	return false
+}
+
+func (s errorShape) fitsText(text string, nest int) bool {
+	isShort := len(text) <= maxPatternBytes
+	if len(text) > maxJSONBytes || !isShort && !opensWithErrorField(text) {
+		return false
+	}
+	if value := decode(text); value != nil {
+		return s.fits(value, nest-1) && !s.repeats(text)
+	}
+	return isShort && wording.IsError(text, s.echo)
+}
+
+// opensWithErrorField spares decoding most long successes.
+func opensWithErrorField(text string) bool {
+	_, rest, _ := strings.Cut(clip(text, maxCodeBytes), `"`)
+	key, _, _ := strings.Cut(rest, `"`)
+	return isErrorField(fold(key))
+}
+
+func (s errorShape) fitsEnvelope(o object) bool {
+	denies := s.deniesSuccess(o)
+	if !denies && !s.statesError(o) || saysSucceeded(o) && !denies {
+		return false
+	}
+	if s.repeats(o.text("error", "message")) {
+		return false
+	}
+	// The record of a failed job or of a program's run is the result that was asked for.
+	isRecord := o["id"] != nil && !s.repeats(asString(o["id"])) || o["exitcode"] != nil || o["stdout"] != nil
+	if denies && o.first("error", "errors", "message", "code", "errorcode") != nil {
+		return !isRecord
+	}
+	// An error may name what the call was about, but so does the state of a failed job.
+	mayNameSubject := o["error"] != nil && o.state() != "failed"
+	for key, value := range o {
+		namesSubject := mayNameSubject && s.repeats(asString(value))
+		if !isErrorField(key) && !isEmpty(value) && !namesSubject {
+			return false
+		}
+	}
+	return true
+}
+
+// deniesSuccess reports whether o says that the call itself did not succeed,
+// where a status of "failed" could be about something that the call touched.
+func (s errorShape) deniesSuccess(o object) bool {
+	for _, key := range []string{"ok", "success", "successful", "succeeded"} {
+		if scalar(o[key]) == false {
+			return asObject(s.arguments)[key] == nil
+		}
+	}
+	return scalar(o["iserror"]) == true || scalar(o["error"]) == true || o.text("object") == "error"
+}
+
+// statesError reports whether o holds an error, and not just the fields for one.
+func (s errorShape) statesError(o object) bool {
+	switch err := plain(o.first("error", "errormessage", "errorcode")).(type) {
+	case string:
+		return err != "0" && !isPlaceholder(err) && !goodStates[fold(clip(err, maxCodeBytes))]
+	case map[string]any:
+		inner := asObject(err)
+		return holdsError(inner) || inner.text("message", "type") != "" && !goodStates[fold(inner.text("message"))]
+	}
+	for _, item := range asList(o.first("errors", "errormessages")) {
+		if !isBlank(plain(item)) && !isWarning(asObject(item)) {
+			return true
+		}
+	}
+	if state := o.text("status", "type"); state != "" && failedStates[fold(clip(state, maxCodeBytes))] {
+		isExplained := o.first("message", "msg", "detail", "details", "reason", "code") != nil
+		return !s.repeats(state) && (isExplained || len(o) == 1)
+	}
+	message := o.text("message", "detail", "title", "msg")
+	if message == "" {
+		return false
+	}
+	status, _ := asInteger(o.first("statuscode", "status", "code"))
+	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
+	return isErrorStatus(status) || hasRule || wording.IsError(clip(message, maxPatternBytes), s.echo)
+}
+
+var failedStates = setOf("error failed failure fail")
+
+// repeats reports whether text is one of the call's arguments.
+func (s errorShape) repeats(text string) bool {
+	return text != "" && s.echo.Covers(text, 0, min(len(text), maxPatternBytes))
+}
+
+// errorFields are the keys that come with an error, apart from those that say
+// so themselves. None of them holds what a call made.
+var errorFields = setOf(`ok success successful succeeded status statuscode statustext httpstatus object type code
+	name title message messages msg detail details description reason cause category kind severity instance field fields
+	param hint hints help suggestion suggestions solution troubleshooting nextsteps documentationurl docsurl moreinfo
+	connecturl needed provided warning warnings stack stacktrace traceback exception meta metadata responsemetadata
+	extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path`)
+
+func isErrorField(key string) bool {
+	return errorFields[key] || strings.Contains(key, "error") || strings.Contains(key, "retry")
+}
+
+// isEmpty reports whether v holds nothing, like the data of a GraphQL mutation that failed.
+func isEmpty(v any) bool {
+	members := asMap(v)
+	for _, member := range members {
+		if member != nil {
+			return false
+		}
+	}
+	return members != nil || isBlank(plain(v))
 }

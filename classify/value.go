@@ -15,10 +15,12 @@ func plain(v any) any {
 	switch v := v.(type) {
 	case nil, bool, string, json.Number, map[string]any, []any:
 		return v
+	case *rawJSON:
+		return v.value()
 	case json.RawMessage:
-		return decode(v)
+		return decode(string(v))
 	}
-	return decode(encode(v))
+	return decode(string(encode(v)))
 }
 
 // encode returns v as compact JSON, or nil if it has no such form.
@@ -41,7 +43,7 @@ func asMap(v any) map[string]any {
 
 // scalar is like [plain] for a caller that has no use for an object or a list.
 func scalar(v any) any {
-	if raw, ok := v.(json.RawMessage); ok && isContainer(raw) {
+	if _, isContainer := v.(*rawJSON); isContainer {
 		return nil
 	}
 	return plain(v)
@@ -112,6 +114,16 @@ func asObject(v any) object {
 		}
 	}
 	return o
+}
+
+// first returns the first value that is not blank under any of keys.
+func (o object) first(keys ...string) any {
+	for _, key := range keys {
+		if !isBlank(plain(o[key])) {
+			return o[key]
+		}
+	}
+	return nil
 }
 
 // text returns the first string that is not empty under any of keys.

@@ -56,6 +56,7 @@ type survey struct {
 type place struct {
 	key     []string // the words of its name, or of its list's
 	value   any
+	depth   int
 	inList  bool
 	inError bool // it is among the particulars of an error
 }
@@ -67,12 +68,13 @@ var (
 		example examples limit limits ratelimit quota usage cost stack stacktrace traceback stdout stderr`)
 	particularWords = setOf(`error errors err failure failures failed exception cause detail details violations
 		warnings meta metadata extensions context debug`)
-	resultWords = setOf(`result results data items records rows entries responses outputs operations ids steps log logs`)
+	resultWords = setOf(`result results data items records rows entries responses outputs operations ids log logs`)
+	stepWords   = setOf(`step steps stages phases`)
 	doneWords   = setOf(`succeeded successful successes success done completed finished processed applied committed
 		created inserted upserted added imported uploaded saved stored written indexed updated modified changed affected
 		deleted removed sent delivered posted published queued accepted charged captured paid refunded transferred booked
 		executed partial partially unprocessed`)
-	undoneWords = setOf(`not no non failed error errors last max at today`)
+	undoneWords = setOf(`not no non failed error errors last next max at today`)
 	// These IDs name the exchange or the caller, and come with any answer.
 	tracingWords = setOf(`request req trace correlation span session error log event ray user account org tenant`)
 )
@@ -83,6 +85,13 @@ func setOf(words string) map[string]bool {
 		set[word] = true
 	}
 	return set
+}
+
+// holding returns the place of a value within p that has no name of its own.
+func (p place) holding(value any) place {
+	p.value = value
+	p.depth++
+	return p
 }
 
 func (p place) hasWord(set map[string]bool) bool {
@@ -116,12 +125,14 @@ func (s *survey) run(parts []any) {
 }
 
 func (s *survey) add(p place) {
-	if len(s.queue) == maxSurveyed {
+	switch {
+	case p.depth > maxSurveyDepth:
+	case len(s.queue) == maxSurveyed:
 		// No mere refusal is this large, and what goes unread could be results.
 		s.record = true
-		return
+	default:
+		s.queue = append(s.queue, p)
 	}
-	s.queue = append(s.queue, p)
 }
 
 func (s *survey) visitObject(p place, members map[string]any) {
@@ -132,13 +143,16 @@ func (s *survey) visitObject(p place, members map[string]any) {
 	isListedResult := p.inList && p.endsIn(resultWords) && !p.hasWord(undoneWords)
 	isResult := isListedResult || p.namesDoneWork()
 	isFinishedItem := p.inList && saysSucceeded(o)
-	if isResult && !holdsError(o) || isFinishedItem || showsExecution(o) {
+	// A step that failed may have been preceded by others, and may itself have begun.
+	isStep := p.inList && p.endsIn(stepWords) && !slices.Contains(p.key, "next")
+	if isResult && !holdsError(o) || isFinishedItem || isStep || showsExecution(o) {
 		s.done = true
 	}
+	s.record = s.record || keepsAnswerAmongData(o)
 	mayBeRecord := !p.inError && !holdsError(o)
 	// The order is fixed so that the limit always leaves out the same values.
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		member := place{key: wording.Words(clip(name, maxCodeBytes)), value: members[name]}
+		member := place{key: wording.Words(clip(name, maxCodeBytes)), value: members[name], depth: p.depth + 1}
 		if member.endsIn(asideWords) {
 			continue
 		}
@@ -164,7 +178,9 @@ func (s *survey) visitList(p place, items []any) {
 		s.record = true
 	}
 	for _, item := range firstItems(items) {
-		s.add(place{key: p.key, value: item, inList: true, inError: p.inError})
+		entry := p.holding(item)
+		entry.inList = true
+		s.add(entry)
 	}
 }
 
@@ -172,25 +188,25 @@ func (s *survey) visitText(p place, text string) {
 	if s.echo.Covers(text, 0, min(len(text), maxPatternBytes)) {
 		return
 	}
-	if whole, _ := unwrap(text); isJSONText(whole) {
-		if p.value = decodeLevel(abridgeText(whole)); p.value != nil {
-			s.add(p)
-			return
-		}
+	whole, _ := unwrap(text)
+	if value := decodeContainer(whole); value != nil {
+		s.add(p.holding(value))
+		return
 	}
 	if s.bytesRead > maxJSONBytes {
 		return
 	}
 	s.bytesRead += min(len(text), maxPatternBytes)
-	if isCode(text) {
+	isName := isCode(text)
+	if isName {
 		// A name is read with its key, as in "outcome": "unknown".
 		text = strings.Join(slices.Concat(p.key, wording.Words(text)), " ")
 	}
 	outcome := wording.ReadOutcome(text, s.echo)
 	for _, body := range outcome.Bodies {
-		s.add(place{value: decodeObject(body), inError: p.inError})
+		s.add(p.holding(decodeObject(body)))
 	}
-	if s.readsWording {
+	if isName || s.readsWording {
 		s.done = s.done || outcome.PartlyDone
 		s.unknown = s.unknown || outcome.Unknown
 	}
@@ -198,9 +214,10 @@ func (s *survey) visitText(p place, text string) {
 
 func (s *survey) visitNumber(p place, number json.Number) {
 	const earliestTimestamp = 1e9 // "created" is as often a time as a count
-	if n, _ := asNumber(number); p.namesDoneWork() && 0 < n && n < earliestTimestamp {
-		s.done = true
-	}
+	n, _ := asNumber(number)
+	countsDoneWork := p.namesDoneWork() && 0 < n && n < earliestTimestamp
+	isLaterStep := n > 1 && p.endsIn(stepWords)
+	s.done = s.done || countsDoneWork || isLaterStep
 }
 
 func (s *survey) visitFlag(p place, set bool) {
@@ -245,12 +262,24 @@ func showsExecution(o object) bool {
 	})
 }
 
-// holdsError reports whether o is an error, or the entry of an item that failed.
-func holdsError(o object) bool {
-	for _, key := range []string{"error", "errors", "err", "errorcode", "errormessage", "adcperror"} {
-		if !isBlank(plain(o[key])) {
+// keepsAnswerAmongData reports whether the status of o is that of an answer that
+// it keeps beside other things, as a log keeps the answer to its last step.
+func keepsAnswerAmongData(o object) bool {
+	if len(keptAnswers(o)) == 0 || o["statuscode"] != nil || o["isboom"] != nil {
+		return false
+	}
+	for key, value := range o {
+		if key != "raw" && !isErrorField(key) && !isEmpty(value) {
 			return true
 		}
+	}
+	return false
+}
+
+// holdsError reports whether o is an error, or the entry of an item that failed.
+func holdsError(o object) bool {
+	if o.first("error", "errors", "err", "errorcode", "errormessage", "adcperror") != nil {
+		return true
 	}
 	for _, key := range []string{"status", "statuscode", "code"} {
 		if n, ok := asInteger(o[key]); ok && isErrorStatus(n) {
@@ -294,7 +323,3 @@ var (
 	goodStates = setOf("ok success succeeded successful done complete completed created updated deleted sent delivered")
 	badStates  = setOf("error failed failure fail rejected skipped throttled ratelimited")
 )
-
-func isJSONText(text string) bool {
-	return strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") || strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]")
-}

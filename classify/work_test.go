@@ -44,6 +44,8 @@ func TestReplyThatShowsWorkIsNoRefusal(t *testing.T) {
 		`{` + slow + `,"message_ids":["m1"]}`,
 		`{` + slow + `,"steps":[{"name":"load"},{"name":"fire","raw":{"statusCode":429}}]}`,
 		`{"error":{"code":"rate_limited","details":{"progress":{"rowsWritten":12}}}}`,
+		`{"message":"No.","history":["loaded"],"meta":{"statusCode":429,"headers":{}}}`,
+		`{` + slow + `,"failed_step":3}`,
 		`{"adcp_error":{"code":"RATE_LIMITED"},"created":[{"id":"c1"}]}`,
 	} {
 		for where, response := range everywhere(reply) {
@@ -83,6 +85,19 @@ func TestReplyWithErrorsAloneIsARefusal(t *testing.T) {
 		`{"code":"already_exists","existing":{"id":"k1"}}`:             "fix already_exists",
 		`{"errors":[{"code":"invalid_type","path":["kiln","id"]}]}`:    "fix invalid_type",
 	})
+}
+
+func TestCodeAboutTheReplyComesAfterTheWork(t *testing.T) {
+	for code, want := range map[string]bool{
+		"result_too_large": true, "OutputSizeExceeded": true, "MALFORMED_REPLY": true, "missing_output": true,
+		"Runtime.MarshalError": true, "response_validation_failed": true, "InvalidResponseError": true,
+		"request_too_large": false, "invalid_response_format": false, "invalid_output_path": false, "UnmarshalError": false,
+	} {
+		v := newRules(t, classify.Preset("codes-only")).Classify(failedWith(map[string]any{"code": code, "status": 400}))
+		if v.MayHaveRun != want {
+			t.Errorf("%s: got %s", code, brief(v))
+		}
+	}
 }
 
 // besideRefusals returns a text alone, and beside codes that are otherwise refusals.

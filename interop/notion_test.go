@@ -96,7 +96,7 @@ func TestNotionServer(t *testing.T) {
 		{"unauthorized", unflagged, read, []notionError{unauthorized}, ending{classify.Stop, "unauthorized", 1, false}},
 		{"missing page", unflagged, read, []notionError{missing}, ending{classify.FixAndRetry, "object_not_found", 1, false}},
 		{"invalid write", unflagged, write, []notionError{invalid}, ending{classify.FixAndRetry, "validation_error", 1, false}},
-		{"rate-limited write is resent", unflagged, write, []notionError{limited}, ending{classify.Success, "", 2, false}},
+		{"rate-limited write is not resent", unflagged, write, []notionError{limited}, ending{classify.RetrySameCall, "rate_limited", 1, false}},
 		{"read is resent after a fault", unflagged, read, []notionError{broken, unavailable}, ending{classify.Success, "", 3, false}},
 		{"write is not resent after a 500", unflagged, write, []notionError{broken}, ending{classify.Stop, "internal_server_error", 1, true}},
 		{"write is not resent after a 503", unflagged, write, []notionError{unavailable}, ending{classify.Stop, "service_unavailable", 1, true}},

@@ -24,6 +24,7 @@ rule file is bad; 2 usage error.`
 type classifyFlags struct {
 	rules rulesFlag
 	tool  string
+	write bool
 	json  bool
 }
 
@@ -38,6 +39,7 @@ func newClassifyCommand(std streams) *cobra.Command {
 	}
 	f.rules.register(command)
 	command.Flags().StringVar(&f.tool, "tool", "", "apply the rules for the tool `NAME`")
+	command.Flags().BoolVar(&f.write, "write", false, "the responses are a write's, so a result that is\nnothing but an error has failed even without isError")
 	command.Flags().BoolVar(&f.json, "json", false, "print one JSON object per item")
 	return command
 }
@@ -45,6 +47,10 @@ func newClassifyCommand(std streams) *cobra.Command {
 func (f *classifyFlags) run(ctx context.Context, files []string, std streams) error {
 	if len(files) > 1 {
 		return usageError("want at most one file")
+	}
+	if f.write {
+		// This preset takes every response for a write's.
+		f.rules = append(f.rules, "unflagged")
 	}
 	rules, err := f.rules.load()
 	if err != nil {

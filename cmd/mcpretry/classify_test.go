@@ -36,6 +36,16 @@ func saveFile(t *testing.T, name, content string) string {
 	return path
 }
 
+func TestClassifyAWritesResult(t *testing.T) {
+	const saved = `{"content":[{"type":"text","text":"Error: socket hang up"}]}`
+	if out, _, _ := runOnInput(t, saved, "classify"); !strings.Contains(out, ": success") {
+		t.Errorf("of an unknown tool: %s", out)
+	}
+	if out, _, _ := runOnInput(t, saved, "classify", "--write"); !strings.Contains(out, "network_error, may have run, inferred") {
+		t.Errorf("of a write: %s", out)
+	}
+}
+
 func TestClassifyOutput(t *testing.T) {
 	for want, args := range map[string][]string{
 		"line 1: retry-same-call wait_busy, wait 1s: found in structuredContent; built-in rule for wait_busy (Sume)\n":        {"classify"},
@@ -144,7 +154,7 @@ func TestClassifyAndRulesCommandLines(t *testing.T) {
 		{[]string{"classify", t.TempDir()}, exitBadInput, "read "},
 		{[]string{"classify", "--rules", "porse"}, exitBadInput, `did you mean "prose"?`},
 		{[]string{"rules"}, exitOK, "wait_busy"},
-		{[]string{"rules", "--rules", "unflagged"}, exitOK, "object is error"},
+		{[]string{"rules", "--rules", "unflagged"}, exitOK, "preset unflagged"},
 		{[]string{"rules", "--rules", bad}, exitBadInput, `bad.yaml:2: unknown class "stoq"`},
 		{[]string{"rules", "--rules", ""}, exitUsage, "takes a preset or a file"},
 		{[]string{"rules", bad}, exitUsage, "with --rules"},

@@ -1,0 +1,153 @@
+package classify_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+)
+
+// writeResults returns a write's text as the SDKs return it.
+func writeResults(text string, arguments any) []classify.Response {
+	bare, wrapped := unflaggedText(text), unflaggedText(text)
+	wrapped.Result.StructuredContent = map[string]any{"result": text}
+	responses := []classify.Response{bare, wrapped}
+	if json.Valid([]byte(text)) {
+		structured := unflaggedText(text)
+		structured.Result.StructuredContent = json.RawMessage(text)
+		responses = append(responses, structured)
+	}
+	for i := range responses {
+		responses[i].Write, responses[i].Arguments = true, arguments
+	}
+	return responses
+}
+
+func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
+	trusting, preset := newRules(t, classify.Preset("prose")), newRules(t, classify.Preset("unflagged"))
+	for text, want := range map[string]string{
+		`{"object":"error","status":403,"code":"restricted_resource"}`:     "stop restricted_resource",
+		`{"ok":false,"error":"ratelimited"}`:                               "retry ratelimited throttle",
+		`{"success":false,"error":"The kiln is small.","kiln":"k1"}`:       "fix",
+		`{"error":"Not found","kiln":"k1"}`:                                "fix not_found",
+		`{"success":false}`:                                                "fix",
+		`{"error":true,"message":"Bad gateway"}`:                           "retry bad_gateway may-have-run",
+		`{"error":{"code":"card_declined","message":"No."}}`:               "stop card_declined",
+		`{"error":"That kiln could not be read.","data":null}`:             "fix",
+		`{"status":"error","message":"socket hang up","tool":"fire"}`:      "retry network_error may-have-run",
+		`{"statusCode":502,"message":"No."}`:                               "retry http_502 may-have-run",
+		`{"code":"rate_limited","message":"No."}`:                          "retry rate_limited throttle",
+		`{"message":"Failed to fire the kiln"}`:                            "fix",
+		`{"data":{"fire":null},"errors":[{"type":"FORBIDDEN"}]}`:           "stop FORBIDDEN",
+		`{"response":{"error":"No.","error_code":"AccessDenied"}}`:         "stop AccessDenied",
+		`[{"errorCode":"KILN_CRACKED","message":"No."}]`:                   "fix",
+		`{"success":false,"error":"rate_limited","sent":["ann"],"of":"3"}`: "retry rate_limited may-have-run throttle",
+
+		"Error: no": "fix",
+		"Error: read ECONNRESET\n    at TCP.onRead":     "retry ECONNRESET may-have-run",
+		`"Error: timed out"`:                            "retry timeout may-have-run",
+		"❌ **Error**: Unauthorized":                     "stop unauthorized",
+		"Error firing kiln k1: status code 429":         "retry http_429 throttle",
+		"Failed to fire the kiln: it is too small":      "fix",
+		"Could not fire the kiln.":                      "fix",
+		"An unexpected error occurred: boom":            "fix",
+		"Kiln API error (401): no":                      "stop http_401",
+		"Request failed with status code 500":           "retry http_500 may-have-run",
+		"TypeError: fetch failed":                       "retry network_error may-have-run",
+		"HTTP 503: later":                               "retry http_503 may-have-run",
+		"Error: the pots may or may not have been made": "retry outcome_unknown may-have-run",
+	} {
+		t.Run(text, func(t *testing.T) {
+			for i, response := range writeResults(text, map[string]any{"kiln": "k1"}) {
+				if i == 0 {
+					check(t, nil, response, want+" inferred")
+				}
+				if v := trusting.Classify(response); v.Class == classify.Success || !v.Inferred {
+					t.Errorf("form %d: got %s", i, brief(v))
+				}
+				response.Write = false
+				check(t, nil, response, "success")
+				if i == 0 {
+					check(t, preset, response, want+" inferred")
+				}
+			}
+		})
+	}
+}
+
+func TestWriteThatOnlyMentionsAnErrorHasSucceeded(t *testing.T) {
+	arguments := map[string]any{"title": "Error: the kiln is cold", "line": "the door is open", "ok": false, "state": "failed"}
+	for _, text := range []string{
+		`{"ok":true,"error":"ratelimited"}`,
+		`{"error":null,"code":0,"message":"ok"}`,
+		`{"error":"none","errors":[]}`,
+		`{"errorCode":0,"errorMessage":"OK"}`,
+		`{"error":{"code":0,"message":"success"}}`,
+		`{"error":0.02}`,
+		`{"job_id":"j","status":"failed","error":{"code":"timeout"}}`,
+		`{"id":"run1","success":false,"error":"timeout"}`,
+		`{"success":false,"exitCode":1,"error":"no"}`,
+		`{"success":false,"passed":3,"failed":1}`,
+		`{"created":2,"errors":[{"code":"busy"}]}`,
+		`{"data":{"fire":{"pots":1}},"errors":[{"type":"FORBIDDEN"}]}`,
+		`{"errors":[{"code":"busy","severity":"warning"}]}`,
+		`{"adcp_error":{"code":"RATE_LIMITED"}}`,
+		`{"message":"Rate limit updated"}`,
+		`{"content":"Error: no"}`,
+		`{"error":"the door is open"}`,
+		`{"name":"web","status":"error"}`,
+		`{"ok":false}`,
+		`{"status":"failed"}`,
+		`[{"error":"a"},{"error":"b"}]`,
+		"",
+		"Error: the kiln is cold",
+		"ERROR: the door is open",
+		"Error: none",
+		"Errors: 0",
+		"Error report created: 503 Service Unavailable",
+		"Error tracking: on",
+		"Error budget: 4%",
+		"Failed jobs cleared: 3",
+		"Failed: 0, passed: 3",
+		"Logged error: connection refused",
+		"Last error: timed out",
+		"Ticket for error 503: #4",
+		"Mean squared error: 0.2",
+		"Could not find the page, so created it.",
+		"Error: row 3 is blank\nImported 9 rows.",
+		"Failed to notify Ann, but the order was created successfully.",
+		"Fired. Error: one pot cracked",
+		"Error: " + strings.Repeat("a long log\n", 500),
+	} {
+		t.Run(text[:min(len(text), 60)], func(t *testing.T) {
+			for _, response := range writeResults(text, arguments) {
+				check(t, nil, response, "success")
+			}
+		})
+	}
+	withImage := writeResults("Error: no", nil)[0]
+	withImage.Result.Content = append(withImage.Result.Content, &mcp.ImageContent{})
+	check(t, nil, withImage, "success")
+}
+
+func BenchmarkSuccessOfAWrite(b *testing.B) {
+	for name, text := range map[string]string{
+		"sentence": "Fired twelve pots in kiln k1.",
+		"record":   `{"id":"f1","kiln":"k1","pots":12,"state":"firing","started":"2030-01-01T00:00:00Z"}`,
+		"50 kB":    `{"rows":[` + strings.Repeat(`{"a":"b"},`, 5000) + `0]}`,
+		"10 MB":    `{"rows":[` + strings.Repeat(`{"a":"b"},`, 1<<20) + `0]}`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			var rules classify.Rules
+			response := unflaggedText(text)
+			response.Write = true
+			b.ReportAllocs()
+			for b.Loop() {
+				rules.Classify(response)
+			}
+		})
+	}
+}
