@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/job"
 )
 
@@ -87,7 +88,7 @@ func serverOfJob(file *configfile.File, started client.Job) (name string, ok boo
 	text, _ := started.MarshalText()
 	handle, _ := job.ParseHandle(string(text))
 	for _, entry := range file.Entries {
-		if handle.Server == job.Fingerprint(entry.Name, "") {
+		if (identity.ServerID{Given: entry.Name}).HasFingerprint(handle.Server) {
 			return entry.Name, true
 		}
 	}
