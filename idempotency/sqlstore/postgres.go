@@ -23,8 +23,9 @@ const (
 
 // OpenPostgres opens the journal in a PostgreSQL database, over at most 8
 // connections. The connection string is a URL or keyword=value pairs, completed
-// from the PG* environment variables. The tables go in the first schema of the
-// search_path.
+// from the PG* environment variables. It uses the first journal on the search_path,
+// and if there is none creates one in the path's first schema. For a journal of its
+// own, give a program a path with no other journal on it.
 //
 // The store keeps nothing in a session, so it works behind PgBouncer in
 // transaction mode, and it works at any default isolation level. A role that may
@@ -69,9 +70,10 @@ func openPostgres(ctx context.Context, store *Store, mode mode) (*Store, error) 
 	store.dialect = &dialect{
 		// Every worker queues behind a migration that waits for the table, as it
 		// would during a backup. So it soon steps aside, and tries again.
-		lock:      `SET LOCAL lock_timeout = '500ms'; SELECT pg_advisory_xact_lock(hashtext('mcpretry_schema')); `,
+		lock:      `SET LOCAL lock_timeout = '500ms'; SELECT pg_advisory_xact_lock(hashtext('mcpretry_schema'))`,
 		isolation: sql.LevelReadCommitted,
-		hasSchema: `SELECT to_regclass('mcpretry_schema') IS NOT NULL`,
+		// The cache behind to_regclass would miss a table that was made while we waited for the lock.
+		hasSchema: `SELECT EXISTS (SELECT FROM pg_tables WHERE tablename = 'mcpretry_schema' AND schemaname = ANY (current_schemas(false)))`,
 		byteOrder: `"C"`,
 		bytes:     "BYTEA",
 		isBusy:    isPostgresBusy,

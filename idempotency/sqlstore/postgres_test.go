@@ -2,6 +2,8 @@ package sqlstore_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -98,5 +100,19 @@ func TestTheCallersPoolStaysOpen(t *testing.T) {
 func TestNilPoolIsAnError(t *testing.T) {
 	if _, err := sqlstore.OpenPostgresDB(t.Context(), nil); err == nil {
 		t.Error("opened a nil database")
+	}
+}
+
+func TestJournalFurtherAlongTheSearchPathIsMigratedInPlace(t *testing.T) {
+	shared, own := createPostgres(t), createPostgres(t)
+	entries := restoreFirstRelease(t, shared)
+	_, schema, _ := strings.Cut(shared.Source, "search_path=")
+
+	store := database{own.Driver, own.Source + "," + schema}.mustOpen(t)
+	if got, err := store.List(t.Context(), "", 100); !slices.Equal(got, entries) {
+		t.Errorf("List = %v, %v; want %v", got, err, entries)
+	}
+	if _, err := own.openExisting(t.Context()); err == nil {
+		t.Error("a second journal was made in the first schema")
 	}
 }

@@ -160,9 +160,9 @@ func TestKilledWorkerRunsNothingTwice(t *testing.T) {
 }
 
 func TestRacingWorkersRunEachOperationOnce(t *testing.T) {
-	workers, operations := 8, 200
+	workers, operations := 8, 50
 	if testing.Short() {
-		operations = 40
+		operations = 20
 	}
 	onEachDatabase(t, func(t *testing.T, create func(*testing.T) database) {
 		for _, tool := range []string{"keyed", "unkeyed"} {

@@ -10,7 +10,7 @@ import (
 // A dialect is what differs between the databases.
 type dialect struct {
 	// lock is a statement that makes other openers wait for this transaction.
-	// It is empty if beginning the transaction does that.
+	// It need do nothing if beginning the transaction does that.
 	lock string
 	// isolation is a level at which a transaction sees what was committed while
 	// it waited for that lock.
@@ -104,12 +104,19 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	defer func() { _ = tx.Rollback() }() // does nothing after Commit
 
-	if _, err := tx.ExecContext(ctx, s.dialect.lock+`CREATE TABLE IF NOT EXISTS mcpretry_schema (version INTEGER NOT NULL PRIMARY KEY)`); err != nil {
+	if _, err := tx.ExecContext(ctx, s.dialect.lock); err != nil {
 		return err
 	}
 	version, err := s.storedVersion(ctx, tx)
 	if err != nil {
 		return err
+	}
+	// In PostgreSQL, IF NOT EXISTS looks only in the first schema of the search path. For a journal
+	// further along it would make a second table, which would hide every entry.
+	if version == 0 {
+		if _, err := tx.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS mcpretry_schema (version INTEGER NOT NULL PRIMARY KEY)`); err != nil {
+			return err
+		}
 	}
 	for _, migration := range s.dialect.migrations()[version:] {
 		if _, err := tx.ExecContext(ctx, migration); err != nil {

@@ -15,13 +15,17 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// sqliteSettings sync each commit, because a key must outlive a power cut. On
-// macOS only fullfsync gets it past the drive's cache; elsewhere that does nothing.
-const sqliteSettings = "_txlock=immediate&_pragma=busy_timeout(50)&_pragma=synchronous(FULL)&_pragma=fullfsync(ON)"
+// sqliteSettings sync each commit, because a key must outlive a power cut. On macOS only
+// fullfsync gets it past the drive's cache; elsewhere that does nothing. The checkpoint is for a
+// file that is still in WAL mode; see leaveWAL.
+const sqliteSettings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(50)" +
+	"&_pragma=synchronous(EXTRA)&_pragma=fullfsync(ON)&_pragma=wal_autocheckpoint(1)"
 
-// OpenSQLite opens the journal in the file at path. It creates a missing file
-// with mode 0600, as the keys in it are secrets. The file must be on a local
-// disk.
+// OpenSQLite opens the journal in the file at path, which must be on a local disk. It creates a
+// missing file with mode 0600, as the keys in it are secrets.
+//
+// Every write is in that one file by the time that it returns. A copy of the file is therefore
+// the whole journal, even after a crash, as long as nothing writes during the copying.
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
 	store, err := openSQLite(ctx, path, createOrMigrate)
 	if err != nil {
@@ -49,30 +53,55 @@ func openSQLite(ctx context.Context, path string, mode mode) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	if mode == useExisting {
-		// Setting the journal mode would change a file that may not be ours.
-		source.RawQuery = sqliteSettings + "&mode=rw"
 		err = checkIsFile(path)
 	} else {
-		source.RawQuery = sqliteSettings + "&_pragma=journal_mode(WAL)"
-		err = createPrivate(path)
+		err = createPrivate(path, maxLinks)
 	}
 	if err != nil {
 		return nil, err
 	}
+	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: sqliteSettings}
 	db, err := sql.Open("sqlite", source.String())
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and queueing here beats polling its lock
-	store := &Store{db: db, dialect: &dialect{
+	store := &Store{db: db, patience: defaultPatience, dialect: &dialect{
+		lock:      `SELECT 1`,
 		hasSchema: `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'mcpretry_schema')`,
 		byteOrder: "BINARY",
 		bytes:     "BLOB",
 		isBusy:    isSQLiteBusy,
 	}}
+	if mode == useExisting {
+		return store.open(ctx, mode)
+	}
+	if err := store.whileBusy(ctx, store.leaveWAL); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	return store.open(ctx, mode)
+}
+
+// leaveWAL has SQLite write into the file itself. In WAL mode, which earlier releases set, the
+// latest writes are only in a second file, and nothing in the first shows that they are missing.
+func (s *Store) leaveWAL(ctx context.Context) error {
+	var inWAL, isEmpty bool
+	const query = `SELECT journal_mode = 'wal', NOT EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_journal_mode`
+	if err := s.db.QueryRowContext(ctx, query).Scan(&inWAL, &isEmpty); err != nil {
+		return err
+	}
+	if inWAL && isEmpty {
+		return errors.New("its entries were in a -wal file, which is not beside it; put that back, or delete this file to start an empty journal")
+	}
+	// Of the modes that write in place, this one syncs least. A connection that replaces this one
+	// has SQLite's default, which is slower and as safe.
+	_, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = PERSIST`)
+	if inWAL && isSQLiteBusy(err) {
+		// The mode cannot change while another process has the file open, so a later start will do it.
+		return nil
+	}
+	return err
 }
 
 // checkIsFile names the causes that SQLite reports only as "unable to open".
@@ -87,10 +116,21 @@ func checkIsFile(path string) error {
 	return err
 }
 
-// createPrivate creates the file if it is missing; SQLite gives its -wal and
-// -shm files the same mode. It never opens an existing file, because closing
-// one drops every POSIX lock that the process holds on it.
-func createPrivate(path string) error {
+// maxLinks ends a loop of symbolic links, which SQLite then reports.
+const maxLinks = 40
+
+// createPrivate creates the file if it is missing; SQLite gives the files that it keeps beside it
+// the same mode. It never opens an existing file, because closing one drops every POSIX lock that
+// the process holds on it.
+func createPrivate(path string, linksLeft int) error {
+	if target, err := os.Readlink(path); err == nil && linksLeft > 0 {
+		// An exclusive create follows no link, and SQLite would make the target readable by all.
+		if !filepath.IsAbs(target) {
+			folder, _ := filepath.Split(path)
+			target = folder + target // Join would resolve ".." without regard to linked folders
+		}
+		return createPrivate(target, linksLeft-1)
+	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, fs.ErrExist) {
 		return nil

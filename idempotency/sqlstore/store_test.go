@@ -152,7 +152,7 @@ func TestSQLiteSyncsFully(t *testing.T) {
 	}
 	defer existing.Close()
 	for _, store := range []*sqlstore.Store{created, existing} {
-		for pragma, want := range map[string]string{"synchronous": "2", "fullfsync": "1", "journal_mode": "wal"} {
+		for pragma, want := range map[string]string{"synchronous": "3", "fullfsync": "1"} {
 			var got string
 			if err := store.DB().QueryRow("PRAGMA " + pragma).Scan(&got); got != want {
 				t.Errorf("%s = %q, %v; want %s", pragma, got, err, want)
@@ -184,8 +184,8 @@ func TestSQLiteFilesArePrivate(t *testing.T) {
 			t.Errorf("%s has mode %v", file.Name(), info.Mode())
 		}
 	}
-	if len(files) != 3 {
-		t.Errorf("files = %v; want the database, its log and its index", files)
+	if len(files) != 2 {
+		t.Errorf("files = %v; want the database and its rollback journal", files)
 	}
 }
 
