@@ -123,6 +123,8 @@ func TestWordsThatLeaveTheOutcomeOpen(t *testing.T) {
 		"The row may have been deleted before the link dropped.",
 		"The order was probably placed.",
 		"It is possible that the email was sent.",
+		"The ticket might have been reopened.",
+		"Firing state: unknown",
 		"Outcome unknown.",
 		"The status of the refund is unclear.",
 		"The result could not be determined.",

@@ -60,6 +60,7 @@ const (
 	anyWords   = "*"
 	anyClauses = "**"
 	anyNumber  = "#"
+	anyPast    = "~"
 	clauseEnds = "$"
 
 	maxAnyWords       = 4
@@ -212,5 +213,5 @@ func (p part) fits(word string) bool {
 	if startsWithDigit(word) && slices.Contains(p.words, anyNumber) {
 		return true
 	}
-	return slices.Contains(p.words, word)
+	return slices.Contains(p.words, word) || isPastTense(word) && slices.Contains(p.words, anyPast)
 }
