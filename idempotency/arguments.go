@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Errors for arguments that cannot be sent. Their text never quotes a value.
@@ -21,6 +23,10 @@ var (
 // Arguments is a snapshot of a call's arguments as a JSON object. It is
 // immutable, so it is safe for concurrent use and every attempt sends the same
 // bytes. The zero value is the empty object.
+//
+// Its methods take the name of the argument that carries the key. For a key inside an object, as
+// in {"request": {"idempotency_key": "…"}}, the name is a JSON Pointer (RFC 6901) of two or more
+// steps: "/request/idempotency_key". Any other name is taken as it is, dots and slashes included.
 type Arguments struct {
 	// object is valid JSON, from brace to brace. It is a pointer so that printing
 	// an Arguments shows no payload.
@@ -48,7 +54,7 @@ func Freeze(v any) (Arguments, error) {
 // Key returns the key that the arguments already hold under name, or "" if it
 // is absent, null or empty. A key that is not a string is returned as its JSON.
 func (a Arguments) Key(name string) string {
-	_, raw := a.find(name)
+	raw := a.valueAt(pathOf(name))
 	var key string
 	if raw != nil && json.Unmarshal(raw, &key) != nil {
 		return string(raw)
@@ -58,44 +64,47 @@ func (a Arguments) Key(name string) string {
 
 // JSON returns the arguments as they are.
 func (a Arguments) JSON() json.RawMessage {
-	return slices.Concat([]byte("{"), a.members(), []byte("}"))
+	return slices.Concat([]byte("{"), inside(a.text()), []byte("}"))
 }
 
-// WithKey returns the arguments with key under name, in place of any other
-// value there.
+// WithKey returns the arguments with key under name, in place of any other value there. It adds
+// an object on the way to the key that is absent or null. If any other value is in the way, the
+// key has no place, and the arguments are returned without it; see [Arguments.HasPlaceFor].
 func (a Arguments) WithKey(name, key string) json.RawMessage {
-	if doc, old := a.find(name); old != nil {
-		return replaceKey(doc, name, key)
+	if !a.HasPlaceFor(name) {
+		return a.JSON()
 	}
-	quotedName, _ := json.Marshal(name) // a string always encodes
-	quotedKey, _ := json.Marshal(key)
-	members := a.members()
-	var comma []byte
-	if len(members) > 0 {
-		comma = []byte(",")
-	}
-	return slices.Concat([]byte("{"), members, comma, quotedName, []byte(":"), quotedKey, []byte("}"))
+	quotedKey, _ := json.Marshal(key) // a string always encodes
+	return withValue(a.text(), pathOf(name), quotedKey)
 }
 
-// replaceKey writes doc as encoding/json writes a map, with key under name.
-func replaceKey(doc *document, name, key string) []byte {
-	quotedKey, _ := marshal(key) // a string always encodes
-	var text bytes.Buffer
-	text.Grow(len(doc.text) + len(quotedKey))
-	separator := "{"
-	doc.sortedMembers(0, func(m member) {
-		text.WriteString(separator)
-		separator = ","
-		text.Write(appendQuoted(text.AvailableBuffer(), m.name))
-		text.WriteString(":")
-		if string(m.name) == name {
-			text.Write(quotedKey)
-		} else {
-			_ = json.Compact(&text, doc.text[m.value:doc.valueEnd(m.value)]) // Freeze has validated it
+// WithoutKey returns the arguments with nothing under name. The objects on the way to it stay.
+func (a Arguments) WithoutKey(name string) json.RawMessage {
+	if a.valueAt(pathOf(name)) == nil {
+		return a.JSON()
+	}
+	return withValue(a.text(), pathOf(name), nil)
+}
+
+// HasPlaceFor reports whether [Arguments.WithKey] can put a key under name. It cannot if the
+// name leads through a value that is no object, and such a call is then a call without a key.
+func (a Arguments) HasPlaceFor(name string) bool {
+	path := pathOf(name)
+	for steps := 1; steps < len(path); steps++ {
+		if value := a.valueAt(path[:steps]); !isAbsent(value) && value.Kind() != '{' {
+			return false
 		}
-	})
-	text.WriteString("}")
-	return text.Bytes()
+	}
+	return true
+}
+
+// valueAt returns the value that a path leads to, or nil.
+func (a Arguments) valueAt(path []string) jsontext.Value {
+	value := a.text()
+	for _, name := range path {
+		value = valueOf(value, name)
+	}
+	return value
 }
 
 func (a Arguments) text() []byte {
@@ -103,22 +112,6 @@ func (a Arguments) text() []byte {
 		return []byte("{}")
 	}
 	return *a.object
-}
-
-// members returns the text between the braces.
-func (a Arguments) members() []byte {
-	text := a.text()
-	return bytes.TrimSpace(text[1 : len(text)-1])
-}
-
-// find returns the value under name and the document that it is in, or a nil value.
-func (a Arguments) find(name string) (doc *document, value []byte) {
-	// A byte search shows that nearly every call has no such name, in any spelling.
-	if !bytes.Contains(a.text(), []byte(name)) && !bytes.Contains(a.text(), []byte(`\u`)) {
-		return nil, nil
-	}
-	doc = newDocument(a.text())
-	return doc, doc.lookUp(name)
 }
 
 func encode(v any) ([]byte, error) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -28,7 +28,7 @@ func TestKeyAndWithKey(t *testing.T) {
 		{"{ \n }", "", `{"k":"new"}`},
 		{`{"z":1e400,"a":"<&>"}`, "", `{"z":1e400,"a":"<&>","k":"new"}`},
 		{`{"inner":{"k":"nested"}}`, "", `{"inner":{"k":"nested"},"k":"new"}`},
-		{`{"k":"old","n":9007199254740993}`, "old", `{"k":"new","n":9007199254740993}`},
+		{`{"k":"old","n":9007199254740993}`, "old", `{"n":9007199254740993,"k":"new"}`},
 		{`{"\u006b":"escaped"}`, "escaped", `{"k":"new"}`},
 		{`{"K":"other case"}`, "", `{"K":"other case","k":"new"}`},
 		{`{"k":null}`, "", `{"k":"new"}`},
@@ -38,6 +38,52 @@ func TestKeyAndWithKey(t *testing.T) {
 		if key, withKey := args.Key("k"), args.WithKey("k", "new"); key != test.key || string(withKey) != test.withKey {
 			t.Errorf("%s: Key = %q, WithKey = %s; want %q, %s", test.text, key, withKey, test.key, test.withKey)
 		}
+	}
+}
+
+func TestKeyInsideAnObject(t *testing.T) {
+	const name = "/r/k"
+	for _, test := range []struct{ text, key, with, without string }{
+		{`{"r":{"n":1e400},"z":1}`, "", `{"z":1,"r":{"n":1e400,"k":"new"}}`, `{"r":{"n":1e400},"z":1}`},
+		{`{"k":"top", "r": { "k":"old" , "n":1 } }`, "old", `{"k":"top","r":{ "n":1,"k":"new"}}`, `{"k":"top","r":{ "n":1}}`},
+		{`{"r":{"k":"old"}}`, "old", `{"r":{"k":"new"}}`, `{"r":{}}`},
+		{`{"r":{"k":"first"},"r":{"k":1,"k":"last"}}`, "last", `{"r":{"k":"new"}}`, `{"r":{}}`},
+		{`{"/r/k":"top"}`, "", `{"/r/k":"top","r":{"k":"new"}}`, `{"/r/k":"top"}`},
+		{`{}`, "", `{"r":{"k":"new"}}`, `{}`},
+		{`{"r":null}`, "", `{"r":{"k":"new"}}`, `{"r":null}`},
+		{`{"r":"{\"k\":1}"}`, "", `{"r":"{\"k\":1}"}`, `{"r":"{\"k\":1}"}`},
+		{`{"r":[{"k":1}]}`, "", `{"r":[{"k":1}]}`, `{"r":[{"k":1}]}`},
+	} {
+		args := freeze(t, test.text)
+		with, without := string(args.WithKey(name, "new")), string(args.WithoutKey(name))
+		if key := args.Key(name); key != test.key || with != test.with || without != test.without {
+			t.Errorf("%s: Key = %q, WithKey = %s, WithoutKey = %s", test.text, key, with, without)
+		}
+		if hasKey := freeze(t, with).Key(name) == "new"; args.HasPlaceFor(name) != hasKey {
+			t.Errorf("%s: HasPlaceFor = %v", test.text, !hasKey)
+		}
+	}
+}
+
+func TestOnlyAPointerOfTwoStepsIsAPath(t *testing.T) {
+	for name, want := range map[string]string{
+		"r.k":        `{"r.k":"new"}`,
+		"r/k":        `{"r/k":"new"}`,
+		"/k":         `{"/k":"new"}`,
+		"/a/0/k":     `{"a":{"0":{"k":"new"}}}`,
+		"/a~1b/k~0.": `{"a/b":{"k~.":"new"}}`,
+	} {
+		if got := string(freeze(t, `{}`).WithKey(name, "new")); got != want {
+			t.Errorf("WithKey(%q) = %s; want %s", name, got, want)
+		}
+	}
+}
+
+// A call that was journalled before its key was recognised must still be the same call.
+func TestDigestLeavesOutOnlyTheKeyInsideAnObject(t *testing.T) {
+	got := freeze(t, `{"k":"top","r":{"n":1,"k":"a key","r":{"k":2}}}`).Digest("t", "/r/k")
+	if want := freeze(t, `{"k":"top","r":{"n":1,"r":{"k":2}}}`).Digest("t", ""); got != want {
+		t.Errorf("Digest = %s; want %s", got, want)
 	}
 }
 
@@ -114,18 +160,34 @@ func TestDigestIsStable(t *testing.T) {
 	}
 }
 
+// wantKeyToChangeNothingElse checks that putting a key in and taking it out leave the same call.
+func wantKeyToChangeNothingElse(t *testing.T, args idempotency.Arguments, key string) {
+	t.Helper()
+	for _, name := range []string{"k", "/k/k", "//k/"} {
+		with, without := freeze(t, string(args.WithKey(name, key))), freeze(t, string(args.WithoutKey(name)))
+		if digest := args.Digest("t", name); with.Digest("t", name) != digest || without.Digest("t", name) != digest {
+			t.Fatalf("%s in %q changes the digest", name, args.JSON())
+		}
+		if args.HasPlaceFor(name) && with.Key(name) != string([]rune(key)) || without.Key(name) != "" {
+			t.Fatalf("%s in %q: got the keys %q and %q", name, args.JSON(), with.Key(name), without.Key(name))
+		}
+	}
+}
+
+func TestKeyChangesNothingElse(t *testing.T) {
+	w := jsonWriter{rand.New(rand.NewPCG(5, 6))}
+	for range 500 {
+		wantKeyToChangeNothingElse(t, freeze(t, w.object(3)), "key")
+	}
+}
+
 func FuzzWithKey(f *testing.F) {
-	for _, seed := range []string{`{}`, `{"a":[1,{"k":2}]}`, `{"k":1,"k":2}`, `{"\u006b":""}`, `[`} {
+	for _, seed := range []string{`{}`, `{"a":[1,{"k":2}]}`, `{"k":1,"k":2}`, `{"\u006b":""}`, `{"k":{"k":null}}`, `{"":{"k":{}}}`, `[`} {
 		f.Add(seed, "key")
 	}
 	f.Fuzz(func(t *testing.T, text, key string) {
-		args, err := idempotency.Freeze(json.RawMessage(text))
-		if err != nil {
-			return
-		}
-		keyed := freeze(t, string(args.WithKey("k", key)))
-		if got, want := []string{keyed.Key("k"), keyed.Digest("t", "k")}, []string{string([]rune(key)), args.Digest("t", "k")}; !reflect.DeepEqual(got, want) {
-			t.Errorf("got %q; want %q", got, want)
+		if args, err := idempotency.Freeze(json.RawMessage(text)); err == nil {
+			wantKeyToChangeNothingElse(t, args, key)
 		}
 	})
 }

@@ -19,6 +19,15 @@ func ExampleFreeze() {
 	// Output: {"account":9007199254740993,"idempotency_key":"key-1"}
 }
 
+func ExampleArguments_WithKey() {
+	args, err := idempotency.Freeze(map[string]any{"request": map[string]any{"cents": 4200}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s\n", args.WithKey("/request/idempotency_key", "key-1"))
+	// Output: {"request":{"cents":4200,"idempotency_key":"key-1"}}
+}
+
 func ExampleNewKey() {
 	first, second := idempotency.NewKey(), idempotency.NewKey()
 	fmt.Println(len(first), first == second)
