@@ -121,13 +121,13 @@ func (f *callFlags) run(ctx context.Context, command []string, std streams) erro
 	if err != nil {
 		return fmt.Errorf("--resume: %w", err)
 	}
-	server, err := f.server.serverFor(f.tool, resumed, command, f.rules)
+	server, tool, err := f.server.serverFor(f.tool, resumed, command, f.rules)
 	if err != nil {
 		return err
 	}
 	for each := server; each != nil; each = each.fallback {
-		f.override(&each.config.Options, server.tool)
-		each.config.Options.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a) }
+		f.override(&each.config.Options, tool)
+		each.config.Options.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a, server) }
 	}
 
 	ctx, release := outlastSignals(ctx)
@@ -144,7 +144,7 @@ func (f *callFlags) run(ctx context.Context, command []string, std streams) erro
 		outcome = failure.Outcome
 	} else {
 		defer c.Close()
-		outcome = f.call(limited, c, &mcp.CallToolParams{Name: server.tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
+		outcome = f.call(limited, c, &mcp.CallToolParams{Name: tool, Arguments: arguments}, resumed, newProgressLine(std.err, server))
 		// A child's last words are whole only once it has ended, but a handle must not wait for that.
 		if outcome.Code != client.CodeJobRunning {
 			_ = c.Close()

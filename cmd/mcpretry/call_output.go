@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,26 +15,38 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
-const maxShownError = 4096
+const (
+	maxShownError = 4096
+	maxLastLines  = 10
+)
 
-// clean makes a server's or a transport's text fit to show.
+// clean makes a server's text fit to show.
 func (s *server) clean(text string) string {
-	return untrusted.Clean(s.withoutSecrets(text), maxShownError)
+	hidden := s.secrets.Hide(text)
+	// A long text may have been cut already, in the middle of a secret. Hiding must not shorten it
+	// so much that its end comes into view.
+	if len(text) > 2*maxShownError {
+		hidden = hidden[:len(hidden)/2] + "…"
+	}
+	return untrusted.Clean(hidden, maxShownError)
 }
 
 // cleanOutput is clean for a child's own output and for the cause of a failed connection.
 func (s *server) cleanOutput(text string) string {
-	for each := s; each != nil; each = each.fallback {
-		text = each.config.HideWithArguments(text)
-	}
-	return untrusted.Clean(text, maxShownError)
+	return untrusted.Clean(s.hideInOutput(text), maxShownError)
 }
 
-func printAttempt(w io.Writer, a client.Attempt) {
-	fmt.Fprintf(w, "attempt %d: %v", a.Outcome.Attempts, a.Outcome.Verdict)
+func (s *server) hideInOutput(text string) string {
+	return slices.Concat(s.secrets, s.arguments).Hide(text)
+}
+
+func printAttempt(w io.Writer, a client.Attempt, server *server) {
+	// Even a code is the server's text.
+	fmt.Fprintf(w, "attempt %d: %s", a.Outcome.Attempts, server.secrets.Hide(a.Outcome.Verdict.String()))
 	if a.Again {
 		fmt.Fprintf(w, "; waiting %v", a.Wait.Round(10*time.Millisecond))
 	}
@@ -45,7 +59,7 @@ func printDiagnosis(w io.Writer, outcome client.Outcome, server *server) {
 	// No attempt's line tells of a job's end.
 	isNews := outcome.Attempts == 0 || outcome.GaveUp != nil || outcome.Unknown || !outcome.Job().IsZero()
 	if isNews && outcome.Err() != nil {
-		fmt.Fprintln(w, outcome.Err())
+		fmt.Fprintln(w, server.secrets.Hide(outcome.Err().Error()))
 	}
 	printCause(w, outcome, server)
 	// A child that hangs or refuses its handshake may have said why, as when it wants a sign-in.
@@ -72,30 +86,61 @@ func printCause(w io.Writer, outcome client.Outcome, server *server) {
 }
 
 func printLastWords(w io.Writer, server *server) {
-	const maxLines = 10
 	if log := server.log.Load().end(); log != "" {
-		lines := strings.Split(log, "\n")
-		fmt.Fprintln(w, "the server's standard error ends:")
-		fmt.Fprintln(w, " ", strings.ReplaceAll(server.cleanOutput(strings.Join(lines[max(0, len(lines)-maxLines):], "\n")), "\n", "\n  "))
+		// A secret may have several lines, so it is hidden before any is dropped.
+		lines := strings.Split(server.hideInOutput(log), "\n")
+		last := strings.Join(lines[max(0, len(lines)-maxLastLines):], "\n  ")
+		fmt.Fprintf(w, "the server's standard error ends:\n  %s\n", untrusted.Clean(last, maxShownError))
 	}
+}
+
+// A callReport is what call prints beside the outcome's own fields.
+type callReport struct {
+	Message     string          `json:"message,omitzero"`
+	Key         string          `json:"idempotency_key,omitzero"`
+	KeyArgument string          `json:"key_argument,omitzero"`
+	JobID       string          `json:"job_id,omitzero"`
+	Job         string          `json:"job,omitzero"`
+	Replayed    bool            `json:"replayed,omitzero"`
+	Result      json.RawMessage `json:"result,omitzero"`
 }
 
 // printOutcome prints the result or the failure. Handle is that of a job that may go on, or "".
 func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle string, asJSON bool) error {
-	message := server.clean(outcome.Message())
-	var key, keyArgument string
+	report := callReport{Message: server.clean(outcome.Message()), JobID: outcome.JobID(), Job: handle, Replayed: outcome.Replayed()}
 	if outcome.Unknown && outcome.Key != "" {
 		// These are the one way to repeat the call safely.
-		key, keyArgument = outcome.Key, server.keyArgument(outcome.Key)
+		report.Key, report.KeyArgument = outcome.Key, cmp.Or(outcome.KeyArgument(), idempotency.KeyArgument)
 	}
 	if asJSON {
-		return printOutcomeJSON(w, outcome, map[string]any{
-			"message": message, "idempotency_key": key, "key_argument": keyArgument,
-			"job_id": outcome.JobID(), "job": handle, "replayed": outcome.Replayed(), "result": outcome.Result,
-		})
+		return report.printJSON(w, outcome, server)
 	}
+	return report.printText(w, outcome, server)
+}
 
-	lines := []string{message}
+func (r callReport) printJSON(w io.Writer, outcome client.Outcome, server *server) (err error) {
+	if outcome.Result != nil {
+		if r.Result, err = json.Marshal(outcome.Result); err != nil {
+			return err
+		}
+		// A success is the data that was asked for, and stays exact.
+		if outcome.Class != classify.Success {
+			r.Result = server.secrets.HideJSON(r.Result)
+		}
+	}
+	outcome.Code = server.secrets.Hide(outcome.Code)
+	fields := map[string]json.RawMessage{}
+	for _, part := range []any{outcome, r} {
+		text, err := json.Marshal(part)
+		if err = cmp.Or(err, json.Unmarshal(text, &fields)); err != nil {
+			return err
+		}
+	}
+	return printJSON(w, fields)
+}
+
+func (r callReport) printText(w io.Writer, outcome client.Outcome, server *server) error {
+	lines := []string{r.Message}
 	if outcome.Class == classify.Success {
 		lines = resultLines(outcome.Result)
 	}
@@ -104,14 +149,14 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle st
 			lines = append(lines, detail[0]+": "+server.clean(detail[1]))
 		}
 	}
-	if key != "" {
-		lines = append(lines, keyArgument+": "+key)
+	if r.Key != "" {
+		lines = append(lines, r.KeyArgument+": "+r.Key)
 	}
 	// A success prints only the server's own result, unless that would lose the job.
-	showsID := strings.Contains(strings.Join(lines, "\n"), outcome.JobID())
+	showsID := strings.Contains(strings.Join(lines, "\n"), r.JobID)
 	standsAlone := outcome.Class == classify.Success && showsID
-	if handle != "" && !standsAlone {
-		lines = append(lines, "job_id: "+strings.ReplaceAll(outcome.JobID(), "\n", `\u000a`), "job: "+handle)
+	if r.Job != "" && !standsAlone {
+		lines = append(lines, "job_id: "+strings.ReplaceAll(r.JobID, "\n", `\u000a`), "job: "+r.Job)
 	}
 	text := strings.Trim(strings.ReplaceAll(strings.Join(lines, "\n"), "\r\n", "\n"), "\n")
 	if text == "" {
@@ -119,24 +164,6 @@ func printOutcome(w io.Writer, outcome client.Outcome, server *server, handle st
 	}
 	_, err := fmt.Fprintln(w, escapeControls(text))
 	return err
-}
-
-// printOutcomeJSON prints the outcome's own fields and those extras that are set.
-func printOutcomeJSON(w io.Writer, outcome client.Outcome, extras map[string]any) error {
-	fields := map[string]any{}
-	own, err := json.Marshal(outcome)
-	if err == nil {
-		err = json.Unmarshal(own, &fields)
-	}
-	if err != nil {
-		return err
-	}
-	for name, value := range extras {
-		if value != "" && value != false && value != (*mcp.CallToolResult)(nil) {
-			fields[name] = value
-		}
-	}
-	return printJSON(w, fields)
 }
 
 func resultLines(result *mcp.CallToolResult) []string {

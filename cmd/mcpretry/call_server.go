@@ -13,39 +13,53 @@ import (
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/redact"
 )
 
 // A server is an endpoint or a command to dial.
 type server struct {
 	config   *configfile.Server
 	fallback *server // may be nil
-	// tool is the name under which the caller from connect knows the tool to call.
-	tool string
-	sent sentArguments
+	// secrets are the credentials that it and its fallback were given. Its arguments are secrets
+	// only in what a child prints, since an answer may need to name a folder.
+	secrets, arguments redact.Secrets
 	// cameUp means that a dial has worked.
 	cameUp atomic.Bool
 	// log has the latest child's standard error.
 	log atomic.Pointer[childLog]
 }
 
-// serverFor returns the server that a tool is called on, or that has a resumed job. Of a file's
-// servers it resolves only that one, so the others' variables need not be set.
-func (f serverFlags) serverFor(tool string, resumed client.Job, command []string, rules rulesFlag) (*server, error) {
+func newServer(config *configfile.Server) *server {
+	s := &server{config: config}
+	for each := config; each != nil; each = each.Fallback {
+		s.secrets = append(s.secrets, each.Secrets()...)
+		s.arguments = append(s.arguments, redact.Arguments(each.Args)...)
+	}
+	if config.Fallback != nil {
+		s.fallback = newServer(config.Fallback)
+	}
+	return s
+}
+
+// serverFor returns the server that a tool is called on, or that has a resumed job, and the
+// name under which its caller knows the tool. Of a file's servers it resolves only that one, so
+// the others' variables need not be set.
+func (f serverFlags) serverFor(tool string, resumed client.Job, command []string, rules rulesFlag) (*server, string, error) {
 	if f.config == "" {
 		config, err := f.load(command, rules)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
-		return &server{config: config.Servers[0], tool: tool}, nil
+		return newServer(config.Servers[0]), tool, nil
 	}
 
 	file, err := configfile.Parse(f.config)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	layers, err := rules.layers()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	name, found := file.ServerOf(tool)
 	if !resumed.IsZero() {
@@ -58,28 +72,24 @@ func (f serverFlags) serverFor(tool string, resumed client.Job, command []string
 	}
 	config, err := file.Resolve(configfile.Options{Only: f.only, Rules: layers})
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 
 	offered := config.Offered()
 	if len(offered) > 1 && !resumed.IsZero() {
-		return nil, fmt.Errorf("--resume: none of these servers in %s started the job; give the server options of the call that did", f.config)
+		return nil, "", fmt.Errorf("--resume: none of these servers in %s started the job; give the server options of the call that did", f.config)
 	}
 	if len(offered) > 1 {
 		var prefixes []string
 		for _, each := range offered {
 			prefixes = append(prefixes, each.Prefix)
 		}
-		return nil, fmt.Errorf("%s has several servers; write --tool SERVER__TOOL, where SERVER is one of: %s", f.config, strings.Join(prefixes, ", "))
+		return nil, "", fmt.Errorf("%s has several servers; write --tool SERVER__TOOL, where SERVER is one of: %s", f.config, strings.Join(prefixes, ", "))
 	}
-	s := &server{config: offered[0], tool: tool}
 	if !namesServer {
-		s.tool = s.config.Prefix + "__" + tool
+		tool = offered[0].Prefix + "__" + tool
 	}
-	if s.config.Fallback != nil {
-		s.fallback = &server{config: s.config.Fallback}
-	}
-	return s, nil
+	return newServer(offered[0]), tool, nil
 }
 
 // serverOfJob returns the name of the file's server that started a job.
@@ -118,7 +128,6 @@ func (s *server) connect(ctx context.Context) (caller, error) {
 
 func (s *server) dialer() configfile.Dial {
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
-	sdk.AddSendingMiddleware(s.sent.record)
 	dial := s.config.Dialer(sdk, s.newTransport)
 	return func(ctx context.Context) (*mcp.ClientSession, error) {
 		session, err := dial(ctx)
@@ -139,12 +148,4 @@ func (s *server) newTransport(ctx context.Context) mcp.Transport {
 		streamable.DisableStandaloneSSE = true
 	}
 	return transport
-}
-
-// withoutSecrets removes the URL, the header values and the variables, which errors may quote.
-func (s *server) withoutSecrets(text string) string {
-	if s.fallback != nil {
-		text = s.fallback.withoutSecrets(text)
-	}
-	return s.config.Hide(text)
 }

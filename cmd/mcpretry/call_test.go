@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -44,6 +45,10 @@ func TestMain(m *testing.M) {
 		_ = server.MCP().Run(context.Background(), &mcp.StdioTransport{})
 	case "crash":
 		fmt.Fprintln(os.Stderr, "\x1b[2Jno database at postgres://app:hunter2@db", os.Args[1:])
+		os.Exit(1)
+	case "crash with a long log":
+		secret := os.Getenv("TEST_TOKEN")
+		fmt.Fprint(os.Stderr, strings.Repeat(secret, 2*maxServerLog/len(secret)), " was refused")
 		os.Exit(1)
 	case "command":
 		main()
@@ -159,6 +164,46 @@ func TestCallOverHTTP(t *testing.T) {
 				t.Errorf("a secret is in %q, %q", out, errs)
 			}
 		})
+	}
+}
+
+func TestCallHidesACredentialWhereverAFailureEchoesIt(t *testing.T) {
+	const word = "walrus"
+	failure := func(text string, structured any) clienttest.Step {
+		return clienttest.Reply(&mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: structured})
+	}
+	for _, token := range []string{word + "_plum_harbour", word + `/"plum"+harbour&` + strings.Repeat(word, 12)} {
+		t.Setenv("TEST_TOKEN", token)
+		quoted, _ := json.Marshal(map[string]string{"got": token})
+		for place, step := range map[string]clienttest.Step{
+			"text":         failure("bad "+token, nil),
+			"JSON text":    failure(string(quoted), nil),
+			"link":         failure("see https://shop.test/?t="+url.QueryEscape(token), nil),
+			"fields":       failure("no", map[string]any{"code": "bad", "field": token, "suggestion": token, token: 1}),
+			"code":         failure("no", map[string]any{"code": token}),
+			"leading code": failure(token+": refused", nil),
+			"at the cut":   failure(strings.Repeat("x ", maxShownError/2-5)+token, nil),
+			"past the cut": failure(strings.Repeat(token+" ", 300), nil),
+		} {
+			server := clienttest.NewServer(nil)
+			server.AddTool(clienttest.Tool{Name: "pay"})
+			server.Script("pay", step, step)
+			endpoint := httptest.NewServer(server)
+			for _, asJSON := range []string{"--json=false", "--json"} {
+				out, errs, exit := runOnInput(t, "", "call", "--tool", "pay", "--url", endpoint.URL, "--bearer-env", "TEST_TOKEN", asJSON)
+				if strings.Contains(out+errs, word) || exit == exitOK || asJSON == "--json" && !gjson.Get(out, "result.isError").Bool() {
+					t.Errorf("%s, %s: got %.300q, %q, exit %d", place, asJSON, out, errs, exit)
+				}
+			}
+			endpoint.Close()
+			server.Close()
+		}
+	}
+
+	t.Setenv(serverVariable, "crash with a long log")
+	_, errs, _ := runOnInput(t, "", "call", "--tool", "pay", "--attempts", "1", "--", os.Args[0])
+	if strings.Contains(errs, word) || !strings.Contains(errs, "was refused") {
+		t.Errorf("in a child's log: got %.300q", errs)
 	}
 }
 

@@ -11,6 +11,7 @@ const maxServerLog = 16 << 10
 type childLog struct {
 	mu    sync.Mutex
 	text  []byte
+	isCut bool
 	ended bool
 }
 
@@ -19,6 +20,7 @@ func (l *childLog) Write(p []byte) (int, error) {
 	defer l.mu.Unlock()
 	if !l.ended {
 		l.text = append(l.text, p...)
+		l.isCut = l.isCut || len(l.text) > maxServerLog
 		l.text = l.text[max(0, len(l.text)-maxServerLog):]
 	}
 	return len(p), nil
@@ -31,7 +33,11 @@ func (l *childLog) end() string {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	text := strings.TrimSpace(string(l.text))
+	text := string(l.text)
+	if l.isCut {
+		// The first word may be the end of a secret, which would no longer be recognised.
+		text = strings.TrimLeftFunc(text, isInWord)
+	}
 	l.text, l.ended = nil, true
-	return text
+	return strings.TrimSpace(text)
 }

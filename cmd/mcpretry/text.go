@@ -45,3 +45,5 @@ func escapeControls(text string) string {
 	}
 	return escaped.String()
 }
+
+func isInWord(r rune) bool { return !unicode.IsSpace(r) }

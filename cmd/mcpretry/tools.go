@@ -90,7 +90,7 @@ func (f *toolsFlags) run(ctx context.Context, command []string, std streams) err
 	defer cancel()
 	var inspections []*inspection
 	for _, each := range config.Servers {
-		in := &inspection{server: &server{config: each}, done: make(chan struct{})}
+		in := &inspection{server: newServer(each), done: make(chan struct{})}
 		inspections = append(inspections, in)
 		workers.Go(func() { in.run(ctx, f.timeout) })
 	}
@@ -146,7 +146,7 @@ func (in *inspection) print(std streams, file *configfile.File, asJSON bool) err
 // diagnosis says all that is known of why the server could not be listed.
 func (in *inspection) diagnosis(failure *client.Error) string {
 	var text strings.Builder
-	fmt.Fprintln(&text, failure.Outcome)
+	fmt.Fprintln(&text, in.server.secrets.Hide(failure.Outcome.String()))
 	if message := failure.Outcome.Message(); message != "" {
 		fmt.Fprintln(&text, "message:", in.server.cleanOutput(message))
 	}

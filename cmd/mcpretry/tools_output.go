@@ -31,7 +31,7 @@ func (in *inspection) serverName() string {
 	if name := in.server.config.Name; name != "" || len(in.reports) == 0 {
 		return name
 	}
-	return untrusted.Clean(in.server.withoutSecrets(in.reports[0].Server), maxShownName)
+	return untrusted.Clean(in.server.secrets.Hide(in.reports[0].Server), maxShownName)
 }
 
 func (in *inspection) writeJSON(w io.Writer) error {
