@@ -1,8 +1,10 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -84,24 +86,42 @@ func failureOf(ctx context.Context, outcome client.Outcome) error {
 		return temporal.NewCanceledError(summary)
 	}
 	return temporal.NewApplicationErrorWithOptions(outcome.String(), outcome.Class.String(), temporal.ApplicationErrorOptions{
-		NonRetryable:   !mayRetry(ctx, outcome),
-		NextRetryDelay: outcome.Wait,
+		NonRetryable:   !mayRetry(outcome),
+		NextRetryDelay: nextDelay(activity.GetInfo(ctx), outcome.Wait),
 		Details:        []any{summary},
 	})
 }
 
-func mayRetry(ctx context.Context, outcome client.Outcome) bool {
+// mayRetry reports whether the client itself would have gone on, given more time or attempts.
+// The class alone does not say so. A write with no key is retry-same-call when a message only
+// reads like a throttle, but it may have done part of its work, and so is not sent again.
+func mayRetry(outcome client.Outcome) bool {
 	switch {
+	case outcome.GaveUp != nil:
+		// The attempts ran out, or this worker is stopping. The journal tells the next try
+		// whether it may send the call.
+		return true
 	case outcome.Class == classify.RetrySameCall:
-		// A call in doubt has this class only if a key or a job's ID makes the next try safe.
-		return true
-	case ctx.Err() != nil, errors.Is(outcome.GaveUp, client.ErrClosed):
-		// This worker is stopping. The journal tells the next whether it may send the call.
-		return true
+		// Without a send there is nothing to repeat, and a job is only waited for again.
+		return outcome.Attempts == 0 || !outcome.Job().IsZero()
 	default:
 		// Nothing is sent while the journal is out of reach.
 		return outcome.Code == client.CodeJournalFailed
 	}
+}
+
+// nextDelay returns the server's wait if that is longer than Temporal's backoff, and otherwise
+// zero. A delay replaces the backoff, so a short one would keep the tries from ever slowing down.
+func nextDelay(try activity.Info, wait time.Duration) time.Duration {
+	// A field that is zero takes Temporal's default.
+	policy := cmp.Or(try.RetryPolicy, new(temporal.RetryPolicy))
+	first := cmp.Or(policy.InitialInterval, time.Second)
+	longest := cmp.Or(policy.MaximumInterval, 100*first)
+	backoff := first.Seconds() * math.Pow(cmp.Or(policy.BackoffCoefficient, 2), float64(try.Attempt-1))
+	if wait.Seconds() <= min(backoff, longest.Seconds()) {
+		return 0
+	}
+	return wait
 }
 
 // recordsFailed leaves a database's error, which can quote a row, in the worker's log.
