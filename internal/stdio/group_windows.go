@@ -1,7 +1,11 @@
 package stdio
 
 import (
+	"cmp"
 	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -13,6 +17,9 @@ type group struct {
 }
 
 func startGroup(cmd *exec.Cmd) (group, error) {
+	if err := throughShellIfBatch(cmd); err != nil {
+		return group{}, err
+	}
 	if err := cmd.Start(); err != nil {
 		return group{}, err
 	}
@@ -24,6 +31,28 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 		_ = windows.AssignProcessToJobObject(job, windows.Handle(child))
 	})
 	return group{job}, nil
+}
+
+// throughShellIfBatch has cmd.exe run a batch file, unless the caller has written the line itself.
+func throughShellIfBatch(cmd *exec.Cmd) error {
+	path := cmd.Path
+	if !filepath.IsAbs(path) {
+		path, _ = filepath.Abs(filepath.Join(cmd.Dir, path)) // an empty path is not found either
+	}
+	// This adds the extension, if the command left it out. Start reports a missing program.
+	path, _ = exec.LookPath(path)
+	extension := strings.ToLower(filepath.Ext(path))
+	attributes := *cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr))
+	if extension != ".cmd" && extension != ".bat" || attributes.CmdLine != "" {
+		return nil
+	}
+	system, err := windows.GetSystemDirectory()
+	if err != nil {
+		return err
+	}
+	attributes.CmdLine, err = batchLine(path, cmd.Args[min(1, len(cmd.Args)):])
+	cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &attributes
+	return err
 }
 
 // terminate reports false, as Windows has no way to ask a process to exit.
