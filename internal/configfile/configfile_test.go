@@ -70,6 +70,7 @@ func describe(config *configfile.Config) string {
 }
 
 func TestHostsFiles(t *testing.T) {
+	setHome(t, t.TempDir())
 	t.Setenv("TOKEN", "t${NOT_AGAIN}")
 	t.Setenv("EMPTY", "")
 	t.Setenv("MCPRETRY_INPUT_API_KEY", "typed")

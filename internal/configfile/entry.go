@@ -27,8 +27,7 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 		return r.opts.LookupEnv(name)
 	}
 
-	// Windsurf and Gemini CLI have names of their own for the URL.
-	command, address := firstOf(e.Node, "command"), firstOf(e.Node, "url", "serverUrl", "httpUrl")
+	command, address := firstOf(e.Node, "command"), e.address()
 	s.Type = r.transportType(e.Node.Get("type"))
 	switch {
 	case command == nil && address == nil:
@@ -46,10 +45,14 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 	}
 
 	r.settings(s, e)
+	s.Options.AllowTool = r.toolFilter(e)
 	s.Withheld = r.secretsOfOthers(e)
 	s.given = r.variables.given
 	return s
 }
+
+// address returns the server's URL, for which Windsurf and Gemini CLI have names of their own.
+func (e Entry) address() *document.Node { return firstOf(e.Node, "url", "serverUrl", "httpUrl") }
 
 // firstOf returns the first of the keys that has a value. Editors leave unused ones empty.
 func firstOf(n *document.Node, keys ...string) *document.Node {
@@ -82,14 +85,22 @@ func (r *resolver) transportType(n *document.Node) Type {
 }
 
 func (r *resolver) child(s *Server, n *document.Node, fromFile map[string]string) {
-	s.Type, s.Dir = Stdio, r.workspace
+	s.Type, s.Dir = Stdio, r.workspace.path
+	if sandbox := n.Get("sandboxEnabled"); !sandbox.IsAbsent() {
+		s.needsSandbox = r.flag(sandbox)
+	}
+	dir := firstOf(n, "cwd")
+	if dir != nil {
+		s.Dir = r.pathFrom(r.workspace.path, dir)
+	}
 	s.Command = withHome(r.word(n.Get("command"), `a program, with its arguments in "args"`))
 	for _, item := range r.items(n.Get("args"), "a list of arguments") {
 		argument, _ := r.scalar(item, "a string")
+		namesWorkspace := dir == nil && (argument == "." || argument == "./")
+		if namesWorkspace && r.workspace.isTooWide {
+			r.failf(item.Line, "%w", errNoWorkspace)
+		}
 		s.Args = append(s.Args, argument)
-	}
-	if dir := firstOf(n, "cwd"); dir != nil {
-		s.Dir = r.pathFrom(r.workspace, dir)
 	}
 
 	s.Env = map[string]*string{}
@@ -113,7 +124,7 @@ func (r *resolver) envFile(n *document.Node) map[string]string {
 	if n.IsAbsent() {
 		return nil
 	}
-	path := r.pathFrom(r.workspace, n)
+	path := r.pathFrom(projectOf(r.folder), n)
 	if path == "" {
 		return nil
 	}

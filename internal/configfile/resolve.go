@@ -61,8 +61,9 @@ type resolver struct {
 	reader
 	file *File
 	opts Options
-	// folder is the file's own, and workspace that of the project which it belongs to.
-	folder, workspace string
+	restrictions
+	folder    string // the file's own
+	workspace workspace
 	// referred holds the variables that the whole file refers to; see variablesIn.
 	referred map[string]bool
 	tables   []ruleTable
@@ -77,8 +78,12 @@ func (f *File) Resolve(opts Options) (*Config, error) {
 	if opts.LookupEnv == nil {
 		opts.LookupEnv = os.LookupEnv
 	}
-	r := &resolver{reader: reader{path: f.Path}, file: f, opts: opts, folder: folder, workspace: workspaceOf(folder)}
-	wanted, err := f.choose(opts.Only)
+	r := &resolver{reader: reader{path: f.Path}, file: f, opts: opts, folder: folder}
+	if r.workspace, err = workspaceOf(folder); err != nil {
+		return nil, err
+	}
+	r.readRestrictions()
+	wanted, err := r.choose(opts.Only)
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +142,8 @@ func (f *File) ServerOf(tool string) (server string, ok bool) {
 }
 
 // choose returns the indexes of the servers to resolve.
-func (f *File) choose(only []string) ([]int, error) {
+func (r *resolver) choose(only []string) ([]int, error) {
+	f := r.file
 	if len(f.Entries) == 0 {
 		return nil, fmt.Errorf(`%s: the file has servers only under "projects"; want them under "mcpServers" at the top`, f.Path)
 	}
@@ -147,20 +153,24 @@ func (f *File) choose(only []string) ([]int, error) {
 			return nil, fmt.Errorf("%s: %w", f.Path, unknownWord("server", name, f.names()))
 		case f.Entries[i].Disabled:
 			return nil, fmt.Errorf("%s:%d: the server %s is disabled", f.Path, f.Entries[i].member.Line, shown(name))
+		case r.forbids(f.Entries[i]):
+			return nil, fmt.Errorf("%s:%d: the server %s is ruled out by the host's list of allowed or excluded servers", f.Path, f.Entries[i].member.Line, shown(name))
 		}
 	}
 	var chosen []int
 	for i, entry := range f.Entries {
 		isWanted := len(only) == 0 || slices.Contains(only, entry.Name)
-		if isWanted && !entry.Disabled {
+		if isWanted && r.isEnabled(entry) {
 			chosen = append(chosen, i)
 		}
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%s: every server is disabled", f.Path)
+		return nil, fmt.Errorf("%s: every server is disabled, or ruled out by the host's lists", f.Path)
 	}
 	return chosen, nil
 }
+
+func (r *resolver) isEnabled(e Entry) bool { return !e.Disabled && !r.forbids(e) }
 
 // fallbackOf returns the index of a server's fallback, unless it has none that is enabled.
 func (r *resolver) fallbackOf(s *Server) (int, bool) {
@@ -176,14 +186,14 @@ func (r *resolver) fallbackOf(s *Server) (int, bool) {
 	case name == s.Name:
 		r.failf(s.fallback.Line, "a server cannot be its own fallback")
 	default:
-		return i, !r.file.Entries[i].Disabled
+		return i, r.isEnabled(r.file.Entries[i])
 	}
 	return 0, false
 }
 
 func (r *resolver) newVariables(lookup func(string) (string, bool)) *variables {
 	inputs := cmp.Or(r.file.Root.Get("inputs"), r.file.Root.Get("mcp").Get("inputs"))
-	return &variables{lookup: lookup, workspace: r.workspace, inputs: inputs, given: map[string]string{}}
+	return &variables{lookup: lookup, workspace: r.workspace, fillsBare: isGeminis(r.folder), inputs: inputs, given: map[string]string{}}
 }
 
 // pathFrom reads a path, which if relative starts from the given folder.

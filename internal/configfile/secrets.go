@@ -65,7 +65,7 @@ func (r *resolver) variablesIn(n *document.Node) map[string]bool {
 	found := map[string]bool{}
 	var visit func(key string, n *document.Node)
 	visit = func(key string, n *document.Node) {
-		if strings.Contains(n.Text, "${") {
+		if strings.Contains(n.Text, "$") {
 			v := r.newVariables(r.opts.LookupEnv)
 			v.expand(n.Text)
 			for name, value := range v.given {

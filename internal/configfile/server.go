@@ -60,8 +60,9 @@ type Server struct {
 	// offered under its own name, or a model could repeat there a call that is in doubt.
 	Standby bool
 
-	fallback *document.Node
-	given    map[string]string // the values of the variables that it names
+	needsSandbox bool
+	fallback     *document.Node
+	given        map[string]string // the values of the variables that it names
 }
 
 // Format prints the server's name, for every verb.
@@ -98,8 +99,14 @@ func (s *Server) Cmd(ctx context.Context) *exec.Cmd {
 		// The usual error would quote the line, with any secret in it.
 		child.Err = &exec.Error{Name: "command", Err: errCommandLine}
 	}
+	if s.needsSandbox {
+		// This is no mistake in the file, so its other servers still start.
+		child.Err = &exec.Error{Name: "command", Err: errNoSandbox}
+	}
 	return child
 }
+
+var errNoSandbox = errors.New(`not started, since "sandboxEnabled" asks for a sandbox that only the host can provide`)
 
 var errCommandLine = errors.New(`not found; it has a space, so check that it is only the program, with its arguments given apart`)
 

@@ -6,15 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/mcpretry/mcpretry/internal/document"
 )
 
 var (
-	// reference matches ${...}, which may hold one more in its default, and $${...}.
-	reference = regexp.MustCompile(`\$?\$\{(?:[^{}]|\{[^{}]*\})*\}`)
+	// reference matches ${...}, which may hold one more in its default, $${...} and $NAME.
+	reference = regexp.MustCompile(`\$?\$\{(?:[^{}]|\{[^{}]*\})*\}|\$[A-Za-z_]\w*`)
 	// variable matches what stands between the braces: [source:]name[:-default].
 	variable    = regexp.MustCompile(`(?s)^(?:(env|input|config|command|file):)?([A-Za-z_/~.][\w./()-]*)(:-.*)?$`)
 	envName     = regexp.MustCompile(`^[A-Za-z_][\w()]*$`)
@@ -24,19 +23,11 @@ var (
 // variables fills in the references of one server, and remembers what it gave.
 type variables struct {
 	lookup    func(name string) (string, bool)
-	workspace string
+	workspace workspace
+	fillsBare bool           // $NAME is a variable too
 	inputs    *document.Node // VS Code's list of what it would prompt for
 	// given holds the values that came from the environment, by name.
 	given map[string]string
-}
-
-// workspaceOf returns the folder that a file belongs to: the project's for a file in an
-// editor's own folder, and otherwise the one that it is in.
-func workspaceOf(folder string) string {
-	if slices.Contains([]string{".vscode", ".cursor", ".roo", ".gemini"}, filepath.Base(folder)) {
-		return filepath.Dir(folder)
-	}
-	return folder
 }
 
 // expand fills in the references in text. A value is never expanded in its turn.
@@ -44,6 +35,13 @@ func (v *variables) expand(text string) (expanded string, errs []error) {
 	expanded = reference.ReplaceAllStringFunc(text, func(written string) string {
 		if strings.HasPrefix(written, "$$") {
 			return written[1:]
+		}
+		if !strings.HasPrefix(written, "${") {
+			value, err := v.bare(written, written == text)
+			if err != nil {
+				errs = append(errs, err)
+			}
+			return value
 		}
 		parts := variable.FindStringSubmatch(written[len("${") : len(written)-len("}")])
 		if parts == nil {
@@ -64,6 +62,19 @@ func (v *variables) expand(text string) (expanded string, errs []error) {
 	return expanded, errs
 }
 
+// bare returns what $NAME stands for. Within a longer text, one that is not set may be a part of
+// a password or be meant for a shell.
+func (v *variables) bare(written string, standsAlone bool) (string, error) {
+	if !v.fillsBare {
+		return written, nil
+	}
+	value, err := v.fromEnvironment(written[len("$"):])
+	if err != nil && !standsAlone {
+		return written, nil
+	}
+	return value, err
+}
+
 func (v *variables) value(source, name string) (string, error) {
 	switch source {
 	case "":
@@ -80,9 +91,12 @@ func (v *variables) value(source, name string) (string, error) {
 func (v *variables) predefined(name string) (string, error) {
 	switch name {
 	case "workspaceFolder", "workspaceRoot":
-		return v.workspace, nil
+		if v.workspace.isTooWide {
+			return "", errNoWorkspace
+		}
+		return v.workspace.path, nil
 	case "workspaceFolderBasename":
-		return filepath.Base(v.workspace), nil
+		return filepath.Base(v.workspace.path), nil
 	case "userHome":
 		return os.UserHomeDir()
 	case "pathSeparator", "/":
