@@ -91,7 +91,7 @@ func TestHostsFiles(t *testing.T) {
 			{"inputs": [{"id": "api-key", "password": true}, {"id": "region", "default": "eu"},],
 			 "servers": {"db": {"type": "stdio", /* ours */ "command": "${workspaceFolder}${/}db", "args": ["${input:region}", "${env:B}"],
 				"envFile": "${workspaceFolder}/.env", "env": {"A": "${input:api-key}"},},},} // End.`,
-			".env", "\ufeff# Keys.\r\nA=lost\r\nexport B=\"pa$WORD\"\r\n"},
+			".env", "\ufeff# Keys.\r\nA=lost\r# Old.\rexport B=\"pa$WORD\"\r\n"},
 			"db stdio ROOT/db [eu pa$WORD] map[A:typed B:pa$WORD] in ROOT"},
 		{[]string{"mcp_config.json", `{"mcpServers": {"new": {"serverUrl": "https://h/mcp"}, "old": {"url": "https://h/sse", "command": ""}}}`},
 			"new http https://h/mcp map[]\nold sse https://h/sse map[]"},

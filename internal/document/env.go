@@ -26,7 +26,7 @@ const (
 // ParseEnv reads the text of a file of NAME=value lines. An error gives the path and the line.
 func ParseEnv(path string, text []byte) (map[string]string, error) {
 	values := map[string]string{}
-	rest := strings.ReplaceAll(string(text), "\r\n", "\n") + "\n"
+	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) + "\n"
 	for line := 1; rest != ""; {
 		match := envEntry.FindStringSubmatch(rest)
 		if match == nil {
