@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
@@ -22,8 +23,6 @@ const (
 	// maxDetailVisits bounds the walk over a large result.
 	maxDetailVisits = 1000
 	maxLinks        = 3
-	// maxLead is the length of the longest string that is taken for the name of a value.
-	maxLead = 128
 )
 
 // A detail is one value in a failure's structured content, under the names that lead to it.
@@ -71,10 +70,9 @@ type detailWalk struct {
 	visits int
 }
 
-// visit walks a value. Its leads are the names that it has besides its path, each as a text
-// would put it before the value. They serve only for masking and are never added to the
-// path, since what seems to be a name may be a secret itself.
-func (w *detailWalk) visit(path string, leads []string, value any, depth int) {
+// visit walks a value. Its other names serve only for masking and are never added to the path,
+// since what seems to be a name may be a secret itself.
+func (w *detailWalk) visit(path string, names redact.Names, value any, depth int) {
 	if w.visits++; w.isDone() || depth > maxDetailDepth {
 		return
 	}
@@ -85,84 +83,18 @@ func (w *detailWalk) visit(path string, leads []string, value any, depth int) {
 			if w.isDone() {
 				return
 			}
-			w.visit(strings.TrimPrefix(path+"."+name, "."), slices.Concat(leads, memberLeads(value, name)), value[name], depth+1)
+			w.visit(strings.TrimPrefix(path+"."+name, "."), names.OfMember(value, name), value[name], depth+1)
 		}
 	case []any:
 		for i := 0; i < len(value) && !w.isDone(); i++ {
-			w.visit(path, slices.Concat(leads, itemLeads(value, i)), value[i], depth+1)
+			w.visit(path, names.OfItem(value, i), value[i], depth+1)
 		}
 	default:
 		restatesFailure := value == false && slices.Contains([]string{"ok", "success"}, path)
 		if text := fmt.Sprint(value); text != "" && !restatesFailure && w.isNews(text) {
-			w.found = append(w.found, detail{path, maskAfter(leads, text)})
+			w.found = append(w.found, detail{path, names.Mask(text)})
 		}
 	}
-}
-
-// memberLeads returns the names of a member that is called only "value" or the like, as in
-// {"name": "X-Api-Key", "value": "…"}. APIs keep the name under many keys, so any short
-// string beside the member counts.
-func memberLeads(object map[string]any, key string) []string {
-	lower := strings.ToLower(key)
-	holdsValue := strings.Contains(lower, "value") || slices.Contains([]string{"val", "v", "input"}, lower)
-	if !holdsValue {
-		return nil
-	}
-	var leads []string
-	for _, other := range slices.Sorted(maps.Keys(object)) {
-		sibling := object[other]
-		if path, isList := sibling.([]any); isList && len(path) > 0 {
-			// Validators give a field as a list of the names that lead to it.
-			sibling = path[len(path)-1]
-		}
-		if other != key && len(leads) < maxDetailValues {
-			leads = append(leads, asLead(sibling, ": ")...)
-		}
-	}
-	return leads
-}
-
-// itemLeads returns the item before the one at i, which may be its name.
-func itemLeads(list []any, i int) []string {
-	switch {
-	case i == 0:
-		return nil
-	case isPair(list):
-		return asLead(list[0], ": ")
-	default:
-		// Any other list may alternate names and values, or hold only names. After a comma,
-		// masking spares a value that is an ordinary word.
-		return asLead(list[i-1], ", ")
-	}
-}
-
-// isPair reports whether a list may be a name and its value. A name is no sentence.
-func isPair(list []any) bool {
-	name, _ := list[0].(string)
-	return len(list) == 2 && !strings.Contains(name, " ")
-}
-
-func asLead(value any, joiner string) []string {
-	name, isString := value.(string)
-	if !isString || len(name) > maxLead {
-		return nil
-	}
-	return []string{name + joiner}
-}
-
-// maskAfter hides the whole of a value that any of its leads shows to be a secret.
-func maskAfter(leads []string, value string) string {
-	if len(leads) == 0 {
-		return value
-	}
-	// Cleaning the value first leaves only what a lead adds. Its start is enough to judge by.
-	start := untrusted.Clean(value, maxLead)
-	for _, lead := range leads {
-		if !strings.HasSuffix(untrusted.Clean(lead+start, maxDetail), start) {
-			return "[redacted]"
-		}
-	}
-	return value
 }
 
 func (w *detailWalk) isDone() bool {

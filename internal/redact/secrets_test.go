@@ -156,3 +156,14 @@ func BenchmarkHide(b *testing.B) {
 		secrets.Hide(text)
 	}
 }
+
+// This is paid for each HTTP error.
+func BenchmarkSecretsOfARequest(b *testing.B) {
+	endpoint, _ := url.Parse("https://shop.example.com/v1/mcp")
+	given := redact.Given{URL: endpoint, Header: http.Header{
+		"Authorization": {"Bearer Zq81mXw40pLk73Rt5Yb9"}, "Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"},
+	}}
+	for b.Loop() {
+		given.Secrets().HideJSON([]byte(`{"error":"rate_limited"}`))
+	}
+}
