@@ -86,6 +86,9 @@ func (g *Group) relist(r *roster) *listing {
 func readToolList(ctx context.Context, c *Client) (*toolList, error) {
 	list := new(toolList)
 	for tool, err := range c.Tools(ctx, nil) {
+		if failure, ok := errors.AsType[*Error](err); ok && errors.Is(failure.Outcome.Cause(), errEndlessList) {
+			break // the tools so far can still be called
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -211,20 +214,14 @@ func (r *roster) whyUnlisted() error {
 // list in which a name comes twice, so only the tool that a call would reach has it.
 func (l *toolList) renamed(prefix string) []*mcp.Tool {
 	var tools []*mcp.Tool
-	taken := map[string]bool{}
+	index := toolname.Index(prefix, l.names)
 	for _, tool := range l.tools {
-		name := toolname.Join(prefix, tool.Name)
-		if taken[name] {
-			continue
-		}
-		if toolname.MayBeChanged(name) {
-			if reached, _ := toolname.Find(name, l.names); reached != tool.Name {
-				continue
-			}
-		}
 		renamed := *tool
-		renamed.Name, taken[name] = name, true
-		tools = append(tools, &renamed)
+		renamed.Name = toolname.Join(prefix, tool.Name)
+		if reached, isFree := index[renamed.Name]; isFree && reached == tool.Name && tool.Name != "" {
+			delete(index, renamed.Name)
+			tools = append(tools, &renamed)
+		}
 	}
 	return tools
 }

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
-	"github.com/mcpretry/mcpretry/internal/stdio"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 func TestStdioSessionOutlivesAHugeReply(t *testing.T) {
@@ -29,7 +28,7 @@ func TestStdioSessionOutlivesAHugeReply(t *testing.T) {
 	defer session.Close()
 
 	_, err = session.CallTool(t.Context(), &mcp.CallToolParams{Name: "dump"})
-	if _, isWire := errors.AsType[*jsonrpc.Error](err); !isWire || !stdio.IsTooLarge(err) {
+	if !errors.Is(err, rpc.ErrTooLarge) {
 		t.Errorf("the huge reply gave %v", err)
 	}
 	if _, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "greet"}); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
@@ -77,7 +78,7 @@ func (a *Adapter) clientFor(server string) *client.Client {
 		a.clients = map[string]*client.Client{}
 	}
 	if a.clients[server] == nil {
-		a.clients[server] = client.Wrap(rawSession{server}, &a.opts)
+		a.clients[server] = client.Wrap(&conn.Session{Transport: route(server), Name: server}, &a.opts)
 	}
 	return a.clients[server]
 }
@@ -104,6 +105,7 @@ func keepingOutcome(usersHook callHook) callHook {
 		}
 		usersEnd := trace.End
 		trace.End = func(outcome client.Outcome) {
+			outcome.Result = conn.Plain(outcome.Result)
 			requestOf(ctx).outcome = &outcome
 			if usersEnd != nil {
 				usersEnd(outcome)

@@ -3,182 +3,145 @@ package mcpgo
 import (
 	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
+	"net/http"
+	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
-	"github.com/mcpretry/mcpretry/idempotency"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/conn"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-// An object is a JSON object whose members stay as they were written.
-type object map[string]json.RawMessage
+// cancelTimeout bounds the sending of a cancellation, as it does in mcp-go.
+const cancelTimeout = 5 * time.Second
 
-// A request is one of mcp-go's on its way through the engine. The engine works on
-// go-sdk's types, which drop what they do not know. So the request travels beside them,
-// in the context, and keeps the JSON that came from mcp-go and from the server.
+var errServerChanged = errors.New("the transport now leads to another server")
+
+// A request is one of mcp-go's on its way through the engine. It travels in the context.
 type request struct {
 	transport *wrapper
 	message   transport.JSONRPCRequest
-	fields    object          // the message's params
-	params    sdk.Params      // the same, for the engine
-	done      <-chan struct{} // of the context that mcp-go watches
+	params    rpc.JSON
+	caller    context.Context // the one that mcp-go watches
+	attempts  atomic.Int64
 	outcome   *client.Outcome // nil until the end, and if an outer client is making the call
-
-	// An attempt that has been abandoned may return during a later one.
-	mu       sync.Mutex
-	attempts int
-	last     reply
-}
-
-// A reply is a result as the engine got it, and as the server sent it.
-type reply struct {
-	result sdk.Result
-	raw    json.RawMessage
 }
 
 type requestKey struct{}
-
-func (r *request) into(ctx context.Context) context.Context {
-	return context.WithValue(ctx, requestKey{}, r)
-}
 
 // requestOf returns the request that the engine is working for. Only serve calls the
 // engine, so there always is one.
 func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*request) }
 
-// newRequest reads message, and fills in params, which must be go-sdk's for its method.
-func newRequest(ctx context.Context, w *wrapper, message transport.JSONRPCRequest, params any) (*request, error) {
-	r := &request{transport: w, message: message, params: params.(sdk.Params), done: ctx.Done()}
-	encoded, err := json.Marshal(message.Params)
-	if err == nil {
-		err = json.Unmarshal(encoded, &r.fields)
-	}
-	if err == nil {
-		err = r.fillParams()
-	}
-	if err != nil {
-		// Package json's own text can quote a value.
-		return nil, fmt.Errorf("mcpretry: %s was not sent: %w", message.Method, idempotency.ErrNotEncodable)
-	}
-	return r, nil
-}
+// A route is the engine's way to the server of that name. Each send goes out on the transport
+// that its request came from.
+type route string
 
-func (r *request) fillParams() error {
-	// Arguments can be large, and their numbers must keep every digit.
-	decoder := json.NewDecoder(bytes.NewReader(withReadableRound(r.fields).without("arguments").encode()))
-	decoder.UseNumber()
-	if err := decoder.Decode(r.params); err != nil {
-		return err
+func (server route) RoundTrip(ctx context.Context, out conn.Request) (rpc.JSON, error) {
+	r := requestOf(ctx)
+	// The user may have initialized the client anew while this call waited.
+	if out.Method == rpc.CallTool && r.transport.server() != string(server) {
+		return "", delivery.Unsent{Report: delivery.Stopped(client.CodeServerChanged, errServerChanged)}
 	}
-	arguments, given := r.fields["arguments"]
-	if !given {
-		return nil
-	}
-	switch params := r.params.(type) {
-	case *sdk.CallToolParams:
-		params.Arguments = arguments
-	case *sdk.GetPromptParams:
-		return json.Unmarshal(arguments, &params.Arguments)
-	}
-	return nil
-}
-
-// isOwn reports whether params are an attempt at this request. Otherwise they are for
-// one that the engine makes on the side, such as a listing of the tools.
-func (r *request) isOwn(params sdk.Params) bool {
-	return session.MethodOf(params) == r.message.Method && session.NameOf(params) == session.NameOf(r.params)
-}
-
-// fieldsFor returns what to send for params.
-func (r *request) fieldsFor(params sdk.Params) (object, error) {
-	if !r.isOwn(params) {
-		return encodeObject(session.WithMeta(params, r.protocolMeta()))
-	}
-	// The engine adds to the arguments and to _meta, and to nothing else.
-	changes := map[string]any{}
-	if call, ok := params.(*sdk.CallToolParams); ok && call.Arguments != nil {
-		changes["arguments"] = call.Arguments
-	}
-	if meta := params.GetMeta(); len(meta) > 0 {
-		changes["_meta"] = meta
-	}
-	changed, err := encodeObject(changes)
-	fields := r.fields.without()
-	maps.Copy(fields, changed)
-	return fields, err
-}
-
-// protocolMeta returns the entries that every request carries from 2026-07-28 on.
-func (r *request) protocolMeta() sdk.Meta {
-	meta := sdk.Meta{}
-	for key, value := range r.params.GetMeta() {
-		if strings.HasPrefix(key, "io.modelcontextprotocol/") {
-			meta[key] = value
+	if out.Aside {
+		// From 2026-07-28 every request describes its client.
+		for name, value := range r.params.Get("_meta").Members() {
+			if strings.HasPrefix(name, "io.modelcontextprotocol/") {
+				out.Params = out.Params.WithMeta(name, value)
+			}
 		}
 	}
-	return meta
-}
-
-// beginAttempt returns the attempt's number, from 1.
-func (r *request) beginAttempt() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.attempts++
-	r.last = reply{}
-	return r.attempts
-}
-
-func (r *request) keepReply(attempt int, got reply) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if attempt == r.attempts {
-		r.last = got
+	result, err := r.send(ctx, out)
+	if out.Method == rpc.ListTools {
+		r.transport.mirror.Learn(result)
 	}
+	return result, err
 }
 
-func (r *request) lastReply() reply {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.last
-}
+// send makes one request on the inner transport. The first attempt has the ID that
+// mcp-go chose. Any other request needs its own, or a late reply could pass for its answer.
+func (r *request) send(ctx context.Context, out conn.Request) (rpc.JSON, error) {
+	w, params := r.transport, &outgoing{encoded: out.Params}
+	message := r.message
+	message.Method, message.Params, message.Header = out.Method, params, r.headerFor(out)
+	isFirst := !out.Aside && r.attempts.Add(1) == 1
+	if !isFirst {
+		// mcp-go's own IDs are numbers.
+		message.ID = mcp.NewRequestId("mcpretry-" + strconv.FormatUint(w.lastID.Add(1), 10))
+	}
 
-func (r *request) callerHasLeft() bool {
-	select {
-	case <-r.done:
-		return true
+	returned := w.adapter.observer.Watch(ctx, w.channel)
+	response, err := w.sendOnStream(ctx, message)
+	returned()
+
+	switch {
+	case err != nil:
+		// mcp-go cancels the ID that it chose, and only when its caller has left.
+		cancelledAbove := isFirst && r.caller.Err() != nil
+		if ctx.Err() != nil && params.taken.Load() && !cancelledAbove {
+			w.cancel(ctx, message.ID, out.Params)
+		}
+		return "", explain(err, params.taken.Load())
+	case response == nil:
+		return "", delivery.ErrNoResult
+	case response.Error != nil:
+		return "", rejection(response.Error)
 	default:
-		return false
+		return rpc.JSON(bytes.TrimSpace(response.Result)), nil
 	}
 }
 
-func encodeObject(value any) (object, error) {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
+// headerFor returns the caller's headers for a send. From 2026-07-28 some repeat the body, and
+// mcp-go has made those before the engine added a key or asked for a listing.
+func (r *request) headerFor(out conn.Request) http.Header {
+	header := r.message.Header.Clone()
+	if header.Get(rpc.MethodHeader) == "" {
+		return header
 	}
-	var o object
-	err = json.Unmarshal(encoded, &o)
-	return o, err
+	if out.Aside {
+		maps.DeleteFunc(header, func(name string, _ []string) bool { return strings.HasPrefix(name, rpc.ParamHeaderPrefix) })
+	}
+	r.transport.mirror.Repeat(header, out.Message, "")
+	return header
 }
 
-// without returns a copy of o, never nil, that lacks the named members.
-func (o object) without(names ...string) object {
-	rest := make(object, len(o))
-	maps.Copy(rest, o)
-	for _, name := range names {
-		delete(rest, name)
-	}
-	return rest
+// An outgoing is a request's params. It notes whether the transport has asked for its
+// bytes, since a request that was never encoded was never sent.
+type outgoing struct {
+	encoded rpc.JSON
+	taken   atomic.Bool
 }
 
-func (o object) encode() json.RawMessage {
-	encoded, _ := json.Marshal(o) // every member was decoded from JSON
-	return encoded
+func (o *outgoing) MarshalJSON() ([]byte, error) {
+	o.taken.Store(true)
+	return []byte(o.encoded), nil
+}
+
+// MarshalText keeps the params readable to mcp-go's logging transport.
+func (o *outgoing) MarshalText() ([]byte, error) { return o.MarshalJSON() }
+
+// cancel tells the server to stop working on a request, under mcp-go's rules: over HTTP
+// the end of the stream says so, and a task is cancelled with tasks/cancel.
+func (w *wrapper) cancel(ctx context.Context, id mcp.RequestId, params rpc.JSON) {
+	if isTask := params.Get("task") != ""; w.overHTTP || isTask || w.lifetime.Err() != nil {
+		return
+	}
+	notification := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION, Notification: mcp.Notification{
+		Method: rpc.Cancelled,
+		Params: mcp.NotificationParams{AdditionalFields: map[string]any{"requestId": id, "reason": ctx.Err().Error()}},
+	}}
+	// A child that does not read must not hold the caller up. Close ends the write.
+	go func() {
+		ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+		defer stop()
+		_ = w.SendNotification(ctx, notification) // the call has its outcome either way
+	}()
 }

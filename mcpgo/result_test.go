@@ -131,12 +131,19 @@ func TestProtocolErrorKeepsItsDataAndMCPGosType(t *testing.T) {
 }
 
 func TestMalformedResultMayHaveRun(t *testing.T) {
-	for _, malformed := range []string{`null`, `7`, `{"content":"text"}`, `{"isError":"yes"}`} {
+	for _, malformed := range []string{`null`, `7`, `{"isError":"yes"}`} {
 		_, _, err := exchange(t, nil, "tools/call", `{"name":"charge"}`, `"result":`+malformed)
 		failure, ok := errors.AsType[*client.Error](err)
 		if !ok {
 			t.Fatalf("%s gave %v", malformed, err)
 		}
 		ending{Outcome: failure.Outcome}.wantStop(t, client.CodeBadResponse, true)
+	}
+}
+
+func TestTextOfAMalformedResultReachesTheCaller(t *testing.T) {
+	result, _, err := exchange(t, nil, "tools/call", `{"name":"charge"}`, `"result":{"content":"three apples"}`)
+	if err != nil || !strings.Contains(result, "three apples") || !strings.Contains(result, `"isError":true`) {
+		t.Errorf("got %s, %v", result, err)
 	}
 }

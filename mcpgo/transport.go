@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/conn"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -29,8 +33,8 @@ type wrapper struct {
 	stream     context.Context
 	loseStream context.CancelFunc
 
-	lastID   atomic.Uint64
-	mirrored mirroredTools
+	lastID atomic.Uint64
+	mirror rpc.Mirror
 
 	mu         sync.Mutex
 	serverName string
@@ -94,27 +98,25 @@ func (w *wrapper) SendRequest(ctx context.Context, message transport.JSONRPCRequ
 func serve[P any, R sdk.Result](ctx context.Context, w *wrapper, message transport.JSONRPCRequest,
 	method func(*client.Client, context.Context, *P) (R, error),
 ) (*transport.JSONRPCResponse, error) {
-	params := new(P)
-	r, err := newRequest(ctx, w, message, params)
-	if err != nil {
-		return nil, err
+	r := &request{transport: w, message: message, params: rpc.Encode(message.Params), caller: ctx}
+	if r.params == "null" {
+		r.params = "{}"
+	}
+	if !r.params.IsObject() {
+		return nil, fmt.Errorf("mcpretry: %s was not sent: %w", message.Method, idempotency.ErrNotEncodable)
 	}
 	report, _ := ctx.Value(outcomeKey{}).(func(client.Outcome))
-	ctx, release := session.Bind(r.into(OnOutcome(ctx, nil)), w.lifetime)
+	ctx, release := session.Bind(context.WithValue(OnOutcome(ctx, nil), requestKey{}, r), w.lifetime)
 	defer release()
 
-	result, err := method(w.adapter.clientFor(w.server()), ctx, params)
-	if report != nil && r.outcome != nil && message.Method == session.MethodCallTool {
+	result, err := method(w.adapter.clientFor(w.server()), ctx, conn.View[P](r.params))
+	if report != nil && r.outcome != nil && message.Method == rpc.CallTool {
 		report(*r.outcome)
 	}
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := r.encodeResult(result)
-	if err != nil {
-		return nil, err
-	}
-	return transport.NewJSONRPCResultResponse(message.ID, encoded), nil
+	return transport.NewJSONRPCResultResponse(message.ID, json.RawMessage(conn.Encode(result))), nil
 }
 
 // greet passes a handshake on, and learns from it who the server is.
@@ -123,18 +125,9 @@ func (w *wrapper) greet(ctx context.Context, message transport.JSONRPCRequest) (
 	if err != nil || response == nil || response.Error != nil {
 		return response, err
 	}
-	// The name is at the top of an initialize result, and in the _meta of a discovery.
-	var hello struct {
-		ServerInfo struct{ Name string }
-		Meta       struct {
-			ServerInfo struct{ Name string } `json:"io.modelcontextprotocol/serverInfo"`
-		} `json:"_meta"`
-	}
-	_ = json.Unmarshal(response.Result, &hello) // mcp-go reports a malformed one
-
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.serverName = cmp.Or(hello.ServerInfo.Name, hello.Meta.ServerInfo.Name, w.serverName)
+	w.serverName = cmp.Or(rpc.ServerNameIn(rpc.JSON(response.Result)), w.serverName)
 	if greetedBefore := w.adapter.greeted.Swap(true); greetedBefore {
 		w.adapter.observer.NewSession()
 	}
@@ -151,8 +144,7 @@ func (w *wrapper) server() string {
 // SetNotificationHandler shows each notification to the calls in flight, then to handler.
 func (w *wrapper) SetNotificationHandler(handler func(mcp.JSONRPCNotification)) {
 	w.Interface.SetNotificationHandler(func(notification mcp.JSONRPCNotification) {
-		params, _ := json.Marshal(notification.Params) // they were decoded from JSON
-		w.adapter.observer.Notified(w.channel, notification.Method, params)
+		w.adapter.observer.Received(w.lifetime, w.channel, rpc.Message{Method: notification.Method, Params: rpc.Encode(notification.Params)})
 		if handler != nil {
 			handler(notification)
 		}
@@ -170,8 +162,7 @@ func (w *wrapper) SetRequestHandler(handler transport.RequestHandler) {
 		return
 	}
 	inner.SetRequestHandler(func(ctx context.Context, question transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
-		id, _ := json.Marshal(question.ID) // it was decoded from JSON
-		answered := w.adapter.observer.Asked(ctx, w.channel, question.Method, id)
+		answered := w.adapter.observer.Received(ctx, w.channel, rpc.Message{ID: rpc.Encode(question.ID), Method: question.Method})
 		defer answered()
 		return handler(ctx, question)
 	})

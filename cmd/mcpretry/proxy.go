@@ -84,8 +84,10 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 		return err
 	}
 
-	logger := slog.New(slog.NewTextHandler(std.err, nil))
-	servers, err := f.servers(command, logger, std.err)
+	log := &lossyLog{out: std.err}
+	defer log.flush()
+	logger := slog.New(slog.NewTextHandler(log, nil))
+	servers, err := f.servers(command, logger, log)
 	if err != nil {
 		return err
 	}

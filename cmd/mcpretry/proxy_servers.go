@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -18,19 +17,19 @@ import (
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/redact"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
 const (
 	// outerConfigs is the variable that tells a child which files the proxies above it serve.
 	outerConfigs = "MCPRETRY_PROXY_CONFIGS"
-	// maxIdleConnections lets a host's parallel calls find their connections again.
-	maxIdleConnections = 64
-	maxCause           = 2 << 10
+	maxCause     = 2 << 10
 )
 
 // servers returns the servers that the options name, ready for the proxy.
-func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Writer) ([]proxy.Server, error) {
+func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Writer) ([]*proxy.Server, error) {
 	configs, err := configChain(f.server.config)
 	if err != nil {
 		return nil, err
@@ -39,27 +38,30 @@ func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Wr
 	if err != nil {
 		return nil, err
 	}
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.MaxIdleConnsPerHost = maxIdleConnections
 
-	var servers []proxy.Server
-	for _, s := range config.Offered() {
-		behind := &proxied{config: s, logger: logger, tokenEnv: f.tokenEnv, configs: configs}
+	made := map[*configfile.Server]*proxy.Server{}
+	for _, s := range config.Servers {
+		behind := &proxied{config: s, secrets: s.Secrets(), logger: logger, tokenEnv: f.tokenEnv, configs: configs}
 		// An audit record names the server already.
-		if len(config.Offered()) > 1 && !s.Options.Audit {
+		if len(config.Servers) > 1 && !s.Options.Audit {
 			behind.logger = logger.With("server", s.Prefix)
 		}
 		if f.serverLog {
 			behind.stderr = stderr
 		}
-		reach := &upstream.Server{Command: behind.command}
+		reach := &upstream.Server{Command: behind.command, OnExit: behind.exited}
 		if s.Type != configfile.Stdio {
-			reach = &upstream.Server{URL: s.URL.String(), SSE: s.Type == configfile.SSE, Transport: s.RoundTripper(base)}
+			reach = &upstream.Server{URL: s.URL.String(), SSE: s.Type == configfile.SSE, Transport: s.RoundTripper(nil)}
 		}
 		s.Options.Logger = behind.logger
-		servers = append(servers, proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, Hide: s.Hide})
+		made[s] = &proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, Secrets: behind.secrets}
 	}
-	return servers, nil
+	var offered []*proxy.Server
+	for _, s := range config.Offered() {
+		made[s].Fallback = made[s.Fallback]
+		offered = append(offered, made[s])
+	}
+	return offered, nil
 }
 
 // configChain returns the value of outerConfigs for this proxy's children. A host's own file
@@ -82,6 +84,7 @@ func configChain(path string) (string, error) {
 // A proxied is a server behind the proxy. It starts its children, and says why it cannot be had.
 type proxied struct {
 	config   *configfile.Server
+	secrets  redact.Secrets
 	logger   *slog.Logger
 	stderr   io.Writer // for a child's standard error, or nil
 	tokenEnv string    // the hosts' token, which is none of a child's business
@@ -126,7 +129,7 @@ func (p *proxied) dialled(err error) {
 		err = request.Err
 	}
 	var attrs []any
-	if _, isServersText := errors.AsType[upstream.Refusal](err); !isServersText {
+	if _, isServersText := errors.AsType[*rpc.Refusal](err); !isServersText {
 		attrs = append(attrs, "cause", p.clean(err.Error()))
 	}
 	if lastWords != "" {
@@ -137,7 +140,25 @@ func (p *proxied) dialled(err error) {
 	}
 }
 
+// exited logs the end of a child that was not asked to end. What it printed last may quote a
+// call, and so is shown only on request.
+func (p *proxied) exited(status error) {
+	attrs := []any{"status", "exit status 0"}
+	if status != nil {
+		attrs[1] = status.Error()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.stderr == nil {
+		attrs = append(attrs, "hint", "add --server-log to see what it printed")
+	}
+	// A child that cannot start is tried again and again, and the log has said why.
+	if !p.explained {
+		p.logger.Warn("the server's process has ended", attrs...)
+	}
+}
+
 func (p *proxied) clean(text string) string {
-	text = untrusted.Clean(p.config.HideWithArguments(text), maxServerLog)
+	text = untrusted.Clean(slices.Concat(p.secrets, redact.Arguments(p.config.Args)).Hide(text), maxServerLog)
 	return strings.ToValidUTF8(text[max(0, len(text)-maxCause):], "")
 }

@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -65,12 +67,11 @@ func TestProxyHidesConfiguredSecretsFromTheModel(t *testing.T) {
 	}})
 	endpoint := httptest.NewServer(server)
 	defer endpoint.Close()
-	// One of the values is also a word in the proxy's own text, which must stay whole.
-	config := saveFile(t, "mcp.yaml", fmt.Sprintf(`servers: {a: &a {url: %q, headers: {X-Team: %s, X-Role: server}}, b: *a}`, endpoint.URL, secret))
+	config := saveFile(t, "mcp.yaml", fmt.Sprintf(`servers: {a: &a {url: %q, headers: {X-Team: %s}}, b: *a}`, endpoint.URL, secret))
 
 	for tool, args := range map[string][]string{"pay": {"--server", "a"}, "a__pay": nil} {
 		out, _, _ := runOnInput(t, proxyHandshake+proxyCall(1, tool), append([]string{"proxy", "--config", config}, args...)...)
-		if text := gjson.Get(out, "..#(id==1).result.content.0.text").Str; !strings.Contains(text, "<server_text>\nrejected [hidden]\n</server_text>") {
+		if text := gjson.Get(out, "..#(id==1).result.content.0.text").Str; text != "rejected [hidden]" {
 			t.Errorf("%s: the model got %q", tool, text)
 		}
 	}
@@ -84,6 +85,33 @@ func TestProxySaysWhyAChildDidNotStart(t *testing.T) {
 	}
 	if !strings.Contains(errs, "no database") || strings.Contains(errs, "hunter2") || strings.Contains(errs, "\x1b") {
 		t.Errorf("the log is:\n%s", errs)
+	}
+}
+
+func TestProxySaysHowAChildEnded(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip(err)
+	}
+	const script = `read -r line; echo '{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25"}}'; read -r line
+		read -r line; echo '{"jsonrpc":"2.0","id":2,"result":{"tools":[]}}'; read -r line; echo "$line" >&2; exit 7`
+	_, errs, _ := runOnInput(t, proxyHandshake+proxyCall(1, "pay"), "proxy", "--", "sh", "-c", script)
+	if !strings.Contains(errs, "exit status 7") || !strings.Contains(errs, "--server-log") || strings.Contains(errs, "4242") {
+		t.Errorf("the log is:\n%s", errs)
+	}
+}
+
+func TestUnreadLogHoldsNothingUpAndSaysWhatItDropped(t *testing.T) {
+	unread, out := io.Pipe()
+	log := &lossyLog{out: out}
+	for range 3 * maxPendingLog / 1000 {
+		fmt.Fprintf(log, "%999d\n", 1)
+	}
+	go func() {
+		log.writing.Wait()
+		_ = out.Close()
+	}()
+	if text, _ := io.ReadAll(unread); len(text) > 2*maxPendingLog+100 || !strings.HasSuffix(string(text), "because it was not read\n") {
+		t.Errorf("the log kept %d bytes", len(text))
 	}
 }
 

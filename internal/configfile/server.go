@@ -17,6 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/document"
 )
 
@@ -79,7 +80,7 @@ func (s *Server) Transport(ctx context.Context, stderr io.Writer, base http.Roun
 		child.Stderr = stderr
 		return client.StdioTransport(child)
 	}
-	httpClient := &http.Client{Transport: client.HTTPTransport(s.RoundTripper(base))}
+	httpClient := &http.Client{Transport: client.HTTPTransport(s.RoundTripper(base)), Jar: delivery.NewJar()}
 	if s.Type == SSE {
 		return &mcp.SSEClientTransport{Endpoint: s.URL.String(), HTTPClient: httpClient}
 	}
@@ -139,7 +140,7 @@ func (s *Server) program() string {
 // headers added to the requests for its own origin and to no others.
 func (s *Server) RoundTripper(base http.RoundTripper) http.RoundTripper {
 	if base == nil {
-		base = http.DefaultTransport
+		base = delivery.DefaultBase()
 	}
 	return headerTransport{s, base}
 }

@@ -2,11 +2,11 @@ package delivery
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // This file serves an adapter for another MCP library. The adapter knows that library's
@@ -79,12 +79,12 @@ func (a *Attempt) readStage(rules *classify.Rules, failure *Foreign) Report {
 		return report
 	case failure.Stage == SigningIn:
 		return own(classify.Stop, CodeSignInRequired, resend.NeverSent)
-	case failure.Stage == Receiving, errors.Is(err, errReplyTooLarge):
+	case failure.Stage == Receiving, errors.Is(err, rpc.ErrTooLarge):
 		return own(classify.FixAndRetry, CodeResultTooLarge, resend.MayHaveRun)
 	case failure.Stage == Decoding:
 		// The same reply would come again.
 		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun)
-	case errors.Is(err, errBadResponse):
+	case errors.Is(err, ErrBadResponse):
 		return fault(CodeBadResponse)
 	case errors.Is(err, context.DeadlineExceeded):
 		return silence(CodeTimeout)
@@ -115,18 +115,11 @@ func (o *Observer) Watch(ctx context.Context, channel string) (returned func()) 
 	return func() { o.forget(a) }
 }
 
-// Notified takes in a notification from the server.
-func (o *Observer) Notified(channel, method string, params json.RawMessage) {
-	m := message{Method: method}
-	_ = json.Unmarshal(params, &m.Params) // params of another shape name no request
-	o.received(channel, nil, m)
-}
-
-// Asked takes in a request from the server. Ctx is an attempt's if the request came on
-// that attempt's own stream. Call the result when the client has its answer.
-func (o *Observer) Asked(ctx context.Context, channel, method string, id json.RawMessage) (answered func()) {
-	o.received(channel, From(ctx), message{ID: id, Method: method})
-	return func() { o.answered(channel, id) }
+// Received takes in a request or a notification from the server. Ctx is an attempt's if the
+// message came on that attempt's own stream. Call the result when the client has answered.
+func (o *Observer) Received(ctx context.Context, channel string, m rpc.Message) (answered func()) {
+	o.received(channel, From(ctx), m)
+	return func() { o.answered(channel, m.ID) }
 }
 
 // NewSession notes that a session has replaced another, and so may have other tools.

@@ -7,13 +7,15 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // errIdle is the cause with which the idle clock ends an attempt.
@@ -69,7 +71,10 @@ type exchange struct {
 	sentToSignIn    bool // a redirect led to a sign-in page
 	largestEvent    int  // in bytes, on the attempt's own stream
 
-	requestID json.RawMessage // of the latest POST
+	requestID rpc.JSON // of the latest POST
+	// result is that of the latest request, once it has arrived whole.
+	result    rpc.JSON
+	malformed *rpc.Malformed // the latest request's reply, if that is not valid JSON
 	task      *TaskReply
 	taskTools map[string]bool
 
@@ -193,12 +198,28 @@ func (a *Attempt) sending(continues func() bool) {
 		a.betweenRounds = false
 		a.seen.requests++
 		a.seen.begun = a.seen.begun || laterRound
-		a.seen.last = httpOutcome{}
+		a.seen.last, a.seen.result = httpOutcome{}, ""
 	})
 }
 
 func (a *Attempt) answered() {
 	a.signOfLife(func() { a.betweenRounds = true })
+}
+
+// replied takes in the response to the attempt's request, and returns what the session is to see.
+func (a *Attempt) replied(reply rpc.Message) rpc.Message {
+	a.answered()
+	if reply.Error == "" {
+		a.note(func(seen *exchange) { seen.accepted, seen.result = true, reply.Result })
+		reply.Result = a.editResult(reply.Result)
+	}
+	return reply
+}
+
+// noteMalformed reports whether there is a reply to note.
+func (a *Attempt) noteMalformed(reply *rpc.Malformed) bool {
+	a.note(func(seen *exchange) { seen.malformed = cmp.Or(reply, seen.malformed) })
+	return reply != nil
 }
 
 func (a *Attempt) progressed() {

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // This file names the endpoint that a request goes to, so that two servers can be told apart.
@@ -46,11 +47,11 @@ func NameOfCommand(cmd *exec.Cmd) string {
 
 // noteAnnouncement looks for the event by which a stream of the older SSE transport gives the
 // URL for posts, and remembers that for as long as the stream's request lasts.
-func (t *httpTransport) noteAnnouncement(stream *http.Request, event []byte) {
-	if nameOfEvent(event) != "endpoint" {
+func (t *httpTransport) noteAnnouncement(stream *http.Request, event *rpc.Event) {
+	if event.Name != "endpoint" {
 		return
 	}
-	target, err := stream.URL.Parse(string(bytes.TrimSpace(dataOf(event))))
+	target, err := stream.URL.Parse(strings.TrimSpace(event.Data))
 	if err != nil {
 		return
 	}

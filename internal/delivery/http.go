@@ -3,37 +3,86 @@ package delivery
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"io"
-	"mime"
+	"math"
 	"net/http"
+	"net/http/cookiejar"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/mcpretry/mcpretry/internal/redact"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
 	maxErrorBody = 64 << 10
+	maxRedirects = 5
 	// errorBodyPatience bounds the wait for an error's body. The status stands without it.
 	errorBodyPatience = 2 * time.Second
 	// A request's id and method come before its params.
 	maxRequestHead = 1 << 10
 
-	sessionHeader = "Mcp-Session-Id"
+	// An HTTP/2 connection is pinged when it has been silent for pingAfter, and is closed if that
+	// brings nothing for as long again.
+	pingAfter = 15 * time.Second
 )
 
 // HTTP returns a transport that notes in each attempt what became of its POST.
 func HTTP(base http.RoundTripper) http.RoundTripper {
 	if base == nil {
-		base = http.DefaultTransport
+		base = DefaultBase()
 	}
 	if already, ok := base.(*httpTransport); ok {
 		return already
 	}
 	return &httpTransport{base: base}
+}
+
+// NewClient returns the client for one session. It follows no redirect that would take a call, its
+// key and its credentials to another server.
+func NewClient(base http.RoundTripper) *http.Client {
+	return &http.Client{Transport: HTTP(base), Jar: NewJar(), CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}}
+}
+
+// NewJar returns a place for the cookies by which a load balancer finds a session's server.
+func NewJar() http.CookieJar {
+	jar, _ := cookiejar.New(nil) // it never fails
+	return jar
+}
+
+// DefaultBase returns [http.DefaultTransport], or while that is net/http's own, a copy that
+// notices a dead connection. Otherwise every request, and every new session too, would go on
+// using an HTTP/2 connection that died while the machine slept.
+func DefaultBase() http.RoundTripper {
+	if http.DefaultTransport != standardBase {
+		return http.DefaultTransport
+	}
+	return pingingBase()
+}
+
+var (
+	standardBase = http.DefaultTransport
+	pingingBase  = sync.OnceValue(func() http.RoundTripper {
+		standard, ok := standardBase.(*http.Transport)
+		if !ok {
+			return standardBase
+		}
+		return pinging(standard)
+	})
+)
+
+func pinging(standard *http.Transport) *http.Transport {
+	base := standard.Clone()
+	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter}
+	base.MaxIdleConnsPerHost = base.MaxIdleConns // so that parallel calls find their connections again
+	return base
 }
 
 type httpTransport struct {
@@ -54,61 +103,66 @@ type httpOutcome struct {
 
 	departure departure
 	toGET     bool // it was redirected to a GET, which unlike a 307 can follow work done
-	status    int  // set, with header and body, for a 4xx or a 5xx
+	status    int  // set, with rpc.Messageer and body, for a 4xx or a 5xx
 	header    http.Header
 	body      []byte
+	reply     rpc.Message // that body holds, if any
 }
 
 func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	h := peek(req)
 	resp, err := t.route(req, h)
-	if err == nil && h.method == methodInitialize {
-		t.watchHandshake(req, resp)
+	if err == nil && h.Method == rpc.Initialize {
+		return t.watchHandshake(req, resp)
 	}
 	return resp, err
 }
 
 // route sends req as an attempt's own request, or else passes it on.
-func (t *httpTransport) route(req *http.Request, h head) (*http.Response, error) {
-	if h.isResponse {
-		t.observer.answered(channelOf(req), h.id)
+func (t *httpTransport) route(req *http.Request, h rpc.Message) (*http.Response, error) {
+	if h.IsResponse() {
+		t.observer.answered(channelOf(req), h.ID)
 	}
 	attempt := From(req.Context())
-	if attempt != nil && h.isCall() && attempt.covers(h.method) {
+	if attempt != nil && h.IsRequest() && attempt.covers(h.Method) {
 		return t.carry(req, attempt, h)
 	}
 
-	if attempt != nil && req.Method == http.MethodPost && h.method == "" && !h.isResponse {
+	if attempt != nil && req.Method == http.MethodPost && h.Method == "" && !h.IsResponse() {
 		// It may be the call itself, made unreadable by a transport around this one.
 		attempt.note(func(seen *exchange) { seen.strayPost = true })
 	}
 	resp, err := t.base.RoundTrip(req)
-	if err == nil && mediaTypeOf(resp) == eventStream {
+	if err == nil && rpc.MediaType(resp.Header) == rpc.EventStream {
 		// Progress and changes can also come on the streams that no call owns.
 		var owner *Attempt
 		if attempt != nil && !attempt.isDial() && req.Header.Get("Last-Event-ID") != "" {
 			owner = attempt // go-sdk is resuming the stream of its reply
 		}
-		resp.Body = t.watchEvents(req, resp.Body, owner)
+		t.watchEvents(req, resp, owner)
 	}
 	return resp, err
 }
 
 // carry sends an attempt's own request.
-func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*http.Response, error) {
+func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call rpc.Message) (*http.Response, error) {
 	attempt.noteWire(&t.observer, t.endpointOf(req))
 	t.observer.follow(attempt, channelOf(req))
-	attempt.sending(func() bool { return continuesRound(req) })
+	attempt.sending(func() bool {
+		whole := rpc.Decode(bodyOf(req, math.MaxInt64)).Only()
+		// If it cannot be read, the worse is assumed.
+		return whole.Method == "" || rpc.Continues(whole.Params)
+	})
 
 	resp, departure, err := t.sendOnce(t.editPost(req, attempt))
-	outcome := httpOutcome{hasSession: req.Header.Get(sessionHeader) != "", departure: departure}
+	outcome := httpOutcome{hasSession: req.Header.Get(rpc.SessionHeader) != "", departure: departure}
 	if err == nil {
 		// The answer's own request has the headers that a transport below this one added.
 		outcome.record(resp, cmp.Or(resp.Request, req))
 	}
 	attempt.note(func(seen *exchange) {
-		seen.last, seen.requestID = outcome, call.id
-		if call.method == "server/discover" {
+		seen.last, seen.requestID = outcome, call.ID
+		if call.Method == rpc.Discover {
 			seen.discoveryFailed = err != nil || isPassingStatus(outcome.status)
 		}
 		if err == nil {
@@ -129,12 +183,15 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call head) (*
 	if !isStreamable(req) && attempt.exchange().redirected && isPage(resp) {
 		// The older SSE transport would take the page for the server's receipt, and wait for ever.
 		_ = resp.Body.Close()
-		return nil, errBadResponse
+		return nil, ErrBadResponse
 	}
 	if attempt.isDial() || !isStreamable(req) {
+		if rpc.MediaType(resp.Header) == rpc.EventStream {
+			rpc.EventsOf(resp)
+		}
 		return resp, nil
 	}
-	return t.contain(req, resp, attempt, call.id)
+	return t.contain(req, resp, attempt, call.ID)
 }
 
 // record keeps what an answer that is no success says, and leaves resp readable.
@@ -152,7 +209,7 @@ func (o *httpOutcome) record(resp *http.Response, req *http.Request) {
 	}
 	// Error pages quote the URL or a header, and a model is shown them.
 	o.body = redact.Given{URL: req.URL, Header: req.Header}.Secrets().HideJSON(o.body)
-	setBody(resp, o.body)
+	o.reply = rpc.SetBody(resp, string(o.body)).Only()
 }
 
 // CloseIdleConnections lets [http.Client.CloseIdleConnections] reach the base.
@@ -167,46 +224,57 @@ func isPassingStatus(status int) bool {
 // isStreamable tells streamable HTTP from the older SSE transport, whose POST
 // expects no reply because that comes on another stream.
 func isStreamable(req *http.Request) bool {
-	return strings.Contains(req.Header.Get("Accept"), eventStream)
+	return strings.Contains(req.Header.Get("Accept"), rpc.EventStream)
 }
 
 // isPage reports whether a successful answer is one for a person to read.
 func isPage(resp *http.Response) bool {
-	return resp.StatusCode == http.StatusOK && mediaTypeOf(resp) == "text/html"
+	return resp.StatusCode == http.StatusOK && rpc.MediaType(resp.Header) == "text/html"
 }
 
-func channelOf(req *http.Request) string { return req.URL.Host + " " + req.Header.Get(sessionHeader) }
-
-func mediaTypeOf(resp *http.Response) string {
-	mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type")) // a bad one is none that we know
-	return mediaType
+func channelOf(req *http.Request) string {
+	return req.URL.Host + " " + req.Header.Get(rpc.SessionHeader)
 }
 
-// peek returns the head of the JSON-RPC message that req carries, if it carries one.
-func peek(req *http.Request) head {
+// peek returns the start of the JSON-RPC message that req carries, if it carries one.
+func peek(req *http.Request) rpc.Message {
+	head, _ := rpc.Skim(bodyOf(req, maxRequestHead), "")
+	return head
+}
+
+// bodyOf returns the start of a POST's body, or "" if that cannot be read twice.
+func bodyOf(req *http.Request, limit int64) string {
 	if req.Method != http.MethodPost || req.GetBody == nil {
-		return head{}
+		return ""
 	}
 	body, err := req.GetBody()
 	if err != nil {
-		return head{}
+		return ""
 	}
 	defer body.Close()
-	return readHead(io.LimitReader(body, maxRequestHead))
+	text, _ := io.ReadAll(io.LimitReader(body, limit)) // what is cut short does not decode
+	return string(text)
 }
 
-// continuesRound reports whether req is a later round of a call. If it cannot be
-// read, it is taken to be.
-func continuesRound(req *http.Request) bool {
-	body, err := req.GetBody()
-	if err != nil {
-		return true
+// editPost returns the POST to send in place of the attempt's own, as task.go describes.
+func (t *httpTransport) editPost(req *http.Request, attempt *Attempt) *http.Request {
+	// The older SSE transport predates tasks.
+	if !attempt.editsRequest() || !isStreamable(req) {
+		return req
 	}
-	defer body.Close()
-	var call struct{ Params round }
-	return json.NewDecoder(body).Decode(&call) != nil || call.Params.continues()
-}
-
-func setBody(resp *http.Response, body []byte) {
-	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	original := rpc.Decode(bodyOf(req, math.MaxInt64)).Only()
+	serverAllows, _ := t.allowsTasks.Load(t.endpointOf(req))
+	edited := attempt.editRequest(original, serverAllows == true)
+	if edited == original {
+		return req
+	}
+	body := edited.Line()
+	_ = req.Body.Close() // a RoundTripper must, and it is in memory
+	req = req.Clone(req.Context())
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	if edited.Method != original.Method && req.Header.Get(rpc.MethodHeader) != "" {
+		rpc.RepeatName(req.Header, edited)
+	}
+	return req
 }

@@ -1,11 +1,12 @@
 package delivery
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // An Observer follows what servers send on one transport, and passes it on to the
@@ -63,12 +64,10 @@ func progressToken(plan Plan) string {
 	if plan.Params == nil {
 		return ""
 	}
-	token := plan.Params.GetMeta()["progressToken"]
-	if token == nil {
-		return ""
+	if token := plan.Params.GetMeta()["progressToken"]; token != nil {
+		return rpc.Encode(token).Key()
 	}
-	text, _ := json.Marshal(token) // a token that does not encode is never sent
-	return string(text)
+	return ""
 }
 
 func (o *Observer) forget(a *Attempt) {
@@ -90,14 +89,14 @@ func remove(lists map[address][]*Attempt, key address, a *Attempt) {
 
 // received takes in a request or a notification from the server. Owner is the
 // attempt on whose own stream it came, or nil if the stream is shared.
-func (o *Observer) received(channel string, owner *Attempt, m message) {
+func (o *Observer) received(channel string, owner *Attempt, m rpc.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch m.Method {
 	case "notifications/tools/list_changed":
 		o.toolChanges.Add(1)
-	case "notifications/progress":
-		concerned := o.byToken[address{channel, string(m.Params.ProgressToken)}]
+	case rpc.Progress:
+		concerned := o.byToken[address{channel, m.Params.Get("progressToken").Key()}]
 		if owner != nil {
 			concerned = []*Attempt{owner}
 		}
@@ -105,9 +104,9 @@ func (o *Observer) received(channel string, owner *Attempt, m message) {
 			a.progressed()
 		}
 	case "elicitation/create", "sampling/createMessage":
-		o.ask(address{channel, string(m.ID)}, owner)
-	case "notifications/cancelled":
-		o.closeQuestion(address{channel, string(m.Params.RequestID)})
+		o.ask(address{channel, m.ID.Key()}, owner)
+	case rpc.Cancelled:
+		o.closeQuestion(address{channel, m.Params.Get("requestId").Key()})
 	}
 }
 
@@ -127,10 +126,10 @@ func (o *Observer) ask(id address, owner *Attempt) {
 }
 
 // answered notes that the client has answered the server's request.
-func (o *Observer) answered(channel string, id json.RawMessage) {
+func (o *Observer) answered(channel string, id rpc.JSON) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.closeQuestion(address{channel, string(id)})
+	o.closeQuestion(address{channel, id.Key()})
 }
 
 func (o *Observer) closeQuestion(id address) {

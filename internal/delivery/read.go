@@ -11,7 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/resend"
-	"github.com/mcpretry/mcpretry/internal/stdio"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // ErrNoResult stands in for a session that returned neither a result nor an error.
@@ -33,7 +33,9 @@ func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 		return readHandle(returned, seen.task)
 	}
 	var report Report
-	if returned.Err == nil {
+	if malformed := malformedIn(returned, seen); malformed != nil {
+		report = a.readMalformed(malformed)
+	} else if returned.Err == nil {
 		report = a.readResult(rules, returned.Result)
 		report.Result = returned.Result
 	} else {
@@ -156,7 +158,7 @@ func (a *Attempt) readHTTP(rules *classify.Rules, err error, seen exchange) (Rep
 	switch {
 	case seen.sentToSignIn && WireError(err) == nil:
 		return readRedirect(true), true
-	case last.toGET, seen.redirected && errors.Is(err, errBadResponse):
+	case last.toGET, seen.redirected && errors.Is(err, ErrBadResponse):
 		// The error is about the page that the redirect led to.
 		return readRedirect(false), true
 	case last.deniesSession():
@@ -175,8 +177,8 @@ func (a *Attempt) readHTTP(rules *classify.Rules, err error, seen exchange) (Rep
 func (a *Attempt) readStatus(rules *classify.Rules, err error, last httpOutcome) Report {
 	response := a.response()
 	response.Status, response.Header, response.Body = last.status, last.header, last.body
-	if reply, ok := decodeReply(last.body); ok && reply.hasID() {
-		response.Error = reply.Error
+	if refusal := last.reply.Refusal(); refusal != nil && last.reply.ID != "" {
+		response.Error = &refusal.Wire
 	}
 	report := readResponse(rules, response)
 	report.Replayed = last.header.Get("Idempotent-Replayed") == "true"
@@ -241,10 +243,10 @@ func (a *Attempt) readError(rules *classify.Rules, returned Return, seen exchang
 		return silence(CodeTimeout)
 	case errors.Is(err, context.Canceled):
 		return silence(CodeCanceled)
-	case isUnknownContent(err), errors.Is(err, ErrNoResult):
+	case errors.Is(err, ErrNoResult):
 		// The same reply would come again.
 		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun)
-	case errors.Is(err, errBadResponse):
+	case errors.Is(err, ErrBadResponse):
 		return fault(CodeBadResponse)
 	default:
 		return fault(CodeConnectionLost)
@@ -259,7 +261,7 @@ func silence(code string) Report {
 
 // wasTooLarge reports whether this attempt's own reply was over a transport's limit.
 func wasTooLarge(returned Return, seen exchange) bool {
-	if errors.Is(returned.Err, errReplyTooLarge) || stdio.IsTooLarge(returned.Err) {
+	if errors.Is(returned.Err, rpc.ErrTooLarge) || seen.largestEvent > rpc.MaxReply {
 		return true
 	}
 	limit, exceeded := exceededLimit(returned.Err)
@@ -270,7 +272,7 @@ func wasTooLarge(returned Return, seen exchange) bool {
 		return true
 	case limit > 0 && seen.requests > 0:
 		// go-sdk gives the same error to every call on the session that it has closed.
-		return seen.largestEvent >= min(limit, maxHeldEvent)
+		return seen.largestEvent >= limit
 	default:
 		return returned.Alone
 	}

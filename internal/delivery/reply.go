@@ -1,106 +1,118 @@
 package delivery
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // Before protocol 2026-07-28, go-sdk ends the whole session, and every call in
 // flight on it, when one POST gets an unexpected status or a broken reply. This
 // file reshapes those into failures that go-sdk charges to the one call.
 
-// maxJSONReply bounds a reply in plain JSON, which go-sdk would read at any length.
-const maxJSONReply = 64 << 20
-
-var (
-	errBadResponse   = errors.New("the reply is not a JSON-RPC response to this request")
-	errReplyTooLarge = errors.New("the reply is larger than 64 MiB")
-)
-
-// A reply is a JSON-RPC response, less its result.
-type reply struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Error   *jsonrpc.Error  `json:"error"`
-}
-
-func decodeReply(body []byte) (r reply, ok bool) {
-	err := json.Unmarshal(body, &r)
-	return r, err == nil && r.Version == "2.0"
-}
-
-func (r reply) hasID() bool { return r.ID != nil && string(r.ID) != "null" }
-
-func encodeErrorReply(id json.RawMessage, failure *jsonrpc.Error) []byte {
-	body, _ := json.Marshal(reply{"2.0", id, failure}) // every part was decoded from JSON
-	return body
-}
+// ErrBadResponse is the error for something that came in the place of a reply.
+var ErrBadResponse = errors.New("the reply is not a JSON-RPC response to this request")
 
 // contain returns an answer that go-sdk will charge to the request with this id alone.
-func (t *httpTransport) contain(req *http.Request, resp *http.Response, attempt *Attempt, id json.RawMessage) (*http.Response, error) {
+func (t *httpTransport) contain(req *http.Request, resp *http.Response, attempt *Attempt, id rpc.JSON) (*http.Response, error) {
 	outcome := attempt.exchange().last
 	switch {
 	case outcome.deniesSession() && !attempt.plan.Replaceable:
 		// Whoever owns the session looks for go-sdk's own error in order to reconnect.
-		return resp, nil
 	case outcome.status != 0:
 		// The status and the headers stay, for go-sdk's OAuth handler.
-		setBody(resp, encodeErrorReply(id, errorIn(outcome.body)))
-		return resp, nil
+		failure := rpc.Failure(id, rejectedCode, rejectedMessage)
+		if outcome.reply.Refusal() != nil {
+			failure.Error = outcome.reply.Error
+		}
+		rpc.SetBody(resp, string(failure.Line()))
 	case resp.StatusCode >= http.StatusMultipleChoices:
-		return resp, nil
-	case mediaTypeOf(resp) == eventStream:
-		resp.Body = t.watchEvents(req, resp.Body, attempt)
-		return resp, nil
+	case rpc.MediaType(resp.Header) == rpc.EventStream:
+		t.watchEvents(req, resp, attempt)
+	default:
+		return containJSON(resp, attempt, id)
 	}
-
-	body, err := readJSONReply(resp, id)
-	if err != nil {
-		return nil, err
-	}
-	attempt.answered()
-	if edited := attempt.editResponse(body); edited != nil {
-		body = edited
-	}
-	setBody(resp, body)
 	return resp, nil
 }
 
-// errorIn returns the JSON-RPC error that body holds, or else a stand-in.
-func errorIn(body []byte) *jsonrpc.Error {
-	if r, ok := decodeReply(body); ok && r.Error != nil {
-		return r.Error
+// containJSON reads the body of a 2xx, and checks that it answers id.
+func containJSON(resp *http.Response, attempt *Attempt, id rpc.JSON) (*http.Response, error) {
+	if rpc.MediaType(resp.Header) != "application/json" {
+		_ = resp.Body.Close() // nothing was written to it
+		return nil, ErrBadResponse
 	}
-	return &jsonrpc.Error{Code: rejectedCode, Message: rejectedMessage}
-}
-
-// readJSONReply reads and closes the body of a 2xx, and checks that it answers id.
-func readJSONReply(resp *http.Response, id json.RawMessage) ([]byte, error) {
-	defer resp.Body.Close()
-	if mediaTypeOf(resp) != "application/json" {
-		return nil, errBadResponse
-	}
-	if resp.ContentLength > maxJSONReply {
-		return nil, errReplyTooLarge
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxJSONReply+1))
+	body, err := rpc.ReadBody(resp)
 	if err != nil {
 		return nil, err
 	}
-	if len(body) > maxJSONReply {
-		return nil, errReplyTooLarge
+	reply, isAnswer := ownReply(attempt, id, body.Only())
+	if !isAnswer {
+		attempt.noteMalformed(rpc.Salvage(body.Text, id))
+		return nil, ErrBadResponse
 	}
-	switch r, ok := decodeReply(body); {
-	case ok && bytes.Equal(r.ID, id):
-		return body, nil
-	case ok && r.Error != nil && !r.hasID():
-		return encodeErrorReply(id, r.Error), nil
-	default:
-		return nil, errBadResponse
+	if reply != body.Only() || body.Batch {
+		rpc.SetBody(resp, string(reply.Line()))
 	}
+	return resp, nil
+}
+
+// ownReply returns what the session is to see of a message in the reply to the attempt's own
+// POST, if that is the answer. An error that names no request can only be meant for this one.
+func ownReply(attempt *Attempt, id rpc.JSON, m rpc.Message) (_ rpc.Message, isAnswer bool) {
+	isAnonymousError := m.ID == "" && m.Error != ""
+	if !m.Answers(id) && !isAnonymousError {
+		return m, false
+	}
+	m.ID = id
+	return attempt.replied(m), true
+}
+
+// watchEvents shows a stream's messages to the observer. Owner is the attempt that the stream
+// answers, or nil.
+func (t *httpTransport) watchEvents(req *http.Request, resp *http.Response, owner *Attempt) {
+	mayAnnounce := req.Method == http.MethodGet
+	rpc.EventsOf(resp).Watch(func(event *rpc.Event) {
+		if mayAnnounce && event.Data != "" {
+			mayAnnounce = false // only the first event does
+			t.noteAnnouncement(req, event)
+		}
+		if owner != nil {
+			owner.note(func(seen *exchange) { seen.largestEvent = max(seen.largestEvent, event.Size) })
+		}
+		if owner != nil && event.Messages == nil && owner.noteMalformed(rpc.Salvage(event.Data, owner.exchange().requestID)) {
+			event.Data = ""
+		}
+		for _, m := range event.Messages {
+			if !m.IsResponse() {
+				t.observer.received(channelOf(req), owner, m)
+			} else if owner != nil {
+				if reply, _ := ownReply(owner, owner.exchange().requestID, m); reply != m {
+					event.Data, event.Messages = string(reply.Line()), []rpc.Message{reply}
+				}
+			}
+		}
+	})
+}
+
+// watchHandshake notes whether the server's answer to initialize allows tasks.
+func (t *httpTransport) watchHandshake(req *http.Request, resp *http.Response) (*http.Response, error) {
+	note := func(messages []rpc.Message) {
+		for _, m := range messages {
+			if m.Result != "" {
+				t.allowsTasks.Store(t.endpointOf(req), allowsTasks(m.Result))
+			}
+		}
+	}
+	switch rpc.MediaType(resp.Header) {
+	case rpc.EventStream:
+		rpc.EventsOf(resp).Watch(func(event *rpc.Event) { note(event.Messages) })
+	case "application/json":
+		body, err := rpc.ReadBody(resp)
+		if err != nil {
+			return nil, err
+		}
+		note(body.Messages)
+	}
+	return resp, nil
 }

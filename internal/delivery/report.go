@@ -52,7 +52,8 @@ type Report struct {
 	// Task is the task that a tool call started, or what came of a request about one.
 	Task *TaskReply
 
-	// Result is the session's result, and Cause its error. At most one is set.
+	// Result is the session's result, and Cause its error. Only a reply that is
+	// malformed has both.
 	Result mcp.Result
 	Cause  error
 	// Printable means that Cause is in this module's own words, which unlike a
@@ -69,6 +70,13 @@ func (r *Report) Succeeded() bool { return r.Verdict.Class == classify.Success }
 type Unsent struct{ Report *Report }
 
 func (u Unsent) Error() string { return "mcpretry: " + u.Report.Verdict.String() }
+
+// SessionGone returns the error of a request that found its session over, and was not sent.
+func SessionGone() error {
+	report := unsent(CodeSessionClosed)
+	report.Suspicion = Ended
+	return Unsent{&report}
+}
 
 // Stopped reports a request that is not sent, for a reason in this module's own words.
 func Stopped(code string, reason error) *Report {

@@ -1,7 +1,9 @@
 package delivery
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -76,8 +78,30 @@ var marshalFailure = regexp.MustCompile(`^calling "[\w/]+": marshaling call para
 // isMarshalFailure reports whether go-sdk could not encode a call, and so sent nothing.
 func isMarshalFailure(err error) bool { return marshalFailure.MatchString(ownText(err)) }
 
-func isUnknownContent(err error) bool {
-	return strings.Contains(ownText(err), "unrecognized content type")
+var (
+	undecodable = regexp.MustCompile(`^calling "[\w/]+": (?:json: cannot unmarshal |illegal base64 |unrecognized content type)`)
+	tooDeep     = regexp.MustCompile(`json: exceeded maximum nesting depth of (\d+)$`)
+)
+
+// whyUndecodable returns, in words that quote nothing, why go-sdk could not decode a result. It
+// returns nil for any other error.
+func whyUndecodable(err error) error {
+	if match := tooDeep.FindStringSubmatch(ownText(err)); match != nil {
+		return fmt.Errorf("the reply is nested deeper than the limit of %s levels", match[1])
+	}
+	if undecodable.MatchString(ownText(err)) {
+		return ErrSchema
+	}
+	return nil
+}
+
+// isFromDecoding reports whether an error after a result has arrived can only be go-sdk's
+// failure to decode that, whatever its wording.
+func isFromDecoding(err error) bool {
+	isInterrupted := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	_, isTooLarge := exceededLimit(err)
+	isOnTheWay := isTooLarge || isRejected(err) || endsSession(err)
+	return strings.HasPrefix(ownText(err), `calling "`) && !isInterrupted && !isOnTheWay
 }
 
 // shedsLoad recognises a server that answers input_required and asks for nothing:

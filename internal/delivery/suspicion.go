@@ -90,15 +90,15 @@ func (o httpOutcome) deniesSession() bool {
 	if !o.hasSession || o.status == 0 {
 		return false
 	}
-	reply, isReply := decodeReply(o.body)
+	refusal, hasID := o.reply.Refusal(), o.reply.ID != ""
 	switch o.status {
 	case http.StatusNotFound:
 		// This is the specification's answer, unless it is about something else.
-		return !reply.isAboutRequest()
+		return refusal == nil || !isAboutRequest(&refusal.Wire, hasID)
 	case http.StatusBadRequest:
-		if isReply && reply.Error != nil {
+		if refusal != nil {
 			// An error with the request's id may come from further in.
-			return !reply.hasID() && unknownSession.MatchString(reply.Error.Message)
+			return !hasID && unknownSession.MatchString(refusal.Wire.Message)
 		}
 		return unknownSession.MatchString(strings.TrimSpace(string(o.body)))
 	default:
@@ -114,19 +114,16 @@ const (
 
 // isAboutRequest reports whether the error under a 404 may have come from the request's
 // handler, or from the search for one.
-func (r reply) isAboutRequest() bool {
-	if r.Error == nil {
-		return false
-	}
-	switch code := r.Error.Code; {
+func isAboutRequest(failure *jsonrpc.Error, hasID bool) bool {
+	switch code := failure.Code; {
 	case code == jsonrpc.CodeInvalidParams, code == jsonrpc.CodeMethodNotFound:
 		return true
-	case !r.hasID(), code == codeSessionNotFound:
+	case !hasID, code == codeSessionNotFound:
 		return false
 	case code == jsonrpc.CodeInternalError, code == codeResourceNotFound:
 		// A handler's own error can name a session too, such as a checkout's.
 		return true
 	default:
-		return !mentionsSession(r.Error.Message)
+		return !mentionsSession(failure.Message)
 	}
 }

@@ -1,14 +1,15 @@
 package delivery
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
-	"maps"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // go-sdk knows nothing of MCP's tasks: it cannot ask for one, it drops a handle, and a
@@ -25,9 +26,8 @@ const (
 )
 
 const (
-	methodInitialize = "initialize"
-	tasksExtension   = "io.modelcontextprotocol/tasks"
-	carrierName      = "mcpretry/task-request"
+	tasksExtension = "io.modelcontextprotocol/tasks"
+	carrierName    = "mcpretry/task-request"
 )
 
 // Carrier returns the request that a transport turns into [TaskPlan.Request]. Should no
@@ -69,72 +69,49 @@ type TaskReply struct {
 	Unanswerable bool
 }
 
-// fields is a JSON object whose values are passed on as they are.
-type fields = map[string]json.RawMessage
-
-// An outgoing is a request as it is to go on the wire.
-type outgoing struct {
-	method string
-	params json.RawMessage
-	taskID string // set for a request about a task
-}
-
 // editsRequest reports whether [Attempt.editRequest] may have anything to do.
 func (a *Attempt) editsRequest() bool { return a.plan.Tasks.Offer || a.plan.Tasks.Request != nil }
 
-// editRequest returns what to send in place of the attempt's request, if anything.
-// ServerAllows is whether the server said in its handshake that tool calls can be tasks.
-func (a *Attempt) editRequest(params json.RawMessage, serverAllows bool) (_ outgoing, edited bool) {
-	var members, meta fields
-	if json.Unmarshal(params, &members) != nil || !a.isOwnRequest(members["name"]) {
-		return outgoing{}, false
+// editRequest returns what to send in place of the attempt's request. ServerAllows is whether
+// the server said in its handshake that tool calls can be tasks.
+func (a *Attempt) editRequest(m rpc.Message, serverAllows bool) rpc.Message {
+	// A user's handler may make a request of its own under the same context.
+	if !a.editsRequest() || m.Params.Get("name").Text() != a.response().Tool {
+		return m
 	}
-	_ = json.Unmarshal(members["_meta"], &meta) // a request need not have one
-	// Only from 2026-07-28 does each request name its protocol.
-	extension := meta[mcp.MetaKeyProtocolVersion] != nil
+	// Only from 2026-07-28 does each request name its protocol. The server then chooses.
+	extension := rpc.VersionIn(m.Params) != ""
 	if extension {
-		members["_meta"] = withMember(members["_meta"], encode(fields{}), mcp.MetaKeyClientCapabilities, "extensions", tasksExtension)
+		capabilities := m.Params.Get("_meta", mcp.MetaKeyClientCapabilities)
+		extensions := capabilities.Get("extensions")
+		extensions = extensions.With(tasksExtension, cmp.Or(extensions.Get(tasksExtension), "{}"))
+		m.Params = m.Params.WithMeta(mcp.MetaKeyClientCapabilities, capabilities.With("extensions", extensions))
 	}
-
 	switch {
 	case a.plan.Tasks.Request != nil:
-		return a.taskRequest(members, extension), true
-	case extension:
-		// The server chooses.
-	case serverAllows && a.plan.Tasks.ToolAllows:
-		members["task"] = encode(fields{})
-	default:
-		return outgoing{}, false
+		m.Method, m.Params = a.taskRequest(m.Params, extension)
+	case !extension && serverAllows && a.plan.Tasks.ToolAllows:
+		m.Params = m.Params.With("task", "{}")
 	}
-	return outgoing{method: a.plan.Method, params: encode(members)}, true
-}
-
-// isOwnRequest tells the attempt's request from one that a user's handler makes under
-// the same context.
-func (a *Attempt) isOwnRequest(encodedName json.RawMessage) bool {
-	var name string
-	return json.Unmarshal(encodedName, &name) == nil && name == a.response().Tool
+	return m
 }
 
 // taskRequest returns the request that a carrier with these params stands for.
-func (a *Attempt) taskRequest(carrier fields, extension bool) outgoing {
+func (a *Attempt) taskRequest(carrier rpc.JSON, extension bool) (method string, params rpc.JSON) {
 	request := a.plan.Tasks.Request
 	method, responses := request.Method, request.Responses
-	var fresh fields
-	if json.Unmarshal(carrier["inputResponses"], &fresh) == nil && len(fresh) > 0 {
+	var fresh map[string]json.RawMessage
+	if carrier.Get("inputResponses").Decode(&fresh) == nil && len(fresh) > 0 {
 		// This is go-sdk's second round, with the answers to what the first one asked.
 		method, responses = MethodUpdateTask, fresh
 	}
 	a.noteTask(func(reply *TaskReply) { reply.Extension, reply.Responses = extension, fresh })
 
-	params := fields{"taskId": encode(request.ID)}
-	if meta, ok := carrier["_meta"]; ok {
-		params["_meta"] = meta
-	}
+	params = params.With("taskId", rpc.Encode(request.ID)).With("_meta", carrier.Get("_meta"))
 	if method == MethodUpdateTask {
-		params["inputResponses"] = encode(responses)
+		params = params.With("inputResponses", rpc.Encode(responses))
 	}
-	return outgoing{method: method, params: encode(params), taskID: request.ID}
+	return method, params
 }
 
 // noteTask replaces the attempt's reply with a changed copy, since a report may hold the old one.
@@ -149,68 +126,43 @@ func (a *Attempt) noteTask(change func(*TaskReply)) {
 	})
 }
 
-// readsResult reports whether a message may concern [Attempt.editResult]. It spares
-// decoding the many that do not.
-func (a *Attempt) readsResult(message []byte) bool {
-	switch a.plan.Params.(type) {
-	case *mcp.CallToolParams:
-		return bytes.Contains(message, []byte(`"task"`))
-	case *mcp.ListToolsParams:
-		return bytes.Contains(message, []byte(`"taskSupport"`))
-	default:
-		return a.plan.Tasks.Request != nil && a.exchange().task != nil
-	}
-}
-
-// editResult notes what go-sdk would drop from a result. It returns what go-sdk is to see
-// in its place, or nil to leave it.
-func (a *Attempt) editResult(result json.RawMessage) json.RawMessage {
-	switch a.plan.Params.(type) {
-	case *mcp.CallToolParams:
+// editResult notes what go-sdk would drop from a result, and returns what go-sdk is to see.
+func (a *Attempt) editResult(result rpc.JSON) rpc.JSON {
+	// Looking for a word first spares reading the many results that do not have it.
+	switch {
+	case a.plan.Method == rpc.CallTool && strings.Contains(string(result), `"task"`):
 		return a.keepHandle(result)
-	case *mcp.ListToolsParams:
+	case a.plan.Method == rpc.ListTools && strings.Contains(string(result), `"taskSupport"`):
 		a.keepTaskTools(result)
-		return nil
-	default:
+	case a.plan.Tasks.Request != nil && a.exchange().task != nil:
 		return a.keepTaskResult(result)
 	}
+	return result
 }
 
-func (a *Attempt) keepHandle(result json.RawMessage) json.RawMessage {
-	var members, nested fields
-	if json.Unmarshal(result, &members) != nil {
-		return nil
-	}
-	isNested := json.Unmarshal(members["task"], &nested) == nil && nested["taskId"] != nil
+func (a *Attempt) keepHandle(result rpc.JSON) rpc.JSON {
 	// An ordinary result may have any further members, but it also has content.
-	couldBeOrdinary := members["content"] != nil && !a.plan.Tasks.Offer
-	switch {
-	case string(members["resultType"]) == `"task"`:
-		a.noteTask(func(reply *TaskReply) { reply.Body, reply.Extension = result, true })
-	case isNested && !couldBeOrdinary:
-		a.noteTask(func(reply *TaskReply) { reply.Body = members["task"] })
+	couldBeOrdinary := result.Get("content") != "" && !a.plan.Tasks.Offer
+	switch task := result.Get("task"); {
+	case result.Get("resultType").Text() == "task":
+		a.noteTask(func(reply *TaskReply) { reply.Body, reply.Extension = json.RawMessage(result), true })
+	case task.Get("taskId") != "" && !couldBeOrdinary:
+		a.noteTask(func(reply *TaskReply) { reply.Body = json.RawMessage(task) })
 	default:
-		return nil
+		return result
 	}
-	if members["inputRequests"] == nil {
-		return nil
+	if result.Get("inputRequests") == "" {
+		return result
 	}
 	// go-sdk would answer these by calling the tool a second time.
-	delete(members, "inputRequests")
-	return encode(members)
+	return result.With("inputRequests", "")
 }
 
-func (a *Attempt) keepTaskTools(result json.RawMessage) {
-	var page struct {
-		Tools []struct {
-			Name      string
-			Execution struct{ TaskSupport string }
-		}
-	}
-	_ = json.Unmarshal(result, &page) // a member of another type allows no task, and the rest is still read
+func (a *Attempt) keepTaskTools(page rpc.JSON) {
 	allowed := map[string]bool{}
-	for _, tool := range page.Tools {
-		allowed[tool.Name] = tool.Execution.TaskSupport == "optional" || tool.Execution.TaskSupport == "required"
+	for _, tool := range page.Get("tools").Elements() {
+		support := tool.Get("execution", "taskSupport").Text()
+		allowed[tool.Get("name").Text()] = support == "optional" || support == "required"
 	}
 	a.note(func(seen *exchange) { seen.taskTools = allowed })
 }
@@ -219,29 +171,28 @@ func (a *Attempt) keepTaskTools(result json.RawMessage) {
 func (a *Attempt) TaskTools() map[string]bool { return a.exchange().taskTools }
 
 // keepTaskResult gives go-sdk an empty prompt, or else the questions that are new.
-func (a *Attempt) keepTaskResult(result json.RawMessage) json.RawMessage {
-	emptyPrompt := json.RawMessage(`{"messages":[]}`)
-	request, reply := a.plan.Tasks.Request, a.exchange().task
-	if reply.Responses != nil {
+func (a *Attempt) keepTaskResult(task rpc.JSON) rpc.JSON {
+	const emptyPrompt = `{"messages":[]}`
+	request := a.plan.Tasks.Request
+	if a.exchange().task.Responses != nil {
 		return emptyPrompt // this only acknowledges the answers
 	}
-	a.noteTask(func(reply *TaskReply) { reply.Body = result })
+	a.noteTask(func(reply *TaskReply) { reply.Body = json.RawMessage(task) })
 
-	var task struct {
-		Status        string
-		InputRequests fields
+	questions := task.Get("inputRequests")
+	for key, isAnswered := range request.Answered {
+		if isAnswered {
+			questions = questions.With(key, "")
+		}
 	}
-	_ = json.Unmarshal(result, &task) // what is no task has no questions
-	maps.DeleteFunc(task.InputRequests, func(key string, _ json.RawMessage) bool { return request.Answered[key] })
-	if request.Method != MethodGetTask || task.Status != "input_required" || len(task.InputRequests) == 0 {
+	if request.Method != MethodGetTask || task.Get("status").Text() != "input_required" || !questions.HasMembers() {
 		return emptyPrompt
 	}
-	questions := encode(task.InputRequests)
-	if json.Unmarshal(questions, new(mcp.InputRequestMap)) != nil {
+	if questions.Decode(new(mcp.InputRequestMap)) != nil {
 		a.noteTask(func(reply *TaskReply) { reply.Unanswerable = true })
 		return emptyPrompt
 	}
-	return encode(fields{"resultType": encode("input_required"), "inputRequests": questions})
+	return rpc.JSON(`{"resultType":"input_required"}`).With("inputRequests", questions)
 }
 
 // readHandle reports a tool call that was answered with a task. That stands even if the
@@ -269,36 +220,6 @@ func Judge(rules *classify.Rules, response classify.Response) Report {
 }
 
 // allowsTasks reports whether the result of initialize says that a tool call can be a task.
-func allowsTasks(result json.RawMessage) bool {
-	var hello struct {
-		Capabilities struct {
-			Tasks struct {
-				Requests struct{ Tools struct{ Call *struct{} } }
-			}
-		}
-	}
-	_ = json.Unmarshal(result, &hello) // a member of another type declares nothing
-	return hello.Capabilities.Tasks.Requests.Tools.Call != nil
-}
-
-// withMember returns object with value at path, unless it has one there.
-func withMember(object, value json.RawMessage, path ...string) json.RawMessage {
-	if len(path) == 0 && object != nil {
-		return object
-	}
-	if len(path) == 0 {
-		return value
-	}
-	var members fields
-	if json.Unmarshal(object, &members) != nil || members == nil {
-		members = fields{}
-	}
-	members[path[0]] = withMember(members[path[0]], value, path[1:]...)
-	return encode(members)
-}
-
-// encode is for strings, and for values that were decoded from JSON, which cannot fail.
-func encode(value any) json.RawMessage {
-	text, _ := json.Marshal(value)
-	return text
+func allowsTasks(hello rpc.JSON) bool {
+	return hello.Get("capabilities", "tasks", "requests", "tools", "call").IsObject()
 }

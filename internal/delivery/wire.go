@@ -8,6 +8,16 @@ type Wire struct {
 	seen atomic.Pointer[sighting]
 	// adapter is set if the session is another library's. See [Observer.Watch].
 	adapter atomic.Pointer[Observer]
+	child   atomic.Value // a child, if the server is one
+}
+
+// A child is a connection to a process of our own.
+type child interface{ MayBeBusy() bool }
+
+// MayBeBusy reports whether the server is a child whose silence could be that of one at work.
+func (w *Wire) MayBeBusy() bool {
+	child, ok := w.child.Load().(child)
+	return ok && child.MayBeBusy()
 }
 
 type sighting struct {

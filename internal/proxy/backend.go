@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/workers"
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 const (
@@ -25,6 +28,9 @@ const (
 	// The pauses between looks at a server whose lists the host is waiting for.
 	firstCatchUpPause = time.Second
 	maxCatchUpPause   = 30 * time.Second
+
+	// rootsPatience is how long calls wait for a new session to be told the host's roots.
+	rootsPatience = 3 * time.Second
 )
 
 // A backend is one host's client for one server.
@@ -33,151 +39,139 @@ type backend struct {
 	server   *Server
 	greeting upstream.Greeting
 	client   *client.Client
+	fallback *backend // or nil
 	// runs is the client's memory of calls in doubt, which passes to the backend's successor.
 	runs *runstate.Store
 
-	session atomic.Pointer[upstream.Session] // the latest, or nil before the first
-	spare   atomic.Pointer[upstream.Conn]    // for the first dial
+	session atomic.Pointer[session]       // the latest, or nil before the first
+	spare   atomic.Pointer[upstream.Conn] // for the first dial
+	line    line
+	losses  losses
 
-	tried     chan struct{} // closed when the first dial has worked or failed
-	recovered chan struct{} // signals that the server is up
-	restarts  *rate.Limiter
+	life     *workers.Group
+	tried    chan struct{} // closed when the first dial has worked or failed
+	restarts *rate.Limiter
 
 	// promised names the lists, such as "tools", whose changes the host expects to hear of.
 	promised atomic.Pointer[[]string]
 	// standsIn means that the proxy has answered the handshake in the server's place.
 	standsIn   atomic.Bool
 	catchingUp atomic.Bool
-	offered    atomic.Pointer[toolList] // to the host, among several servers' tools
-
-	lifetime context.Context
-	end      context.CancelFunc
-	mu       sync.Mutex // orders the start of a worker and the end of lifetime
-	workers  sync.WaitGroup
+	owesList   atomic.Bool // the client's latest listing has had no answer
 }
+
+func (b *backend) isChild() bool { return b.server.Upstream.Command != nil }
 
 // connect starts to dial, and returns at once.
 func (b *backend) connect() {
-	b.lifetime, b.end = context.WithCancel(b.host.lifetime)
-	b.tried, b.recovered = make(chan struct{}), make(chan struct{}, 1)
+	b.life, b.tried = workers.New(b.host.lifetime), make(chan struct{})
 	b.restarts = rate.NewLimiter(rate.Every(restartInterval), restartBurst)
-	b.standsIn.Store(b.host.proxy.merges())
+	b.losses.ofChild = b.isChild()
 
 	opts, tried := b.server.Options, sync.OnceFunc(func() { close(b.tried) })
+	cameUp := sync.OnceFunc(b.announceSoon)
 	opts.OnHealth = func(err error) {
-		tried()
 		if err == nil {
-			select {
-			case b.recovered <- struct{}{}:
-			default:
-			}
+			cameUp()
 		}
+		tried()
 	}
 	// A lazy client fails only for a context that has ended.
 	b.client, _ = client.ConnectLive(runstate.With(context.Background(), b.runs), b.dial, &opts)
-	if b.lifetime.Err() != nil {
+	if b.life.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}
 }
 
 func (b *backend) dial(ctx context.Context) (client.LiveSession, error) {
 	// A closed client soon stops waiting for its dial, which may still be ending a child.
-	if !b.addWorker() {
-		return nil, b.lifetime.Err()
+	done, ok := b.life.Add()
+	if !ok {
+		return nil, b.life.Err()
 	}
-	defer b.workers.Done()
+	defer done()
+	defer b.line.hold()()
 
-	session, err := b.server.Upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), b.host.fromServer)
-	if refusal, ok := errors.AsType[upstream.Refusal](err); ok && refusal.Code() == mcp.CodeUnsupportedProtocolVersion && b.standsIn.Load() {
+	s := newSession(b)
+	server, err := b.server.Upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), s)
+	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Wire.Code == mcp.CodeUnsupportedProtocolVersion && b.standsIn.Load() {
 		// It is too late for the host to learn that this server has no handshake.
-		info := wire.ParseObject(b.greeting.Initialize).Get("clientInfo")
-		session, err = b.server.Upstream.Dial(ctx, upstream.StatelessGreeting(info, nil), nil, b.host.fromServer)
+		server, err = b.server.Upstream.Dial(ctx, upstream.StatelessGreeting(b.greeting.Initialize.Get("clientInfo"), ""), nil, s)
 	}
-	if b.server.OnDial != nil && b.lifetime.Err() == nil {
+	if b.server.OnDial != nil && b.life.Err() == nil {
 		b.server.OnDial(err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if earlier := b.session.Swap(session); earlier != nil && b.restarts.Allow() {
-		b.start(b.announce)
+	s.server, s.Name, s.Version = server, rpc.ServerNameIn(server.Hello), server.Version
+	if earlier := b.session.Swap(s); earlier != nil {
+		s.succeed(ctx, earlier)
+		b.announceSoon()
 	}
-	return session, nil
+	return s, nil
+}
+
+// succeed makes a new session ready to take an earlier one's place.
+func (s *session) succeed(ctx context.Context, earlier *session) {
+	if earlier.served.Load() && earlier.server.HoldsState() {
+		s.backend.losses.add()
+	}
+	// A file server that gets a call before its roots works in the wrong folders.
+	if earlier.asksForRoots.Load() {
+		select {
+		case <-s.hasRoots:
+		case <-time.After(rootsPatience):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // awaitFirstDial waits until the first dial has worked or failed, or ctx has ended.
 func (b *backend) awaitFirstDial(ctx context.Context) {
 	select {
 	case <-b.tried:
-	case <-b.lifetime.Done():
+	case <-b.life.Done():
 	case <-ctx.Done():
+	}
+}
+
+func (b *backend) announceSoon() {
+	if b.promised.Load() != nil && b.restarts.Allow() {
+		b.life.Go(b.announce)
 	}
 }
 
 // announce tells the host that the server's lists may have changed.
 func (b *backend) announce() {
-	if lists := b.promised.Load(); lists != nil {
-		for _, list := range *lists {
-			b.host.outbox.send(listChanged(list))
-		}
+	for _, list := range *b.promised.Load() {
+		b.host.outbox.send(listChanged(list))
 	}
 }
 
-func listChanged(list string) wire.Message {
-	return wire.Message{Method: "notifications/" + list + "/list_changed"}
+func listChanged(list string) rpc.Message {
+	return rpc.Message{Method: "notifications/" + list + "/list_changed"}
 }
 
-// catchUp calls look in the background until it reports success. The client watches an outage
-// by itself, but after a refusal, such as a 404 during a deployment, it dials only if asked.
-func (b *backend) catchUp(look func(context.Context) (changed, ok bool)) {
+// catchUp calls look in the background until it reports that it is done. The client watches an
+// outage by itself, but after a refusal, such as a 404 during a deployment, it dials only if asked.
+func (b *backend) catchUp(look func(context.Context) (done bool)) {
 	if b.catchingUp.Swap(true) {
 		return
 	}
-	b.start(func() {
-		for pause := firstCatchUpPause; b.lifetime.Err() == nil; pause = min(2*pause, maxCatchUpPause) {
-			if changed, ok := look(b.lifetime); ok {
-				b.catchingUp.Store(false)
-				if changed {
-					b.announce()
-				}
-				return
-			}
-			select {
-			case <-b.recovered:
-			case <-time.After(pause):
-			case <-b.lifetime.Done():
-			}
+	b.life.Go(func() {
+		defer b.catchingUp.Store(false)
+		for loop := upstream.Persist(math.MaxInt, firstCatchUpPause, maxCatchUpPause); loop.Next(b.life) && !look(b.life); {
+			loop.Record(b.life, retry.Answer{Kind: retry.Busy})
 		}
 	})
 }
 
-func (b *backend) start(work func()) {
-	if b.addWorker() {
-		go func() {
-			defer b.workers.Done()
-			work()
-		}()
-	}
-}
-
-// addWorker makes close wait for one more worker. It reports false if it is too late for that.
-func (b *backend) addWorker() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.lifetime.Err() != nil {
-		return false
-	}
-	b.workers.Add(1)
-	return true
-}
-
 func (b *backend) close() {
-	b.mu.Lock()
-	b.end()
-	b.mu.Unlock()
+	b.life.Stop()
 	_ = b.client.Close() // it fails only for a session that outlasts SIGKILL
 	if spare := b.spare.Swap(nil); spare != nil {
 		spare.Close()
 	}
-	b.workers.Wait()
+	b.life.Wait()
 }

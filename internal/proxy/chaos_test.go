@@ -75,7 +75,7 @@ func chaosFaults(overHTTP bool) []clienttest.Step {
 type caller func(id int, tool, arguments string) gjson.Result
 
 // stdioCaller makes concurrent calls on one connection, and fails the test on a second answer.
-func stdioCaller(t *testing.T, server proxy.Server, stateless bool) caller {
+func stdioCaller(t *testing.T, server *proxy.Server, stateless bool) caller {
 	h, meta := startHost(t, server), statelessMeta
 	if !stateless {
 		h.ask("initialize", hostHello)
@@ -110,7 +110,7 @@ func stdioCaller(t *testing.T, server proxy.Server, stateless bool) caller {
 	}
 }
 
-func httpCaller(t *testing.T, server proxy.Server, stateless bool) caller {
+func httpCaller(t *testing.T, server *proxy.Server, stateless bool) caller {
 	s := listen(t, serve.Options{}, server)
 	if stateless {
 		return func(_ int, tool, arguments string) gjson.Result { return s.callStateless(tool, arguments, "").last() }
@@ -124,7 +124,7 @@ func httpCaller(t *testing.T, server proxy.Server, stateless bool) caller {
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	for face, newCaller := range map[string]func(*testing.T, proxy.Server, bool) caller{"stdio": stdioCaller, "http": httpCaller} {
+	for face, newCaller := range map[string]func(*testing.T, *proxy.Server, bool) caller{"stdio": stdioCaller, "http": httpCaller} {
 		for _, transport := range []string{"stdio", "http"} {
 			for _, version := range []string{"2025-11-25", "2026-07-28"} {
 				t.Run(face+" to "+transport+" "+version, func(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // A parrot is an endpoint that gives the same reply to every request, with $ID filled in. If it
@@ -85,9 +85,9 @@ func FuzzRelay(f *testing.F) {
 	statuses := []int{200, 200, 200, 400, 404, 429, 500, 503}
 	f.Fuzz(func(t *testing.T, input, reply string, mode uint8) {
 		server := parrot{reply, statuses[int(mode>>2)%len(statuses)], mode&1 != 0}
-		servers := []proxy.Server{{Prefix: "a", Upstream: &upstream.Server{URL: "http://127.0.0.1/mcp", Transport: server}}}
+		servers := []*proxy.Server{{Prefix: "a", Upstream: &upstream.Server{URL: "http://127.0.0.1/mcp", Transport: server}}}
 		if mode&2 != 0 {
-			servers = append(servers, proxy.Server{Prefix: "b", Upstream: servers[0].Upstream})
+			servers = append(servers, &proxy.Server{Prefix: "b", Upstream: servers[0].Upstream})
 		}
 		var out lockedBuffer
 		synctest.Test(t, func(*testing.T) {
@@ -103,9 +103,9 @@ func checkAnswers(t *testing.T, input, output string) {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		frame := wire.Decode([]byte(line))
+		frame := rpc.Decode(line)
 		for _, m := range frame.Messages {
-			mayCancel = mayCancel || m.Method == wire.Cancelled
+			mayCancel = mayCancel || m.Method == rpc.Cancelled
 			if m.IsRequest() {
 				owed[string(m.ID)]++
 			}
@@ -115,7 +115,7 @@ func checkAnswers(t *testing.T, input, output string) {
 		}
 	}
 	for line := range strings.Lines(output) {
-		frame := wire.Decode([]byte(line))
+		frame := rpc.Decode(line)
 		if !json.Valid([]byte(line)) || len(frame.Refusals) > 0 {
 			t.Fatalf("the proxy wrote %q", line)
 		}

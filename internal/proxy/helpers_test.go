@@ -89,8 +89,8 @@ func endpoint(t testing.TB, url string) *upstream.Server {
 }
 
 // quick returns a server whose waits are short.
-func quick(reach *upstream.Server) proxy.Server {
-	return proxy.Server{Upstream: reach, Options: client.Options{Retry: retry.Policy{InitialWait: 5 * time.Millisecond}}}
+func quick(reach *upstream.Server) *proxy.Server {
+	return &proxy.Server{Upstream: reach, Options: client.Options{Retry: retry.Policy{InitialWait: 5 * time.Millisecond}}}
 }
 
 // A host speaks raw JSON-RPC to a proxy over stdio.
@@ -103,7 +103,7 @@ type host struct {
 	lastID  int
 }
 
-func startHost(t testing.TB, servers ...proxy.Server) *host {
+func startHost(t testing.TB, servers ...*proxy.Server) *host {
 	fromHost, in := io.Pipe()
 	out, toHost := io.Pipe()
 	ctx, stop := context.WithCancel(context.Background())
@@ -128,7 +128,7 @@ func startHost(t testing.TB, servers ...proxy.Server) *host {
 }
 
 // greeted returns a host that has made its handshake.
-func greeted(t testing.TB, servers ...proxy.Server) *host {
+func greeted(t testing.TB, servers ...*proxy.Server) *host {
 	h := startHost(t, servers...)
 	h.ask("initialize", hostHello)
 	h.send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
@@ -195,7 +195,14 @@ func (h *host) rest() []gjson.Result {
 	return h.skipped
 }
 
-func textOf(answer gjson.Result) string { return answer.Get("result.content.0.text").Str }
+// textOf returns what a model reads of an answer.
+func textOf(answer gjson.Result) string {
+	var texts []string
+	for text := range answer.Get("result.content.#.text").Values() {
+		texts = append(texts, text.Str)
+	}
+	return strings.Join(texts, "\n")
+}
 
 func wantJSON(t testing.TB, what string, got gjson.Result, want string) {
 	t.Helper()

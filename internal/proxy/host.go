@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -11,16 +10,13 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
+	"github.com/mcpretry/mcpretry/internal/workers"
 )
 
 const (
-	// maxOpenRequests bounds a host's requests that have no answer yet.
-	maxOpenRequests = 10_000
-	// A message that is owed no answer has tellTimeout to reach its server. The host's next
-	// message waits tellPatience for that, so that order is kept unless the server is stuck.
-	tellTimeout  = 30 * time.Second
-	tellPatience = 250 * time.Millisecond
+	// tellTimeout is how long a message that is owed no answer has to reach its server.
+	tellTimeout = 30 * time.Second
 	// answerPatience is how long Close leaves the servers running for the last answers.
 	answerPatience = time.Second
 )
@@ -31,6 +27,9 @@ type Host struct {
 	shared    bool
 	outbox    outbox
 	questions questions
+	// A message from the host has room in taken until it is dealt with, and a request until its
+	// answer has been read. An answer has room in unread meanwhile.
+	taken, unread *Room
 
 	lifetime context.Context // carries the run
 	end      context.CancelCauseFunc
@@ -52,26 +51,27 @@ type Host struct {
 
 // A Post is a frame from a host, and the way back.
 type Post struct {
-	wire.Frame
+	rpc.Frame
 	// Header is the host's own Mcp-Param headers, or nil if its transport has none.
 	Header http.Header
 	// Notify is given the messages that belong to the frame's requests.
-	Notify func(wire.Message)
+	Notify func(rpc.Message)
 	// Answer is called exactly once, with an answer for each request that the host has not
 	// cancelled. There may be none.
-	Answer func([]wire.Message)
+	Answer func([]rpc.Message)
 }
 
-func (p *Proxy) newHost(ctx context.Context, send func(wire.Message)) *Host {
+func (p *Proxy) newHost(ctx context.Context, send func(rpc.Message)) *Host {
 	h := &Host{proxy: p, open: map[*request]bool{}, byID: map[string]*request{}, byToken: map[string]*request{}}
 	h.cancelled = map[*request]chan struct{}{}
-	h.outbox.deliver = send
+	h.outbox.deliver, h.questions.open = send, map[rpc.JSON]question{}
+	h.taken, h.unread = NewRoom(maxOpen, maxOpenBytes), NewRoom(maxOpen, maxOpenBytes)
 	h.lifetime, h.end = context.WithCancelCause(ctx)
 	return h
 }
 
-// Take starts work on a frame, and does not wait for the answers. The end of ctx cancels the
-// frame's requests.
+// Take starts work on a frame, and does not wait for the answers, though it may for room.
+// The end of ctx cancels the frame's requests.
 func (h *Host) Take(ctx context.Context, post Post) {
 	answers := newAnswers(post)
 	defer answers.add(nil)
@@ -79,10 +79,11 @@ func (h *Host) Take(ctx context.Context, post Post) {
 		switch {
 		case m.IsRequest():
 			answers.expect()
-			h.begin(ctx, newRequest(m, post), answers.add)
+			h.begin(ctx, h.newRequest(m, post), answers.add)
 		case m.IsResponse():
-			if conn, answer, ok := h.questions.answer(m); ok {
-				h.tell(conn, answer)
+			if asked, ok := h.questions.take(m.ID); ok {
+				m.ID = asked.id
+				h.tell(asked.backend, asked.conn, m, asked.answered)
 			}
 		default:
 			h.notify(m)
@@ -91,8 +92,7 @@ func (h *Host) Take(ctx context.Context, post Post) {
 }
 
 // begin sees to it that done is called once, with the request's answer or with nil.
-func (h *Host) begin(ctx context.Context, r *request, done func(*wire.Message)) {
-	r.ctx, r.cancel = context.WithCancelCause(h.lifetime)
+func (h *Host) begin(ctx context.Context, r *request, done func(*rpc.Message)) {
 	if refusal := h.admit(r); refusal != nil {
 		r.cancel(nil)
 		done(refusal)
@@ -102,17 +102,29 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*wire.Message)) 
 	// A host may send its next request without waiting for the answer to its handshake, so
 	// the backends are chosen in the order of arrival.
 	servers := h.lineupFor(r)
+	b := servers.backendFor(r)
+	if b != nil {
+		r.lineUp(b)
+	}
 
 	go func() {
 		defer h.workers.Done()
+		defer h.taken.Leave(r.Message)
+		r.place.await(r.ctx)
 		h.awaitCancelled(r)
-		answer := new(h.answer(r, servers))
-		if _, cancelled := errors.AsType[upstream.Cancellation](context.Cause(r.ctx)); cancelled {
-			answer = nil // as the protocol asks
+		answer := servers.answer(r, b)
+		if answer.Error != "" {
+			answer.Error = h.proxy.hide(answer.Error)
 		}
+		isCancelled := r.isCancelled()
+		r.place.sent()
 		stop()
 		h.forget(r)
-		done(answer)
+		if isCancelled {
+			done(nil) // as the protocol asks
+		} else {
+			h.unread.occupy(h.lifetime, answer, func() { done(&answer) })
+		}
 		if r.isHandshake() {
 			h.outbox.release()
 		}
@@ -139,37 +151,45 @@ func (h *Host) awaitCancelled(r *request) {
 	}
 }
 
-func (h *Host) answer(r *request, servers lineup) wire.Message {
+// answer answers a request. B is the one backend that it is for, or nil.
+func (l lineup) answer(r *request, b *backend) rpc.Message {
 	switch {
-	case r.Method == wire.Ping && !r.isStateless():
-		return ping(r, servers.backends)
-	case h.proxy.merges():
-		return h.merged(r, servers)
+	case r.Method == rpc.Ping && !r.isStateless():
+		return b.ping(r)
+	case r.Method == rpc.CallTool:
+		return l.callTool(r, b)
+	case len(l.offered) > 1:
+		return l.merged(r)
 	default:
-		return servers.backends[0].relay(r)
+		return b.relay(r)
 	}
 }
 
 // admit counts a request as open, or returns its refusal.
-func (h *Host) admit(r *request) *wire.Message {
+func (h *Host) admit(r *request) (refusal *rpc.Message) {
+	if !h.taken.Enter(r.Message, roomPatience) {
+		return new(rpc.Failure(r.ID, jsonrpc.CodeInternalError, "Too many requests are open. This one was not sent."))
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case h.closed:
-		return new(wire.Failure(r.ID, jsonrpc.CodeInternalError, "The proxy is shutting down. The request was not sent."))
-	case h.byID[wire.Key(r.ID)] != nil:
-		return new(wire.Failure(r.ID, jsonrpc.CodeInvalidRequest, "An open request has the same ID. This one was not sent."))
-	case len(h.open) >= maxOpenRequests:
-		return new(wire.Failure(r.ID, jsonrpc.CodeInternalError, "Too many requests are open. This one was not sent."))
+		refusal = new(rpc.Failure(r.ID, jsonrpc.CodeInternalError, "The proxy is shutting down. The request was not sent."))
+	case h.byID[r.ID.Key()] != nil:
+		refusal = new(rpc.Failure(r.ID, jsonrpc.CodeInvalidRequest, "An open request has the same ID. This one was not sent."))
+	}
+	if refusal != nil {
+		h.taken.Leave(r.Message)
+		return refusal
 	}
 	h.workers.Add(1)
 	h.open[r] = true
 	if h.shared {
 		return nil
 	}
-	h.byID[wire.Key(r.ID)] = r
-	if r.token != nil {
-		h.byToken[wire.Key(r.token)] = r
+	h.byID[r.ID.Key()] = r
+	if r.token != "" {
+		h.byToken[r.token.Key()] = r
 	}
 	return nil
 }
@@ -179,8 +199,8 @@ func (h *Host) forget(r *request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.open, r)
-	delete(h.byID, wire.Key(r.ID))
-	if token := wire.Key(r.token); h.byToken[token] == r {
+	delete(h.byID, r.ID.Key())
+	if token := r.token.Key(); h.byToken[token] == r {
 		delete(h.byToken, token)
 	}
 	if ended := h.cancelled[r]; ended != nil {
@@ -190,27 +210,27 @@ func (h *Host) forget(r *request) {
 }
 
 // notify takes in a host's notification.
-func (h *Host) notify(m wire.Message) {
+func (h *Host) notify(m rpc.Message) {
 	switch m.Method {
-	case wire.Initialized:
+	case rpc.Initialized:
 		// Each session's handshake has sent its own.
-	case wire.Cancelled:
-		h.cancel(wire.ParseObject(m.Params))
+	case rpc.Cancelled:
+		h.cancel(m.Params)
 	default:
 		for _, b := range h.currentLineup().backends {
 			// A server that is away will start afresh, and has missed nothing.
 			if session := b.session.Load(); session != nil {
-				h.tell(session.Conn(), m)
+				h.tell(b, session.server, m, func() {})
 			}
 		}
 	}
 }
 
 // cancel ends the request that a host's cancellation names, if that is still open.
-func (h *Host) cancel(params wire.Object) {
+func (h *Host) cancel(params rpc.JSON) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.byID[wire.Key(params.Get("requestId"))]
+	r := h.byID[params.Get("requestId").Key()]
 	if r == nil || r.isHandshake() {
 		return
 	}
@@ -220,31 +240,31 @@ func (h *Host) cancel(params wire.Object) {
 	}
 }
 
-// tell sends a server a message that is owed no answer.
-func (h *Host) tell(conn *upstream.Conn, m wire.Message) {
-	sent := make(chan struct{})
-	started := h.start(func() {
-		defer close(sent)
-		ctx, cancel := context.WithTimeout(h.lifetime, tellTimeout)
-		defer cancel()
-		_ = conn.Send(ctx, m) // JSON-RPC has no way to report the loss of such a message
-	})
-	if started {
-		select {
-		case <-sent:
-		case <-time.After(tellPatience):
-		}
+// tell sends a server a message that is owed no answer. JSON-RPC has no way to report its loss.
+func (h *Host) tell(b *backend, server *upstream.Conn, m rpc.Message, told func()) {
+	if !h.taken.Enter(m, roomPatience) {
+		return
 	}
-}
-
-// start runs work in a goroutine that Close waits for, and reports whether it could.
-func (h *Host) start(work func()) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !h.closed {
-		h.workers.Go(work)
+	if h.closed {
+		h.taken.Leave(m)
+		return
 	}
-	return !h.closed
+	place := b.line.join()
+	h.workers.Go(func() {
+		defer h.taken.Leave(m)
+		defer place.sent()
+		// Those ahead of an answer may be waiting for it.
+		if !m.IsResponse() {
+			place.await(h.lifetime)
+		}
+		ctx, cancel := context.WithTimeout(h.lifetime, tellTimeout)
+		defer cancel()
+		if server.Send(ctx, m) == nil {
+			told()
+		}
+	})
 }
 
 // Drain refuses further requests, and waits until the open ones are answered or ctx ends.
@@ -252,21 +272,13 @@ func (h *Host) Drain(ctx context.Context) {
 	h.mu.Lock()
 	h.closed = true
 	for r := range h.open {
-		if r.Method == wire.Listen { // which would never end by itself
+		if r.Method == rpc.Listen { // which would never end by itself
 			r.cancel(client.ErrClosed)
 		}
 	}
 	h.mu.Unlock()
 
-	idle := make(chan struct{})
-	go func() {
-		h.workers.Wait()
-		close(idle)
-	}()
-	select {
-	case <-idle:
-	case <-ctx.Done():
-	}
+	workers.Until(ctx, h.workers.Wait)
 }
 
 // Close cuts off the open requests, answers them, and ends the host's sessions and children.
@@ -282,11 +294,11 @@ func (h *Host) Close() {
 
 // answers gathers the answers to one frame.
 type answers struct {
-	deliver func([]wire.Message)
+	deliver func([]rpc.Message)
 
 	mu       sync.Mutex
 	awaited  int
-	gathered []wire.Message
+	gathered []rpc.Message
 }
 
 // newAnswers awaits one add besides those that are expected, for the end of the frame.
@@ -300,7 +312,7 @@ func (a *answers) expect() {
 	a.awaited++
 }
 
-func (a *answers) add(answer *wire.Message) {
+func (a *answers) add(answer *rpc.Message) {
 	a.mu.Lock()
 	if answer != nil {
 		a.gathered = append(a.gathered, *answer)

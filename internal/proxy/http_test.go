@@ -28,7 +28,7 @@ type site struct {
 	stop   func()
 }
 
-func listen(t testing.TB, opts serve.Options, servers ...proxy.Server) *site {
+func listen(t testing.TB, opts serve.Options, servers ...*proxy.Server) *site {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -1,16 +1,15 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // This file is the way from a server to its host, for all but answers.
@@ -18,63 +17,70 @@ import (
 const (
 	// maxQuestions bounds the servers' requests that a host has yet to answer.
 	maxQuestions = 1000
-	// maxHeld bounds the messages that wait for the end of a host's handshake.
-	maxHeld = 256
 	// ownToken starts the progress tokens that the client or the proxy made up.
 	ownToken = "mcpretry-"
 )
 
-// fromServer takes in a message that its transport could not tie to a request.
-func (h *Host) fromServer(from *upstream.Conn, m wire.Message) {
-	if m.Method == wire.Progress && !m.IsRequest() {
-		token := wire.ParseObject(m.Params).Get("progressToken")
-		h.mu.Lock()
-		r := h.byToken[wire.Key(token)]
-		h.mu.Unlock()
-		if r != nil {
+// Receive implements [upstream.Host].
+func (s *session) Receive(from *upstream.Conn, m rpc.Message) { s.receive(from, m, nil) }
+
+// AwaitRoom implements [upstream.Host].
+func (s *session) AwaitRoom(ctx context.Context) {
+	s.backend.host.unread.occupy(ctx, rpc.Message{}, func() {})
+}
+
+// receive takes in a server's request or notification. R is the request that it belongs to, or
+// nil if the transport could not tell.
+func (s *session) receive(from *upstream.Conn, m rpc.Message, r *request) {
+	h := s.backend.host
+	if m.Method == rpc.Progress && !m.IsRequest() {
+		token := m.Params.Get("progressToken")
+		if r = cmp.Or(r, h.withToken(token)); r != nil {
 			r.reportProgress(m)
 			return
 		}
 		// Any other is passed on, since a task reports progress after its request is answered.
-		if strings.HasPrefix(wire.String(token), ownToken) {
+		if strings.HasPrefix(token.Text(), ownToken) {
 			return
 		}
 	}
-	h.pass(from, m, h.outbox.send)
+	switch m, ok := s.forHost(from, m); {
+	case ok && r != nil:
+		r.notify(m)
+	case ok:
+		h.outbox.send(m)
+	}
 }
 
-// pass sends a server's request or notification to the host.
-func (h *Host) pass(from *upstream.Conn, m wire.Message, send func(wire.Message)) {
-	ok := true
-	switch {
+func (h *Host) withToken(token rpc.JSON) *request {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.byToken[token.Key()]
+}
+
+// forHost returns a server's message as the host is to get it, if it is to.
+func (s *session) forHost(from *upstream.Conn, m rpc.Message) (_ rpc.Message, ok bool) {
+	switch h := s.backend.host; {
 	case m.IsRequest() && h.shared:
-		h.refuse(from, wire.Failure(m.ID, jsonrpc.CodeMethodNotFound, "the host has no session, and so takes no requests"))
-		return
+		from.Tell(rpc.Failure(m.ID, jsonrpc.CodeMethodNotFound, "the host has no session, and so takes no requests"))
+		return m, false
 	case m.IsRequest():
-		var asked wire.Message
-		if asked, ok = h.questions.ask(from, m, h.outbox.send); !ok {
-			h.refuse(from, wire.Failure(m.ID, jsonrpc.CodeInternalError, "the host has too many requests to answer"))
+		q := question{backend: s.backend, conn: from, id: m.ID, answered: func() {}}
+		if m.Method == "roots/list" {
+			s.asksForRoots.Store(true)
+			q.answered = s.noteRoots
 		}
-		m = asked
-	case m.Method == wire.Cancelled:
-		m, ok = h.questions.withdraw(from, m)
-	case h.proxy.merges():
+		if m.ID, ok = h.questions.ask(q, h.outbox.send); !ok {
+			from.Tell(rpc.Failure(q.id, jsonrpc.CodeInternalError, "the host has too many requests to answer"))
+		}
+		return m, ok
+	case m.Method == rpc.Cancelled:
+		return h.questions.withdraw(from, m)
+	default:
 		// Of several servers only the tools are offered.
-		ok = !strings.HasPrefix(m.Method, "notifications/resources/") && !strings.HasPrefix(m.Method, "notifications/prompts/")
+		isAboutOthers := strings.HasPrefix(m.Method, "notifications/resources/") || strings.HasPrefix(m.Method, "notifications/prompts/")
+		return m, !isAboutOthers || !h.proxy.merges()
 	}
-	if ok {
-		send(m)
-	}
-}
-
-// refuse answers a server's request in the host's place. Writing from the goroutine that
-// reads could deadlock with a child that is itself writing.
-func (h *Host) refuse(conn *upstream.Conn, refusal wire.Message) {
-	h.start(func() {
-		ctx, cancel := context.WithTimeout(h.lifetime, answerPatience)
-		defer cancel()
-		_ = conn.Send(ctx, refusal) // a server that does not listen needs no answer
-	})
 }
 
 // questions are the servers' requests that the host has yet to answer. They get new IDs,
@@ -82,39 +88,37 @@ func (h *Host) refuse(conn *upstream.Conn, refusal wire.Message) {
 type questions struct {
 	mu     sync.Mutex
 	lastID int
-	open   map[string]question
+	open   map[rpc.JSON]question
 }
 
 type question struct {
-	conn    *upstream.Conn
-	id      json.RawMessage // the server's
-	unwatch func() bool
+	backend  *backend
+	conn     *upstream.Conn
+	id       rpc.JSON // the server's
+	answered func()   // is called when the server has the answer
+	unwatch  func() bool
 }
 
-// ask returns a request under its new ID, unless too many are open. If the server goes away
-// before the answer, send is given the request's cancellation.
-func (q *questions) ask(from *upstream.Conn, m wire.Message, send func(wire.Message)) (wire.Message, bool) {
+// ask returns a question's new ID, unless too many are open. If the server goes away before
+// the answer, send is given the question's cancellation.
+func (q *questions) ask(asked question, send func(rpc.Message)) (id rpc.JSON, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.open) >= maxQuestions {
-		return m, false
-	}
-	if q.open == nil {
-		q.open = map[string]question{}
+		return "", false
 	}
 	q.lastID++
-	id := json.RawMessage(strconv.Itoa(q.lastID))
-	q.open[string(id)] = question{from, m.ID, from.AfterEnd(func() {
-		if _, ok := q.take(string(id)); ok {
-			params := wire.Object{}.With("requestId", id).With("reason", wire.JSON("the server has gone away"))
-			send(wire.Message{Method: wire.Cancelled, Params: params.JSON()})
+	id = rpc.Encode(q.lastID)
+	asked.unwatch = context.AfterFunc(asked.conn.Lifetime(), func() {
+		if _, ok := q.take(id); ok {
+			send(rpc.Message{Method: rpc.Cancelled, Params: rpc.JSON(`{"reason":"the server has gone away"}`).With("requestId", id)})
 		}
-	})}
-	m.ID = id
-	return m, true
+	})
+	q.open[id] = asked
+	return id, true
 }
 
-func (q *questions) take(id string) (question, bool) {
+func (q *questions) take(id rpc.JSON) (question, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	asked, ok := q.open[id]
@@ -125,27 +129,19 @@ func (q *questions) take(id string) (question, bool) {
 	return asked, ok
 }
 
-// answer returns a host's answer under the ID that its server knows.
-func (q *questions) answer(m wire.Message) (*upstream.Conn, wire.Message, bool) {
-	asked, ok := q.take(string(m.ID))
-	m.ID = asked.id
-	return asked.conn, m, ok
-}
-
 // withdraw returns a server's cancellation under the ID that the host knows.
-func (q *questions) withdraw(from *upstream.Conn, m wire.Message) (wire.Message, bool) {
-	params := wire.ParseObject(m.Params)
-	id := q.find(from, wire.Key(params.Get("requestId")))
+func (q *questions) withdraw(from *upstream.Conn, m rpc.Message) (rpc.Message, bool) {
+	id := q.find(from, m.Params.Get("requestId").Key())
 	_, ok := q.take(id)
-	m.Params = params.With("requestId", json.RawMessage(id)).JSON()
+	m.Params = m.Params.With("requestId", id)
 	return m, ok
 }
 
-func (q *questions) find(from *upstream.Conn, key string) string {
+func (q *questions) find(from *upstream.Conn, key string) rpc.JSON {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for id, asked := range q.open {
-		if asked.conn == from && wire.Key(asked.id) == key {
+		if asked.conn == from && asked.id.Key() == key {
 			return id
 		}
 	}
@@ -155,21 +151,20 @@ func (q *questions) find(from *upstream.Conn, key string) string {
 // An outbox sends a host the messages that belong to none of its requests. A server's
 // handshake is over before the host's, so what it says meanwhile is held.
 type outbox struct {
-	deliver func(wire.Message)
+	deliver func(rpc.Message)
 
 	mu      sync.Mutex
 	holding bool
-	held    []wire.Message
+	held    []rpc.Message
 }
 
-func (o *outbox) send(m wire.Message) {
+func (o *outbox) send(m rpc.Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch {
-	case !o.holding:
+	if o.holding {
+		o.held = WithBacklog(o.held, m)
+	} else {
 		o.deliver(m)
-	case len(o.held) < maxHeld:
-		o.held = append(o.held, m)
 	}
 }
 

@@ -9,8 +9,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/pause"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // relistenPause spaces the tries to get a subscription back.
@@ -19,42 +18,37 @@ const relistenPause = time.Second
 // listen relays subscriptions/listen, which from protocol 2026-07-28 stays open for as long as
 // the host wants notifications. If the server restarts, it is asked again, and the host is told
 // that the lists may have changed.
-func (b *backend) listen(r *request) wire.Message {
+func (b *backend) listen(r *request) rpc.Message {
 	// The server names a subscription by the ID of its request, which is not the host's.
-	notify := func(m wire.Message) {
-		m.Params = wire.ParseObject(m.Params).WithMeta(mcp.MetaKeySubscriptionID, r.ID).JSON()
-		r.notify(m)
-	}
 	var acknowledged atomic.Bool
-	out := b.outgoing(r)
-	out.Related = func(from *upstream.Conn, m wire.Message) {
-		if m.Method != wire.Acknowledged || !acknowledged.Swap(true) {
-			b.host.pass(from, m, notify)
-			return
-		}
-		granted := wire.ParseObject(m.Params).Object("notifications")
-		for _, list := range allLists() {
-			if granted.IsTrue(list + "ListChanged") {
-				notify(listChanged(list))
+	toHost := r.notify
+	r.notify = func(m rpc.Message) {
+		news := []rpc.Message{m}
+		if m.Method == rpc.Acknowledged && acknowledged.Swap(true) {
+			news = nil
+			for _, list := range allLists() {
+				if m.Params.Get("notifications", list+"ListChanged").IsTrue() {
+					news = append(news, listChanged(list))
+				}
 			}
+		}
+		for _, m := range news {
+			m.Params = m.Params.WithMeta(mcp.MetaKeySubscriptionID, r.ID)
+			toHost(m)
 		}
 	}
 
-	var result wire.Object
 	for {
-		outcome, cause := b.sendOnce(r.ctx, out)
-		if outcome.Class == classify.Success {
-			result = wire.ParseObject(out.Result())
-			break
-		}
-		_, refused := errors.AsType[upstream.Refusal](cause)
+		result, outcome, cause := b.sendOnce(r.ctx, r)
+		_, refused := errors.AsType[*rpc.Refusal](cause)
 		refusedForGood := refused && outcome.Class != classify.RetrySameCall
-		if refusedForGood || !acknowledged.Load() || b.lifetime.Err() != nil {
-			return requestFailure(r, b.server, outcome, cause)
+		switch {
+		case outcome.Class == classify.Success:
+		case refusedForGood, !acknowledged.Load(), b.life.Err() != nil:
+			return r.failure(outcome, cause)
+		case pause.For(r.ctx, max(relistenPause, outcome.Wait)):
+			continue
 		}
-		if !pause.For(r.ctx, relistenPause) {
-			break
-		}
+		return r.success(result.WithMeta(mcp.MetaKeySubscriptionID, r.ID))
 	}
-	return r.success(result.WithMeta(mcp.MetaKeySubscriptionID, r.ID))
 }

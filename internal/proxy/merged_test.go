@@ -7,7 +7,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 )
 
-func named(prefix string, reach *upstream.Server) proxy.Server {
+func named(prefix string, reach *upstream.Server) *proxy.Server {
 	server := quick(reach)
 	server.Prefix = prefix
 	return server

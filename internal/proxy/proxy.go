@@ -2,10 +2,11 @@
 // package client gives a Go program.
 //
 // A [Host] is one host's connection. For each server it has a backend: a client.Client over
-// raw JSON-RPC, which decides every resend. With one server the messages pass as they were
-// written (relay.go), and with several their tools are offered as one list (merged.go).
+// raw JSON-RPC, which decides every resend. A tool call goes through call.go. With one server the
+// other messages pass as they were written (relay.go), and with several their tools are offered
+// as one list (merged.go).
 //
-// Package serve carries the hosts' messages, package upstream the servers', and package wire
+// Package serve carries the hosts' messages, package upstream the servers', and package rpc
 // reads and writes both.
 package proxy
 
@@ -13,11 +14,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"slices"
 	"time"
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/redact"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -41,20 +44,29 @@ type Server struct {
 	// OnDial, if set, is told how each dial has ended, before any call is sent on its session.
 	// The error may hold secrets.
 	OnDial func(error)
-	// Hide, if set, removes the secrets that the server was given from its words about a failure.
-	Hide func(text string) string
+	// Secrets are the credentials that the server was given. They are hidden in every failure.
+	Secrets redact.Secrets
+	// Fallback, if set, takes the tool calls that certainly did not run here.
+	Fallback *Server
 }
 
 // A Proxy is what the hosts share. It holds no connection of its own.
 type Proxy struct {
-	servers []Server
+	servers []*Server // the ones on offer, and then their fallbacks
+	offered int
+	secrets redact.Secrets
 	version string
 }
 
-// New returns a proxy for one or more servers. Version is what it gives as its own.
-func New(servers []Server, version string) *Proxy {
-	p := &Proxy{version: version}
+// New returns a proxy for one or more servers, which it then owns. Version is what it gives as its own.
+func New(servers []*Server, version string) *Proxy {
+	p := &Proxy{servers: slices.Clone(servers), offered: len(servers), version: version}
 	for _, server := range servers {
+		if server.Fallback != nil && !slices.Contains(p.servers, server.Fallback) {
+			p.servers = append(p.servers, server.Fallback)
+		}
+	}
+	for _, server := range p.servers {
 		opts := &server.Options
 		opts.Lazy, opts.HideKey = true, true
 		opts.Name = cmp.Or(opts.Name, server.Prefix)
@@ -64,23 +76,26 @@ func New(servers []Server, version string) *Proxy {
 		}
 		// The hosts use the same credentials, and so share a rate limit.
 		opts.Pacer = cmp.Or(opts.Pacer, new(retry.Pacer))
-		p.servers = append(p.servers, server)
+		p.secrets = append(p.secrets, server.Secrets...)
 	}
 	return p
 }
 
+// hide returns a failure without the servers' credentials.
+func (p *Proxy) hide(failure rpc.JSON) rpc.JSON { return rpc.JSON(p.secrets.HideJSON([]byte(failure))) }
+
 // Open returns a host whose connection is one run. Send is given the messages for it that
 // belong to none of its requests. No server is dialled before the first request.
-func (p *Proxy) Open(send func(wire.Message)) *Host {
+func (p *Proxy) Open(send func(rpc.Message)) *Host {
 	return p.newHost(client.WithRun(context.Background(), rand.Text()), send)
 }
 
 // OpenShared returns the one host that stands for all those without a session, which cannot
 // be told apart. It is in no run, and gets only the messages that belong to a request.
 func (p *Proxy) OpenShared() *Host {
-	h := p.newHost(context.Background(), func(wire.Message) {})
+	h := p.newHost(context.Background(), func(rpc.Message) {})
 	h.shared = true
 	return h
 }
 
-func (p *Proxy) merges() bool { return len(p.servers) > 1 }
+func (p *Proxy) merges() bool { return p.offered > 1 }

@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -12,115 +10,74 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/pause"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // endLag is the pause between looks for the successor of a session that has ended.
 const endLag = time.Millisecond
 
-// relay answers a request from the backend's server alone.
-func (b *backend) relay(r *request) wire.Message {
-	switch {
-	case r.isHandshake():
-		return b.initialize(r)
-	case r.Method == wire.Discover:
-		return b.discover(r)
-	case r.Method == wire.CallTool:
-		return callTool(r, b.server, b.outgoing(r), b.client.Do)
-	case r.Method == wire.Listen:
-		return b.listen(r)
-	default:
-		return b.other(r)
-	}
-}
-
-// outgoing returns r as it is to be sent.
-func (b *backend) outgoing(r *request) *upstream.Request {
-	if r.token != nil && b.host.shared && b.server.Upstream.Command != nil {
-		// Hosts that share a child may choose the same token, and would get each other's progress.
-		r.params = r.params.WithMeta("progressToken", wire.JSON(ownToken+rand.Text()))
-		r.Params = r.params.JSON()
-	}
-	return &upstream.Request{
-		Method:    r.Method,
-		Params:    r.Params,
-		Header:    r.header,
-		OnAttempt: r.progress.beginAttempt,
-		Related: func(from *upstream.Conn, m wire.Message) {
-			if m.Method == wire.Progress && !m.IsRequest() {
-				r.reportProgress(m)
-			} else {
-				b.host.pass(from, m, r.notify)
-			}
-		},
-	}
-}
-
-// callTool answers a tool call through a client's Do, or a group's.
-func callTool(r *request, server *Server, out *upstream.Request, do func(context.Context, *mcp.CallToolParams) client.Outcome) wire.Message {
-	if r.tool == "" {
-		return wire.Failure(r.ID, jsonrpc.CodeInvalidParams, "tools/call needs the name of a tool")
-	}
-	outcome := do(out.In(r.ctx), upstream.CallView(r.params))
-	if outcome.Class == classify.Success || delivery.AsksForInput(outcome.Result) {
-		return wire.Success(r.ID, out.Result())
-	}
-	var result json.RawMessage
-	if outcome.Result != nil {
-		result = out.Result()
-	}
-	return toolFailure(r, server, outcome, result)
-}
-
-// other answers a request that is safe to send again, or of a method that is not known.
-func (b *backend) other(r *request) wire.Message {
-	out := b.outgoing(r)
-	ctx, c := out.In(r.ctx), b.client
-	var list string // the member of the result that holds its items, if it is a list
-	var err error
+// relay answers any request but a tool call from the backend's server alone.
+func (b *backend) relay(r *request) rpc.Message {
+	c := b.client
 	switch r.Method {
-	case wire.ListTools:
-		var page wire.Object
-		if page, err = b.listTools(r.ctx, out); err == nil {
-			return wire.Success(r.ID, page.JSON())
+	case rpc.Initialize:
+		if r.isHandshake() {
+			return b.initialize(r)
 		}
-		list = "tools"
+	case rpc.Discover:
+		return b.discover(r)
+	case rpc.Listen:
+		return b.listen(r)
+	case rpc.ListTools:
+		if b.fallback != nil && c.Health() != nil && b.fallback.client.Health() == nil {
+			c = b.fallback.client
+		}
+		return retried(b, r, "tools", c.ListTools)
 	case "prompts/list":
-		list = "prompts"
-		_, err = c.ListPrompts(ctx, nil)
+		return retried(b, r, "prompts", c.ListPrompts)
 	case "resources/list":
-		list = "resources"
-		_, err = c.ListResources(ctx, nil)
+		return retried(b, r, "resources", c.ListResources)
 	case "resources/templates/list":
-		list = "resourceTemplates"
-		_, err = c.ListResourceTemplates(ctx, nil)
+		return retried(b, r, "resourceTemplates", c.ListResourceTemplates)
 	case "resources/read":
-		_, err = c.ReadResource(ctx, nil)
+		return retried(b, r, "", c.ReadResource)
 	case "prompts/get":
-		_, err = c.GetPrompt(ctx, &mcp.GetPromptParams{Name: r.params.String("name")})
+		return retried(b, r, "", c.GetPrompt)
 	case "resources/subscribe":
-		err = c.Subscribe(ctx, &mcp.SubscribeParams{URI: r.params.String("uri")})
+		return acknowledged(r, c.Subscribe)
 	case "resources/unsubscribe":
-		err = c.Unsubscribe(ctx, &mcp.UnsubscribeParams{URI: r.params.String("uri")})
+		return acknowledged(r, c.Unsubscribe)
 	case "logging/setLevel":
-		//nolint:staticcheck // Hosts of the earlier protocol versions still send it.
-		err = c.SetLoggingLevel(ctx, &mcp.SetLoggingLevelParams{Level: mcp.LoggingLevel(r.params.String("level"))})
-	default:
-		return b.forward(r.ctx, r, out)
+		return acknowledged(r, c.SetLoggingLevel)
 	}
+	return b.forward(r.ctx, r)
+}
 
+// retried answers a request that is safe to send again. List is the member of the result that
+// holds its items, if it is a list.
+func retried[P any, R mcp.Result](b *backend, r *request, list string, method func(context.Context, *P) (R, error)) rpc.Message {
+	result, err := method(r.ctx, conn.View[P](r.Params))
 	switch outcome := outcomeOf(err); {
 	case err == nil:
-		return wire.Success(r.ID, out.Result())
+		return rpc.Success(r.ID, conn.Encode(result))
 	case list != "" && b.hasNothingToList(outcome):
-		return r.list(list, nil)
+		return r.list(rpc.JSON("").With(list, "[]"))
 	default:
-		return requestFailure(r, b.server, outcome, outcome.Cause())
+		return r.failure(outcome, outcome.Cause())
 	}
+}
+
+// acknowledged is retried for a request whose result is empty.
+func acknowledged[P any](r *request, method func(context.Context, *P) error) rpc.Message {
+	if err := method(r.ctx, conn.View[P](r.Params)); err != nil {
+		outcome := outcomeOf(err)
+		return r.failure(outcome, outcome.Cause())
+	}
+	return r.success("{}")
 }
 
 // hasNothingToList reports whether a listing failed only because the proxy promised it in the
@@ -133,54 +90,47 @@ func (b *backend) hasNothingToList(outcome client.Outcome) bool {
 	return isAwaited || outcome.RPCCode == jsonrpc.CodeMethodNotFound
 }
 
-// listTools returns a page of tools as the server wrote it, less the keys that the client adds.
-func (b *backend) listTools(ctx context.Context, out *upstream.Request) (wire.Object, error) {
-	view, err := b.client.ListTools(out.In(ctx), &mcp.ListToolsParams{Cursor: wire.ParseObject(out.Params).String("cursor")})
-	if err != nil {
-		return nil, err
-	}
-	page := wire.ParseObject(out.Result())
-	if len(view.Tools) == 0 {
-		return page, nil
-	}
-	return page.With("tools", wire.Array(upstream.Tools(page, view))), nil
-}
-
 // forward answers a request that may do anything, and so reaches the server at most once.
-func (b *backend) forward(ctx context.Context, r *request, out *upstream.Request) wire.Message {
-	outcome, cause := b.sendOnce(ctx, out)
-	if outcome.Class == classify.Success {
-		return wire.Success(r.ID, out.Result())
+func (b *backend) forward(ctx context.Context, r *request) rpc.Message {
+	result, outcome, cause := b.sendOnce(ctx, r)
+	switch {
+	case outcome.Class != classify.Success:
+		return r.failure(outcome, cause)
+	case result.Get("isError").IsTrue(), result.Get("status").Text() == "failed": // as a task may end
+		return rpc.Success(r.ID, b.host.proxy.hide(result))
+	default:
+		return rpc.Success(r.ID, result)
 	}
-	return requestFailure(r, b.server, outcome, cause)
 }
 
-func (b *backend) sendOnce(ctx context.Context, out *upstream.Request) (_ client.Outcome, cause error) {
-	report, err := b.sendOnSession(ctx, out)
-	if err == nil && report.Fate == resend.NeverSent && report.Suspicion == delivery.Ended {
-		// The session was gone before the request could reach anything, as after a restart.
-		report, err = b.sendOnSession(ctx, out)
+func (b *backend) sendOnce(ctx context.Context, r *request) (_ rpc.JSON, _ client.Outcome, cause error) {
+	for isFirst := true; ; isFirst = false {
+		s, err := b.liveSession(ctx)
+		if err != nil {
+			return "", outcomeOf(err), nil
+		}
+		result, report := s.forward(ctx, r)
+		// After a restart the session may be gone before the request can reach anything.
+		if isFirst && report.Fate == resend.NeverSent && report.Suspicion == delivery.Ended {
+			continue
+		}
+		outcome := client.Outcome{Verdict: report.Verdict, Unknown: !report.Succeeded() && report.Fate == resend.MayHaveRun}
+		if logger := b.server.Options.Logger; logger != nil && !report.Succeeded() {
+			logger.InfoContext(ctx, "mcp request failed", "class", outcome.Class.String(), "code", outcome.Code)
+		}
+		return result, outcome, report.Cause
 	}
-	if err != nil {
-		return outcomeOf(err), nil
-	}
-	outcome := client.Outcome{Verdict: report.Verdict, Unknown: !report.Succeeded() && report.Fate == resend.MayHaveRun}
-	if logger := b.server.Options.Logger; logger != nil && !report.Succeeded() {
-		logger.InfoContext(ctx, "mcp request failed", "class", outcome.Class.String(), "code", outcome.Code)
-	}
-	return outcome, report.Cause
 }
 
-func (b *backend) sendOnSession(ctx context.Context, out *upstream.Request) (delivery.Report, error) {
-	live, err := b.client.Live(ctx)
-	// The client learns of a session's end a moment after the session does.
-	for err == nil && live.(*upstream.Session).HasEnded() && pause.For(ctx, endLag) {
-		live, err = b.client.Live(ctx)
+func (b *backend) liveSession(ctx context.Context) (*session, error) {
+	for {
+		live, err := b.client.Live(ctx)
+		s, _ := live.(*session)
+		// The client learns of a session's end a moment after the session does.
+		if err != nil || !s.server.HasEnded() || !pause.For(ctx, endLag) {
+			return s, err
+		}
 	}
-	if err != nil {
-		return delivery.Report{}, err
-	}
-	return live.(*upstream.Session).Forward(ctx, b.server.Options.Rules, out), nil
 }
 
 func outcomeOf(err error) client.Outcome {

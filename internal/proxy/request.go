@@ -2,74 +2,120 @@ package proxy
 
 import (
 	"context"
-	"encoding/json"
+	"crypto/rand"
+	"errors"
 	"net/http"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // A request is a host's request that has no answer yet.
 type request struct {
-	wire.Message
-	params wire.Object     // Params, split
-	tool   string          // as the host names it, or empty if the request is no tool call
-	token  json.RawMessage // for progress, or nil
-	header http.Header
-	notify func(wire.Message)
+	rpc.Message
+	host    *Host
+	tool    string   // as the host names it, or empty if the request is no tool call
+	token   rpc.JSON // for progress, if the host wants it
+	version string   // of the protocol, if the request declares one
+	header  http.Header
+	notify  func(rpc.Message)
 
-	ctx    context.Context
+	ctx    context.Context // holds the request
 	cancel context.CancelCauseFunc
-
+	place  *place
+	// heard has what each server's losses.heard was when the request came.
+	heard    map[*losses]int
+	loss     atomic.Pointer[loss]
 	progress progress
 }
 
-func newRequest(m wire.Message, post Post) *request {
-	params := wire.ParseObject(m.Params)
-	r := &request{Message: m, params: params, token: params.Object("_meta").Get("progressToken"), header: post.Header, notify: post.Notify}
-	if m.Method == wire.CallTool {
-		r.tool = params.String("name")
+type requestKey struct{}
+
+// requestOf returns the request that a client is sending.
+func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*request) }
+
+func (h *Host) newRequest(m rpc.Message, post Post) *request {
+	meta := m.Params.Get("_meta")
+	r := &request{Message: m, host: h, token: meta.Get("progressToken"), header: post.Header, notify: post.Notify}
+	r.version = meta.Get(mcp.MetaKeyProtocolVersion).Text()
+	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(h.lifetime, requestKey{}, r))
+	if m.Method == rpc.CallTool {
+		r.tool = m.Params.Get("name").Text()
+	}
+	if r.token != "" && h.shared {
+		// Hosts that share a child may choose the same token, and would get each other's progress.
+		r.Params = r.Params.WithMeta("progressToken", rpc.Encode(ownToken+rand.Text()))
 	}
 	return r
 }
 
-// isStateless reports whether the request declares a protocol version that has no sessions.
-func (r *request) isStateless() bool { return wire.IsStateless(wire.VersionIn(r.params)) }
+// lineUp gives a request for a backend its place among the host's others.
+func (r *request) lineUp(b *backend) {
+	// Hosts without a session have no order among them.
+	if !r.host.shared && r.Method != rpc.Ping && !r.isHandshake() {
+		r.place = b.line.join()
+	}
+	r.heard = map[*losses]int{}
+	for ; b != nil; b = b.fallback {
+		r.heard[&b.losses] = b.losses.heard()
+	}
+}
 
-func (r *request) isHandshake() bool { return r.Method == wire.Initialize && !r.isStateless() }
+func (r *request) isCancelled() bool {
+	_, cancelled := errors.AsType[upstream.Cancellation](context.Cause(r.ctx))
+	return cancelled
+}
+
+// isStateless reports whether the request declares a protocol version that has no sessions.
+func (r *request) isStateless() bool { return rpc.IsStateless(r.version) }
+
+func (r *request) isHandshake() bool { return r.Method == rpc.Initialize && !r.isStateless() }
 
 // success answers with a result of the proxy's own making.
-func (r *request) success(result wire.Object) wire.Message {
+func (r *request) success(result rpc.JSON) rpc.Message {
 	if r.isStateless() {
-		result = result.With("resultType", wire.JSON("complete"))
+		result = result.With("resultType", rpc.Encode("complete"))
 	}
-	return wire.Success(r.ID, result.JSON())
+	return rpc.Success(r.ID, result)
 }
 
 // list answers with a whole list of the proxy's own making.
-func (r *request) list(name string, items []json.RawMessage) wire.Message {
-	result := wire.Object{}.With(name, wire.Array(items))
+func (r *request) list(result rpc.JSON) rpc.Message {
 	if r.isStateless() {
 		result = uncached(result)
 	}
 	return r.success(result)
 }
 
-func uncached(result wire.Object) wire.Object {
-	return result.With("ttlMs", wire.JSON(0)).With("cacheScope", wire.JSON("private"))
+func uncached(result rpc.JSON) rpc.JSON {
+	return result.With("ttlMs", "0").With("cacheScope", rpc.Encode("private"))
+}
+
+// failure answers any failed request but a tool call: with the server's own error if it gave one.
+func (r *request) failure(outcome client.Outcome, cause error) rpc.Message {
+	if refusal, refused := errors.AsType[*rpc.Refusal](cause); refused {
+		return rpc.Message{ID: r.ID, Error: refusal.JSON}
+	}
+	return rpc.Failure(r.ID, jsonrpc.CodeInternalError, modelText(outcome))
 }
 
 // reportProgress passes on a server's progress with the request.
-func (r *request) reportProgress(m wire.Message) {
-	if r.token == nil {
+func (r *request) reportProgress(m rpc.Message) {
+	if r.token == "" {
 		return // the client asked for it, to time the server's silence
 	}
 	// The lock is held while sending, so that the order is that of the numbers.
 	r.progress.mu.Lock()
 	defer r.progress.mu.Unlock()
-	if params, ok := r.progress.next(wire.ParseObject(m.Params)); ok {
-		m.Params = params.With("progressToken", r.token).JSON()
+	if params, ok := r.progress.next(m.Params); ok {
+		m.Params = params.With("progressToken", r.token)
 		r.notify(m)
 	}
 }
@@ -91,18 +137,18 @@ func (p *progress) beginAttempt() {
 }
 
 // next returns a report as the host is to see it, or false if it would not rise.
-func (p *progress) next(params wire.Object) (wire.Object, bool) {
+func (p *progress) next(params rpc.JSON) (rpc.JSON, bool) {
 	done, err := strconv.ParseFloat(string(params.Get("progress")), 64)
 	if err != nil {
 		return params, !p.retried
 	}
 	if p.retried {
 		if done += p.offset; done <= p.highest {
-			return nil, false
+			return "", false
 		}
-		params = params.With("progress", wire.JSON(done))
+		params = params.With("progress", rpc.Encode(done))
 		if total, err := strconv.ParseFloat(string(params.Get("total")), 64); err == nil && total > 0 {
-			params = params.With("total", wire.JSON(total+p.offset))
+			params = params.With("total", rpc.Encode(total+p.offset))
 		}
 	}
 	p.reported, p.highest = true, max(p.highest, done)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
@@ -19,8 +20,6 @@ const (
 	abandonAfter = 50 * time.Millisecond
 	// endPatience is how long a session that has failed may take to report its end.
 	endPatience = 10 * time.Millisecond
-	// firstStatelessVersion is the first protocol version that has no sessions and no ping.
-	firstStatelessVersion = "2026-07-28"
 )
 
 // A Conn is one session, and what is known of it.
@@ -86,7 +85,7 @@ func (s *State) greetedBy(caller Caller) *State {
 		return s
 	}
 	if hello := session.InitializeResult(); hello != nil {
-		s.stateless = hello.ProtocolVersion >= firstStatelessVersion
+		s.stateless = rpc.IsStateless(hello.ProtocolVersion)
 		if hello.ServerInfo != nil {
 			s.name = hello.ServerInfo.Name
 		}
@@ -148,9 +147,7 @@ func (c *Conn) Forward(ctx context.Context, params mcp.Params, timed bool) deliv
 	ticket, ok := c.enter()
 	if !ok {
 		// The session was replaced after the caller had got it.
-		unsent := delivery.NotYet(delivery.CodeSessionClosed)
-		unsent.Suspicion = delivery.Ended
-		return delivery.Return{Err: delivery.Unsent{Report: unsent}}
+		return delivery.Return{Err: delivery.SessionGone()}
 	}
 	defer c.leave()
 

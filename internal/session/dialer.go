@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/workers"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -242,15 +243,8 @@ func (d *Dialer) closeWithin(limit time.Duration) error {
 	d.closing.Lock()
 	d.end()
 	d.closing.Unlock()
-	ended := make(chan struct{})
-	go func() {
-		d.workers.Wait()
-		close(ended)
-	}()
-	select {
-	case <-ended:
-		return nil
-	case <-time.After(limit):
+	if !workers.Within(limit, d.workers.Wait) {
 		return errCloseTimeout
 	}
+	return nil
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -26,6 +27,9 @@ const (
 	// bounds: the lower allows for a slow network, the upper for a busy server.
 	minCheckPatience = 500 * time.Millisecond
 	maxCheckPatience = 10 * time.Second
+	// busyPatience is how long a child has to answer a check. Many do one thing at a time, and to
+	// replace one that is at work would end its calls and lose its state.
+	busyPatience = 5 * time.Minute
 	// reviewPatience is how long a call that has its answer waits to learn whether
 	// the session was to blame.
 	reviewPatience = 2 * time.Second
@@ -137,15 +141,21 @@ func (d *Dialer) checkHealth(ctx context.Context, conn *Conn, failure delivery.R
 }
 
 func (d *Dialer) runCheck(c *check, conn *Conn, failure delivery.Report, waited time.Duration) {
-	defer close(c.done)
+	report := sync.OnceFunc(func() { close(c.done) })
+	defer report()
 	// The dial took a round trip at least. The probe needs one, and may queue behind the
 	// failed call's cancellation, which needs another.
 	patience := min(max(waited, 3*conn.dialTook, minCheckPatience), maxCheckPatience)
 	answers := conn.answers.Load()
-	c.probe = conn.probe(d.lifetime, d.config.Rules, conn.probeFor(failure), patience)
+	probe := conn.probe(d.lifetime, d.config.Rules, conn.probeFor(failure), patience)
+	c.probe = probe
+	if probe.Suspicion == delivery.Silent && conn.wire.MayBeBusy() {
+		report() // no call waits for the second look
+		probe = conn.probe(d.lifetime, d.config.Rules, conn.ping(), busyPatience)
+	}
 
 	servesOthers := conn.answers.Load() != answers
-	if !servesOthers && condemns(c.probe, failure) {
+	if !servesOthers && condemns(probe, failure) {
 		// The check stays, so that the other calls which the session fails learn why.
 		conn.worsen(suspect)
 		return

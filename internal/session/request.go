@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"maps"
+	"reflect"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -114,30 +115,9 @@ func NameOf(params mcp.Params) string {
 func WithMeta(params mcp.Params, extra mcp.Meta) mcp.Params {
 	meta := maps.Clone(extra)
 	maps.Copy(meta, params.GetMeta())
-	switch original := params.(type) {
-	case *mcp.CallToolParams:
-		params = new(*original)
-	case *mcp.ListToolsParams:
-		params = new(*original)
-	case *mcp.ReadResourceParams:
-		params = new(*original)
-	case *mcp.GetPromptParams:
-		params = new(*original)
-	case *mcp.ListPromptsParams:
-		params = new(*original)
-	case *mcp.ListResourcesParams:
-		params = new(*original)
-	case *mcp.ListResourceTemplatesParams:
-		params = new(*original)
-	case *mcp.SubscribeParams:
-		params = new(*original)
-	case *mcp.UnsubscribeParams:
-		params = new(*original)
-	case *mcp.SetLoggingLevelParams:
-		params = new(*original)
-	default:
-		return params
-	}
+	copied := reflect.New(reflect.TypeOf(params).Elem())
+	copied.Elem().Set(reflect.ValueOf(params).Elem())
+	params = copied.Interface().(mcp.Params)
 	params.SetMeta(meta)
 	return params
 }

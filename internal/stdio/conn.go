@@ -4,17 +4,31 @@
 package stdio
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-var errClosed = fmt.Errorf("%w: %w", mcp.ErrConnectionClosed, io.ErrClosedPipe)
+var (
+	errClosed    = fmt.Errorf("%w: %w", mcp.ErrConnectionClosed, io.ErrClosedPipe)
+	errAnonymous = errors.New("the reply does not say which call it answers")
+)
+
+// refusalPatience bounds the wait to tell a child that its request cannot be read.
+const refusalPatience = time.Second
 
 // A Conn is an [mcp.Connection] to a child process. Write and Close are safe for
 // concurrent use, and one goroutine at a time may Read.
@@ -24,7 +38,6 @@ type Conn struct {
 
 	outgoing chan write
 	incoming chan jsonrpc.Message
-	readErr  error // set before incoming is closed
 
 	closed    chan struct{}
 	closeOnce sync.Once
@@ -32,8 +45,8 @@ type Conn struct {
 }
 
 type write struct {
-	line []byte
-	done chan error
+	message rpc.Message
+	done    chan error
 }
 
 // Start starts cmd, whose Stdin and Stdout must be nil. The Conn owns it from then
@@ -48,13 +61,14 @@ func Start(cmd *exec.Cmd) (*Conn, error) {
 	c.workers.Go(func() {
 		defer close(c.incoming)
 		defer child.stdout.finished.Store(true)
-		c.readErr = c.readMessages()
+		c.readMessages()
 	})
 	return c, nil
 }
 
 // Read returns the child's next message, or [io.EOF] once there are no more. A reply
-// that cannot be read becomes an error reply to the same call; see [IsTooLarge].
+// that cannot be read becomes an error reply to the same call: [rpc.ErrTooLarge], or
+// an [*rpc.Malformed].
 func (c *Conn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	select {
 	case <-ctx.Done():
@@ -63,7 +77,7 @@ func (c *Conn) Read(ctx context.Context) (jsonrpc.Message, error) {
 		return nil, io.EOF
 	case message, ok := <-c.incoming:
 		if !ok {
-			return nil, c.readErr
+			return nil, io.EOF
 		}
 		return message, nil
 	}
@@ -75,12 +89,7 @@ func (c *Conn) Write(ctx context.Context, message jsonrpc.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	data, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
-	}
-	c.echoes.noteSent(message)
-	w := write{line: append(data, '\n'), done: make(chan error, 1)}
+	w := write{message: rpc.FromSDK(message), done: make(chan error, 1)}
 	select {
 	case c.outgoing <- w:
 	case <-ctx.Done():
@@ -106,6 +115,15 @@ func (c *Conn) Close() error {
 	return err
 }
 
+// MayBeBusy reports whether the child's silence could be that of one at work.
+func (c *Conn) MayBeBusy() bool { return !isStopped(c.child.cmd.Process.Pid) }
+
+// isStopped reports whether a signal has stopped a process, where the system tells that.
+func isStopped(pid int) bool {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
+	return bytes.Contains(status, []byte("\nState:\tT"))
+}
+
 // SessionID returns "", as stdio has no session IDs.
 func (*Conn) SessionID() string { return "" }
 
@@ -113,7 +131,8 @@ func (c *Conn) writeLines() {
 	for {
 		select {
 		case w := <-c.outgoing:
-			_, err := c.child.stdin.Write(w.line)
+			c.echoes.noteSent(w.message)
+			_, err := c.child.stdin.Write(w.message.Line())
 			w.done <- err
 		case <-c.child.stopping:
 			return
@@ -121,24 +140,44 @@ func (c *Conn) writeLines() {
 	}
 }
 
-// readMessages delivers messages until the output ends, and returns the reason.
-func (c *Conn) readMessages() error {
-	objects := newScanner(c.child.stdout, maxMessage)
-	for {
-		found, err := objects.next()
-		if err != nil {
-			return io.EOF // the child closed the pipe, or we did once it had gone
-		}
-		message, refusal, err := interpret(found)
+// readMessages delivers messages until the child closes the pipe, or we do once it has gone.
+func (c *Conn) readMessages() {
+	for found := range rpc.Find(c.child.stdout) {
 		switch {
-		case err != nil:
-			return err
-		case refusal != nil:
+		case found.Method == "":
+			c.readReply(found)
+		case found.Err == nil && !c.echoes.isEcho(found):
+			c.deliver(found.SDK())
+		case found.Err != nil && found.IsRequest():
 			// Writing from here could deadlock with a child that is itself writing.
-			c.workers.Go(func() { _ = c.Write(context.Background(), refusal) })
-		case message != nil && !c.echoes.isEcho(message, found.alone):
-			c.deliver(message)
+			refusal := rpc.Failure(found.ID, jsonrpc.CodeInvalidRequest, found.Err.Error())
+			c.workers.Go(func() {
+				ctx, cancel := context.WithTimeout(context.Background(), refusalPatience)
+				defer cancel()
+				_ = c.Write(ctx, refusal.SDK()) // a child that does not read needs no answer
+			})
 		}
+	}
+}
+
+func (c *Conn) readReply(found rpc.Found) {
+	// Our calls are numbered, and some servers give the number back as a string.
+	if _, err := strconv.ParseInt(found.ID.Text(), 10, 64); err == nil {
+		found.ID = rpc.JSON(found.ID.Text())
+	}
+	if c.echoes.isEcho(found) {
+		return
+	}
+	// A reply with no ID is mostly a careless server's answer to a notification. But if only a
+	// call can be meant, that call would wait for ever.
+	if sole := c.echoes.noteReply(); found.ID == "" && found.ErrorCode() != jsonrpc.CodeMethodNotFound {
+		found.ID, found.Err = sole, cmp.Or[error](found.Err, &rpc.Malformed{Reason: errAnonymous, Content: found.Error})
+	}
+	if reply := found.SDK().(*jsonrpc.Response); reply.ID.IsValid() {
+		if found.Err != nil {
+			reply.Result, reply.Error = nil, found.Err
+		}
+		c.deliver(reply)
 	}
 }
 

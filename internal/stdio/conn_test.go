@@ -22,6 +22,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"go.uber.org/goleak"
 
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/stdio"
 )
 
@@ -53,15 +54,12 @@ func printing(t *testing.T, output string) *stdio.Conn {
 	return start(t, exec.CommandContext(t.Context(), "cat", path))
 }
 
-// readAll describes each message in a word, and then the error if it is not EOF.
+// readAll describes each message in a word.
 func readAll(t *testing.T, conn *stdio.Conn) string {
 	var words []string
 	for {
 		message, err := conn.Read(t.Context())
 		if err != nil {
-			if !errors.Is(err, io.EOF) {
-				words = append(words, "broken")
-			}
 			return strings.Join(words, " ")
 		}
 		words = append(words, describe(message))
@@ -73,12 +71,12 @@ func describe(message jsonrpc.Message) string {
 	switch {
 	case !ok:
 		return message.(*jsonrpc.Request).Method
-	case stdio.IsTooLarge(response.Error):
+	case errors.Is(response.Error, rpc.ErrTooLarge):
 		return fmt.Sprint("large", response.ID.Raw())
 	case response.Error != nil:
 		return fmt.Sprint("failed", response.ID.Raw())
 	default:
-		return fmt.Sprint("ok", response.ID.Raw())
+		return fmt.Sprintf("ok%#v", response.ID.Raw())
 	}
 }
 
@@ -111,7 +109,8 @@ func TestFindsMessagesAmongNoise(t *testing.T) {
 		"logged call":        {strings.Repeat(`> {"jsonrpc":"2.0","id":1,"method":"ask"}`+"\n", 2), "ask"},
 		"malformed reply":    {`{"result":{"n":NaN,"inner":` + two + `},"jsonrpc":"2.0","id":1}` + "\n", "failed1"},
 		"reply cut short":    {`{"jsonrpc":"2.0","id":1,"result":{"text":"a` + "\n" + two + "\n", "failed1 ok2"},
-		"reply without ID":   {`{"jsonrpc":"2.0","id":null,"error":{"code":-32700}}` + "\n", "broken"},
+		"reply without ID":   {`{"jsonrpc":"2.0","id":null,"error":{"code":-32700}}` + "\n" + two, "ok2"},
+		"ID as a string":     {`{"jsonrpc":"2.0","id":"1","result":{}}` + "\n", "ok1"},
 		"forged size error":  {`{"jsonrpc":"2.0","id":1,"error":{"code":-32603,"message":"the message is over the limit of 16 MiB"}}`, "failed1"},
 		"exit within a line": {one + "\n" + two[:30], "ok1"},
 	} {
@@ -133,6 +132,29 @@ func TestIgnoresEchoesOfOurMessages(t *testing.T) {
 	}
 	if got := readAll(t, conn); got != "ok1" {
 		t.Errorf("read %q", got)
+	}
+}
+
+func TestReplyWithoutAnIDFailsOnlyACallThatItMustMean(t *testing.T) {
+	const stray = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"parse error"}}`
+	call, notification := request(1, "tools/call", `{}`), &jsonrpc.Request{Method: "notifications/initialized"}
+	for want, sent := range map[string][]*jsonrpc.Request{"failed1": {call}, "": {notification, call}} {
+		conn := start(t, shell(t.Context(), strings.Repeat("read -r line; ", len(sent))+`echo "$1"`, stray))
+		for _, message := range sent {
+			if err := conn.Write(t.Context(), message); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := readAll(t, conn); got != want {
+			t.Errorf("after %d messages read %q, want %q", len(sent), got, want)
+		}
+	}
+}
+
+func TestMessageNeedsNoLineFeed(t *testing.T) {
+	message, err := start(t, shell(t.Context(), `printf %s "$1"; cat`, one)).Read(t.Context())
+	if err != nil || describe(message) != "ok1" {
+		t.Errorf("got %v, %v", message, err)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // An echoFilter tells a message from a log line that quotes one. By their shape,
@@ -12,44 +12,44 @@ import (
 // own call for the child's would have us refuse it, and the echo of that refusal
 // would then pass for the call's answer.
 type echoFilter struct {
-	mu       sync.Mutex
-	sent     [256]label // the latest messages to the child
-	count    int
-	echoing  bool  // the child has been seen to quote our requests
-	lastCall label // the child's latest call
+	mu           sync.Mutex
+	sent         [256]label // the latest messages to the child
+	count        int
+	countAtReply int   // what count was at the latest reply
+	echoing      bool  // the child has been seen to quote our requests
+	lastCall     label // the child's latest call
 }
 
 // A label is enough of a message to recognise it by. A reply has no method.
 type label struct {
-	id     jsonrpc.ID
+	id     rpc.JSON
 	method string
 }
 
-func labelOf(message jsonrpc.Message) label {
-	switch message := message.(type) {
-	case *jsonrpc.Request:
-		return label{message.ID, message.Method}
-	case *jsonrpc.Response:
-		return label{id: message.ID}
-	default:
-		return label{}
-	}
-}
-
-func (f *echoFilter) noteSent(message jsonrpc.Message) {
+func (f *echoFilter) noteSent(m rpc.Message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.sent[f.count%len(f.sent)] = labelOf(message)
+	f.sent[f.count%len(f.sent)] = label{m.ID, m.Method}
 	f.count++
 }
 
-// isEcho reports whether a message that was read is only a quotation. Alone says
-// that it had a line to itself, as the protocol asks.
-func (f *echoFilter) isEcho(message jsonrpc.Message, alone bool) bool {
+// noteReply returns the ID of the call that is all that was sent since the last reply, if there is one.
+func (f *echoFilter) noteReply() (sole rpc.JSON) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	got := labelOf(message)
-	quotesOurs := !alone && slices.Contains(f.sent[:], got)
+	if next := f.sent[f.countAtReply%len(f.sent)]; f.count == f.countAtReply+1 && next.method != "" {
+		sole = next.id
+	}
+	f.countAtReply = f.count
+	return sole
+}
+
+// isEcho reports whether a message that was read is only a quotation.
+func (f *echoFilter) isEcho(found rpc.Found) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	got := label{found.ID, found.Method}
+	quotesOurs := !found.Alone && slices.Contains(f.sent[:], got)
 	switch {
 	case got.method == "":
 		// Each side numbers its own calls, so a shared ID is too little by itself.
@@ -57,7 +57,7 @@ func (f *echoFilter) isEcho(message jsonrpc.Message, alone bool) bool {
 	case quotesOurs:
 		f.echoing = true
 		return true
-	case got.id.IsValid():
+	case got.id != "":
 		// A child that logs what it sends would ask the user everything twice.
 		repeated := got == f.lastCall
 		f.lastCall = got

@@ -77,18 +77,27 @@ func Verbatim(prefix, tool string) string { return prefix + separator + tool }
 // unless [Join] had to change that; see [Find].
 func Split(name string) (prefix, rest string, ok bool) { return strings.Cut(name, separator) }
 
-// Find returns the one of a server's tools that a name stands for. If a server has named
-// one tool just as Join renames another, the name is the first one's.
+// Index maps each name that a server's tools have under a prefix to the tool that it stands for.
+// If a server has named one tool just as Join renames another, the name is the first one's.
+func Index(prefix string, tools []string) map[string]string {
+	index := make(map[string]string, len(tools))
+	for _, tool := range tools {
+		name := Join(prefix, tool)
+		if _, taken := index[name]; !taken || name == Verbatim(prefix, tool) {
+			index[name] = tool
+		}
+	}
+	return index
+}
+
+// Find returns the one of a server's tools that a name stands for. To find many, use [Index].
 func Find(name string, tools []string) (tool string, ok bool) {
 	prefix, rest, _ := Split(name)
 	if slices.Contains(tools, rest) {
 		return rest, true
 	}
-	i := slices.IndexFunc(tools, func(tool string) bool { return Join(prefix, tool) == name })
-	if i < 0 {
-		return "", false
-	}
-	return tools[i], true
+	tool, ok = Index(prefix, tools)[name]
+	return tool, ok
 }
 
 var endsInDigest = regexp.MustCompile(`_[0-9a-f]{8}$`)

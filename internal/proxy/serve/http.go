@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"log"
-	"mime"
 	"net"
 	"net/http"
 	"slices"
@@ -15,7 +14,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/mcpretry/mcpretry/internal/proxy"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
+	"github.com/mcpretry/mcpretry/internal/workers"
 )
 
 // Path is where the proxy is served.
@@ -61,7 +61,7 @@ func HTTP(ctx context.Context, p *proxy.Proxy, listener net.Listener, opts Optio
 	case <-ctx.Done():
 	}
 
-	within(closePatience, func() {
+	workers.Within(closePatience, func() {
 		h.sessions.closing.Go(h.shared.Close)
 		h.sessions.close()
 	})
@@ -88,7 +88,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, status, reason)
 		return
 	}
-	hasSession := r.Header.Get(wire.SessionHeader) != ""
+	hasSession := r.Header.Get(rpc.SessionHeader) != ""
 	switch {
 	case strings.TrimSuffix(r.URL.Path, "/") != Path:
 		refuse(w, http.StatusNotFound, "the proxy is at "+Path)
@@ -108,14 +108,14 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *handler) inSession(w http.ResponseWriter, r *http.Request, serve func(*session)) {
-	s := h.sessions.enter(r.Header.Get(wire.SessionHeader))
+	s := h.sessions.enter(r.Header.Get(rpc.SessionHeader))
 	if s == nil {
 		refuse(w, http.StatusNotFound, "session not found")
 		return
 	}
 	defer h.sessions.leave(s)
-	if !s.allowsVersion(r.Header.Get(wire.VersionHeader)) {
-		refuse(w, http.StatusBadRequest, "the "+wire.VersionHeader+" header names an unsupported version")
+	if !s.allowsVersion(r.Header.Get(rpc.VersionHeader)) {
+		refuse(w, http.StatusBadRequest, "the "+rpc.VersionHeader+" header names an unsupported version")
 		return
 	}
 	serve(s)
@@ -131,57 +131,57 @@ func (h *handler) post(w http.ResponseWriter, r *http.Request) {
 		h.postStateless(w, r, frame)
 	case isHandshake(frame):
 		h.postHandshake(w, r, frame)
-	case slices.ContainsFunc(frame.Messages, func(m wire.Message) bool { return m.Method == wire.Initialize }):
+	case slices.ContainsFunc(frame.Messages, func(m rpc.Message) bool { return m.Method == rpc.Initialize }):
 		refuse(w, http.StatusBadRequest, "initialize must be a request by itself")
-	case r.Header.Get(wire.SessionHeader) == "":
-		refuse(w, http.StatusBadRequest, "the "+wire.SessionHeader+" header is missing; start with initialize")
+	case r.Header.Get(rpc.SessionHeader) == "":
+		refuse(w, http.StatusBadRequest, "the "+rpc.SessionHeader+" header is missing; start with initialize")
 	default:
 		h.inSession(w, r, func(s *session) { s.post(w, r, frame) })
 	}
 }
 
 // isStateless reports whether a frame is of a protocol version that has no sessions.
-func isStateless(r *http.Request, frame wire.Frame) bool {
-	if wire.IsStateless(wire.VersionIn(wire.ParseObject(frame.Messages[0].Params))) {
+func isStateless(r *http.Request, frame rpc.Frame) bool {
+	if rpc.IsStateless(rpc.VersionIn(frame.Messages[0].Params)) {
 		return true
 	}
-	wantsSession := isHandshake(frame) || r.Header.Get(wire.SessionHeader) != ""
-	return !wantsSession && wire.IsStateless(r.Header.Get(wire.VersionHeader))
+	wantsSession := isHandshake(frame) || r.Header.Get(rpc.SessionHeader) != ""
+	return !wantsSession && rpc.IsStateless(r.Header.Get(rpc.VersionHeader))
 }
 
-func isHandshake(frame wire.Frame) bool {
-	return !frame.Batch && frame.Messages[0].Method == wire.Initialize && frame.Messages[0].IsRequest()
+func isHandshake(frame rpc.Frame) bool {
+	return !frame.Batch && frame.Messages[0].Method == rpc.Initialize && frame.Messages[0].IsRequest()
 }
 
 // readFrame returns a request's body if it has a message. Otherwise it has answered.
-func readFrame(w http.ResponseWriter, r *http.Request) (wire.Frame, bool) {
+func readFrame(w http.ResponseWriter, r *http.Request) (rpc.Frame, bool) {
 	// A page may send any other type to any address without asking first.
-	if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+	if rpc.MediaType(r.Header) != "application/json" {
 		refuse(w, http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
-		return wire.Frame{}, false
+		return rpc.Frame{}, false
 	}
-	if r.ContentLength > wire.MaxMessage {
+	if r.ContentLength > rpc.MaxMessage {
 		refuseTooLarge(w, r)
-		return wire.Frame{}, false
+		return rpc.Frame{}, false
 	}
 
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // net/http's own writer has deadlines
-	body, err := io.ReadAll(io.LimitReader(r.Body, wire.MaxMessage+1))
-	if len(body) > wire.MaxMessage {
+	body, err := io.ReadAll(io.LimitReader(r.Body, rpc.MaxMessage+1))
+	if len(body) > rpc.MaxMessage {
 		refuseTooLarge(w, r)
-		return wire.Frame{}, false
+		return rpc.Frame{}, false
 	}
 	if err != nil {
 		refuse(w, http.StatusBadRequest, "the body could not be read")
-		return wire.Frame{}, false
+		return rpc.Frame{}, false
 	}
 	_ = control.SetReadDeadline(time.Time{}) // or it would end the request's context
 
-	frame := wire.Decode(body)
+	frame := rpc.Decode(string(body))
 	if len(frame.Messages) == 0 {
 		writeJSON(w, http.StatusBadRequest, frame.Answer(frame.Refusals))
-		return wire.Frame{}, false
+		return rpc.Frame{}, false
 	}
 	return frame, true
 }
@@ -192,34 +192,34 @@ func refuseTooLarge(w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex() // net/http's own writer can do all three
 	w.Header().Set("Connection", "close")
-	writeJSON(w, http.StatusRequestEntityTooLarge, wire.TooLarge(nil, nil).Append(nil))
+	refuse(w, http.StatusRequestEntityTooLarge, rpc.ErrTooLarge.Error())
 	_ = control.Flush()
 	_ = control.SetReadDeadline(time.Now().Add(discardPatience))
 	_, _ = io.Copy(io.Discard, r.Body)
 }
 
-func (h *handler) postHandshake(w http.ResponseWriter, r *http.Request, frame wire.Frame) {
+func (h *handler) postHandshake(w http.ResponseWriter, r *http.Request, frame rpc.Frame) {
 	s := h.sessions.open()
 	if s == nil {
 		w.Header().Set("Retry-After", "60")
 		writeJSON(w, http.StatusServiceUnavailable,
-			wire.Failure(frame.Messages[0].ID, jsonrpc.CodeInternalError, "the proxy has too many sessions").Append(nil))
+			rpc.Failure(frame.Messages[0].ID, jsonrpc.CodeInternalError, "the proxy has too many sessions").Line())
 		return
 	}
 	defer h.sessions.leave(s)
 
-	answered := make(chan wire.Message, 1)
-	s.host.Take(context.Background(), proxy.Post{Frame: frame, Notify: s.send, Answer: func(answers []wire.Message) { answered <- answers[0] }})
+	answered := make(chan rpc.Message, 1)
+	s.host.Take(context.Background(), proxy.Post{Frame: frame, Notify: s.send, Answer: func(answers []rpc.Message) { answered <- answers[0] }})
 	answer := <-answered
-	if answer.Error != nil || r.Context().Err() != nil {
+	if answer.Error != "" || r.Context().Err() != nil {
 		h.sessions.remove(s)
 	} else {
-		s.version.Store(wire.ParseObject(answer.Result).String("protocolVersion"))
-		w.Header().Set(wire.SessionHeader, s.id)
+		s.version.Store(answer.Result.Get("protocolVersion").Text())
+		w.Header().Set(rpc.SessionHeader, s.id)
 	}
-	writeJSON(w, statusOf(answer, false), answer.Append(nil))
+	writeJSON(w, statusOf(answer, false), answer.Line())
 }
 
 func refuse(w http.ResponseWriter, status int, reason string) {
-	writeJSON(w, status, wire.Failure(nil, jsonrpc.CodeInvalidRequest, reason).Append(nil))
+	writeJSON(w, status, rpc.Failure("", jsonrpc.CodeInvalidRequest, reason).Line())
 }

@@ -9,7 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/proxy"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
@@ -17,8 +18,7 @@ const (
 	keepAlive = 15 * time.Second
 	// writeTimeout bounds each write to a host.
 	writeTimeout = 30 * time.Second
-	// A host may fall maxBehind messages behind. Then a sender waits sendPatience for it, once.
-	maxBehind    = 256
+	// sendPatience is how long a sender waits for a host that has fallen too far behind.
 	sendPatience = time.Second
 )
 
@@ -27,51 +27,38 @@ const (
 type reply struct {
 	stateless bool
 	canStream bool
-	answers   chan []wire.Message
-	queue     chan wire.Message
+	answers   chan []rpc.Message
+	queue     chan rpc.Message
+	room      *proxy.Room // in the queue
 
-	mu      sync.Mutex
-	over    bool // no further message is taken
-	lagging bool // the host has let a sender wait in vain
+	mu   sync.Mutex
+	over bool // no further message is taken
 }
 
 func newReply(r *http.Request) *reply {
 	accept := strings.Join(r.Header.Values("Accept"), ",")
 	return &reply{
-		canStream: accept == "" || strings.Contains(accept, wire.EventStream) || strings.Contains(accept, "*/*"),
-		answers:   make(chan []wire.Message, 1),
-		queue:     make(chan wire.Message, maxBehind),
+		canStream: accept == "" || strings.Contains(accept, rpc.EventStream) || strings.Contains(accept, "*/*"),
+		answers:   make(chan []rpc.Message, 1),
+		queue:     make(chan rpc.Message, proxy.MaxBacklog),
+		room:      proxy.NewRoom(proxy.MaxBacklog, rpc.MaxMessage),
 	}
 }
 
 // send queues a message, and reports whether it could. A host that does not read loses
 // messages, but never its answer, and does not hold up the others who share its server.
-func (out *reply) send(m wire.Message) bool {
+func (out *reply) send(m rpc.Message) bool {
 	out.mu.Lock()
 	defer out.mu.Unlock()
-	if out.over || !out.canStream {
+	if out.over || !out.canStream || !out.room.Enter(m, sendPatience) {
 		return false
 	}
-	select {
-	case out.queue <- m:
-		out.lagging = out.lagging && len(out.queue) > 1
-		return true
-	default:
-	}
-	if out.lagging {
-		return false
-	}
-	select {
-	case out.queue <- m:
-		return true
-	case <-time.After(sendPatience):
-		out.lagging = true
-		return false
-	}
+	out.queue <- m
+	return true
 }
 
 // answer ends the reply. Call it at most once.
-func (out *reply) answer(answers []wire.Message) { out.answers <- answers }
+func (out *reply) answer(answers []rpc.Message) { out.answers <- answers }
 
 func (out *reply) end() {
 	out.mu.Lock()
@@ -80,7 +67,7 @@ func (out *reply) end() {
 }
 
 // write writes the reply to a frame, until it is answered or the host hangs up.
-func (out *reply) write(w http.ResponseWriter, r *http.Request, frame wire.Frame) {
+func (out *reply) write(w http.ResponseWriter, r *http.Request, frame rpc.Frame) {
 	defer out.end()
 	events := eventWriter{w: w}
 	if r.Method == http.MethodGet {
@@ -91,7 +78,8 @@ func (out *reply) write(w http.ResponseWriter, r *http.Request, frame wire.Frame
 	for {
 		select {
 		case m := <-out.queue:
-			events.event(m.Append(nil))
+			events.event(m.Line())
+			out.room.Leave(m)
 		case <-silence.C:
 			if out.canStream {
 				events.comment()
@@ -105,19 +93,19 @@ func (out *reply) write(w http.ResponseWriter, r *http.Request, frame wire.Frame
 	}
 }
 
-func (out *reply) finish(events *eventWriter, frame wire.Frame, answers []wire.Message) {
+func (out *reply) finish(events *eventWriter, frame rpc.Frame, answers []rpc.Message) {
 	out.end()
 	for len(out.queue) > 0 {
-		events.event((<-out.queue).Append(nil))
+		events.event((<-out.queue).Line())
 	}
 	switch {
 	case events.begun:
 		for _, answer := range answers {
-			events.event(answer.Append(nil))
+			events.event(answer.Line())
 		}
 	case len(answers) > 0:
 		writeJSON(events.w, statusOf(answers[0], out.stateless), frame.Answer(answers))
-	case out.canStream && slices.ContainsFunc(frame.Messages, wire.Message.IsRequest):
+	case out.canStream && slices.ContainsFunc(frame.Messages, rpc.Message.IsRequest):
 		events.comment() // a cancelled request gets a stream with nothing in it
 	default:
 		events.w.WriteHeader(http.StatusAccepted)
@@ -130,21 +118,21 @@ type eventWriter struct {
 	begun bool
 }
 
-func (e *eventWriter) event(data []byte) { e.write("event: message\ndata: ", data) }
+func (e *eventWriter) event(line []byte) { e.write("event: message\ndata: ", line) }
 
-func (e *eventWriter) comment() { e.write(":", nil) }
+func (e *eventWriter) comment() { e.write(":\n", nil) }
 
 func (e *eventWriter) write(start string, data []byte) {
 	if !e.begun {
 		e.begun = true
-		e.w.Header().Set("Content-Type", wire.EventStream)
+		e.w.Header().Set("Content-Type", rpc.EventStream)
 		e.w.Header().Set("Cache-Control", "no-cache, no-transform")
 		e.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	control := http.NewResponseController(e.w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
 	_, _ = io.WriteString(e.w, start)
-	_, _ = e.w.Write(append(data, "\n\n"...))
+	_, _ = e.w.Write(append(data, '\n'))
 	_ = control.Flush()
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/internal/proxy"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // A session is one host's, over HTTP.
@@ -26,22 +26,22 @@ type session struct {
 	mu      sync.Mutex
 	replies []*reply // to the open requests
 	watcher *reply   // to the host's GET, or nil
-	backlog []wire.Message
+	backlog []rpc.Message
 	ended   bool
 }
 
 func (s *session) allowsVersion(version string) bool {
-	return version == "" || version == s.version.Load() || slices.Contains(wire.SessionVersions(), version)
+	return version == "" || version == s.version.Load() || slices.Contains(rpc.SessionVersions(), version)
 }
 
 // post serves a frame. In a session, hanging up does not cancel a request.
-func (s *session) post(w http.ResponseWriter, r *http.Request, frame wire.Frame) {
+func (s *session) post(w http.ResponseWriter, r *http.Request, frame rpc.Frame) {
 	out := newReply(r)
-	if slices.ContainsFunc(frame.Messages, wire.Message.IsRequest) {
+	if slices.ContainsFunc(frame.Messages, rpc.Message.IsRequest) {
 		s.attach(out, func() { s.replies = append(s.replies, out) })
 		defer s.detach(out)
 	}
-	s.host.Take(context.Background(), proxy.Post{Frame: frame, Answer: out.answer, Notify: func(m wire.Message) {
+	s.host.Take(context.Background(), proxy.Post{Frame: frame, Answer: out.answer, Notify: func(m rpc.Message) {
 		if !out.send(m) {
 			s.send(m)
 		}
@@ -60,7 +60,7 @@ func (s *session) watch(w http.ResponseWriter, r *http.Request) {
 		}
 	})
 	defer s.detach(out)
-	out.write(w, r, wire.Frame{})
+	out.write(w, r, rpc.Frame{})
 }
 
 // attach calls register, and gives a new reply the messages that had no way to the host.
@@ -88,7 +88,7 @@ func (s *session) endWatcher() {
 }
 
 // send sends a message that is not known to belong to a request.
-func (s *session) send(m wire.Message) {
+func (s *session) send(m rpc.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A child does not say which call a question or a log line is about. On an open request's
@@ -106,9 +106,7 @@ func (s *session) send(m wire.Message) {
 			return
 		}
 	}
-	if s.backlog = append(s.backlog, m); len(s.backlog) > maxBehind {
-		s.backlog = slices.Delete(s.backlog, 0, 1)
-	}
+	s.backlog = proxy.WithBacklog(s.backlog, m)
 }
 
 func (s *session) close() {

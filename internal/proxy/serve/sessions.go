@@ -1,9 +1,12 @@
 package serve
 
 import (
+	"context"
 	"crypto/rand"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/mcpretry/mcpretry/internal/proxy"
 )
@@ -14,6 +17,8 @@ const (
 	// minIdle is how long a session must have been idle to lose its place to a new one. Many
 	// hosts never end their sessions.
 	minIdle = time.Minute
+	// endingPatience is how long a new session waits for the place of one that is ending.
+	endingPatience = 5 * time.Second
 )
 
 // sessions are the hosts' sessions, by their IDs, which cannot be guessed.
@@ -21,6 +26,8 @@ type sessions struct {
 	proxy   *proxy.Proxy
 	limit   int
 	closing sync.WaitGroup
+	// places has one taken for each session until its children have gone.
+	places *semaphore.Weighted
 
 	mu     sync.Mutex
 	byID   map[string]*session
@@ -28,17 +35,19 @@ type sessions struct {
 }
 
 func newSessions(p *proxy.Proxy, limit int) *sessions {
-	return &sessions{proxy: p, limit: limit, byID: map[string]*session{}}
+	return &sessions{proxy: p, limit: limit, places: semaphore.NewWeighted(int64(limit)), byID: map[string]*session{}}
 }
 
 // open returns a new session that has been entered, or nil if there is no room.
 func (all *sessions) open() *session {
+	ctx, cancel := context.WithTimeout(context.Background(), endingPatience)
+	defer cancel()
+	if !all.makeRoom() || all.places.Acquire(ctx, 1) != nil {
+		return nil
+	}
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if len(all.byID) >= all.limit {
-		all.evictIdlest()
-	}
-	if all.closed || len(all.byID) >= all.limit {
+	if all.closed {
 		return nil
 	}
 	s := &session{id: rand.Text(), users: 1}
@@ -58,7 +67,13 @@ func (s *session) isIdleFor(d time.Duration) bool {
 	return s.users == 0 && time.Since(s.idleSince) >= d
 }
 
-func (all *sessions) evictIdlest() {
+// makeRoom reports whether a place is free or soon will be, if need be that of the idlest session.
+func (all *sessions) makeRoom() bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if len(all.byID) < all.limit {
+		return true
+	}
 	var idlest *session
 	for _, s := range all.byID {
 		isIdler := idlest == nil || s.idleSince.Before(idlest.idleSince)
@@ -69,6 +84,7 @@ func (all *sessions) evictIdlest() {
 	if idlest != nil {
 		all.drop(idlest)
 	}
+	return idlest != nil
 }
 
 // enter returns a session, or nil. It is not idle until the caller leaves it.
@@ -102,7 +118,10 @@ func (all *sessions) drop(s *session) {
 	if all.byID[s.id] == s {
 		delete(all.byID, s.id)
 		s.expiry.Stop()
-		all.closing.Go(s.close)
+		all.closing.Go(func() {
+			s.close()
+			all.places.Release(1)
+		})
 	}
 }
 

@@ -2,8 +2,9 @@ package upstream
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
+	"io"
 	"sync"
 	"syscall"
 
@@ -11,8 +12,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/proxy/wire"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
+
+var errLost = fmt.Errorf("%w: %w", mcp.ErrConnectionClosed, io.EOF)
 
 // A stream is a transport on which all of a server's messages come one after another:
 // stdio, or the older SSE transport.
@@ -20,157 +23,105 @@ type stream struct {
 	conn     *Conn
 	messages mcp.Connection
 	finished chan struct{} // closed when nothing more will be read
-
-	mu      sync.Mutex
-	byID    map[string]*waiter
-	byToken map[string]*waiter
+	reading  sync.WaitGroup
+	// These lead from a request's ID, and from its progress token, to its *waiter.
+	byID, byToken sync.Map
 }
 
 type waiter struct {
-	*exchange
+	*Call
 	answer chan *jsonrpc.Response
 }
 
-func openStream(ctx context.Context, t mcp.Transport, unowned Handler) (*Conn, error) {
+func openStream(ctx context.Context, t mcp.Transport, host Host, onExit func(error)) (*Conn, error) {
 	messages, err := t.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(unowned)
-	s := &stream{conn: c, messages: messages, finished: make(chan struct{}), byID: map[string]*waiter{}, byToken: map[string]*waiter{}}
-	c.transport = s
-	go s.read()
-	return c, nil
+	s := &stream{conn: newConn(host), messages: messages, finished: make(chan struct{})}
+	s.conn.transport = s
+	s.reading.Go(func() {
+		s.read()
+		endedByItself := !s.conn.HasEnded()
+		s.conn.Abandon()
+		close(s.finished)
+		if endedByItself && onExit != nil {
+			onExit(messages.Close())
+		}
+	})
+	return s.conn, nil
 }
 
-func (s *stream) call(ctx context.Context, x *exchange) (json.RawMessage, error) {
-	w := &waiter{x, make(chan *jsonrpc.Response, 1)}
-	defer s.await(w)()
-	if err := s.send(ctx, x.Message); errors.Is(err, syscall.EPIPE) {
-		// A pipe that has lost its reader took less than the whole request.
-		s.conn.end()
-		return nil, errUnsent()
-	} else if err != nil {
-		return nil, err
+func (s *stream) call(ctx context.Context, call *Call) (rpc.JSON, error) {
+	w := &waiter{call, make(chan *jsonrpc.Response, 1)}
+	s.byID.Store(call.ID, w)
+	defer s.byID.Delete(call.ID)
+	if token := call.Params.Get("_meta", "progressToken").Key(); token != "" {
+		s.byToken.Store(token, w)
+		defer s.byToken.CompareAndDelete(token, w)
 	}
+
+	if err := s.send(ctx, call.Message); errors.Is(err, syscall.EPIPE) {
+		// A pipe that has lost its reader took less than the whole request.
+		s.conn.Abandon()
+		return "", delivery.SessionGone()
+	} else if err != nil {
+		return "", err
+	}
+	call.Sent()
 
 	select {
 	case answer := <-w.answer:
-		return resultOf(answer)
+		return outcomeOf(answer)
 	case <-ctx.Done():
 	case <-s.finished:
 	}
-	select {
-	case answer := <-w.answer:
-		return resultOf(answer)
-	default:
-		return nil, errLost
+	if len(w.answer) > 0 {
+		return outcomeOf(<-w.answer)
 	}
+	return "", errLost
 }
 
-func resultOf(answer *jsonrpc.Response) (json.RawMessage, error) {
-	// Package stdio wraps the errors that it makes up, so only a bare one is the server's.
-	if failure, isBare := answer.Error.(*jsonrpc.Error); isBare { //nolint:errorlint // see above
-		return nil, Refusal{JSON: wire.JSON(failure), view: *failure}
+func outcomeOf(answer *jsonrpc.Response) (rpc.JSON, error) {
+	if _, isServers := errors.AsType[*jsonrpc.Error](answer.Error); answer.Error != nil && !isServers {
+		return "", answer.Error // package stdio could not read the reply
 	}
-	if answer.Error == nil && answer.Result == nil {
-		return nil, delivery.ErrBadResponse
-	}
-	return answer.Result, answer.Error
+	return rpc.FromSDK(answer).Outcome()
 }
 
-// await routes a request's messages to w, until the function that it returns is called.
-func (s *stream) await(w *waiter) func() {
-	token := wire.Key(w.params.Object("_meta").Get("progressToken"))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byID[string(w.ID)] = w
-	if token != "" {
-		s.byToken[token] = w
-	}
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.byID, string(w.ID))
-		if s.byToken[token] == w {
-			delete(s.byToken, token)
-		}
-	}
-}
-
-func (s *stream) send(ctx context.Context, m wire.Message) error {
-	var value any
-	if m.ID != nil {
-		value = json.Number(m.ID)
-		if m.ID[0] == '"' {
-			value = wire.String(m.ID)
-		}
-	}
-	id, err := jsonrpc.MakeID(value)
-	if err != nil {
-		return err
-	}
-	if !m.IsResponse() {
-		return s.messages.Write(ctx, &jsonrpc.Request{ID: id, Method: m.Method, Params: m.Params})
-	}
-	response := &jsonrpc.Response{ID: id, Result: m.Result}
-	if m.Error != nil {
-		failure := &jsonrpc.Error{Code: jsonrpc.CodeInternalError}
-		_ = json.Unmarshal(m.Error, failure) // a malformed error is still an error
-		response.Error = failure
-	}
-	return s.messages.Write(ctx, response)
+func (s *stream) send(ctx context.Context, m rpc.Message) error {
+	return s.messages.Write(ctx, m.SDK())
 }
 
 func (s *stream) read() {
-	defer close(s.finished)
-	defer s.conn.end()
 	for {
+		s.conn.host().AwaitRoom(s.conn.life)
 		message, err := s.messages.Read(context.Background())
 		if err != nil {
 			return
 		}
-		switch message := message.(type) {
-		case *jsonrpc.Response:
-			s.answer(message)
-		case *jsonrpc.Request:
-			m := wire.Message{Method: message.Method, Params: message.Params}
-			if message.IsCall() {
-				m.ID = wire.JSON(message.ID.Raw())
-			}
-			if m.Method != "" {
-				s.conn.receive(s.ownerOf(m), m)
-			}
+		if response, ok := message.(*jsonrpc.Response); !ok {
+			m := rpc.FromSDK(message)
+			s.conn.receive(s.ownerOf(m), m)
+		} else if w, ok := s.byID.LoadAndDelete(rpc.Encode(response.ID.Raw())); ok {
+			w.(*waiter).answer <- response
 		}
 	}
 }
 
-func (s *stream) answer(response *jsonrpc.Response) {
-	id := string(wire.JSON(response.ID.Raw()))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if w := s.byID[id]; w != nil {
-		delete(s.byID, id)
-		w.answer <- response
-	}
-}
-
 // ownerOf returns the request that a message names, or nil.
-func (s *stream) ownerOf(m wire.Message) *exchange {
-	params := wire.ParseObject(m.Params)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w := s.byID[string(params.Object("_meta").Get(mcp.MetaKeySubscriptionID))]
-	if m.Method == wire.Progress {
-		w = s.byToken[wire.Key(params.Get("progressToken"))]
+func (s *stream) ownerOf(m rpc.Message) *Call {
+	w, ok := s.byID.Load(m.Params.Get("_meta", mcp.MetaKeySubscriptionID))
+	if m.Method == rpc.Progress {
+		w, ok = s.byToken.Load(m.Params.Get("progressToken").Key())
 	}
-	if w == nil {
+	if !ok {
 		return nil
 	}
-	return w.exchange
+	return w.(*waiter).Call
 }
 
 func (s *stream) close() {
 	_ = s.messages.Close() // a child's exit status is no news by now
-	<-s.finished
+	s.reading.Wait()
 }
