@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -75,8 +76,8 @@ var (
 	headerOption = regexp.MustCompile(`^-H$|(?i:header)`)
 	// namedValue matches an argument such as --key=VALUE, but not base64 with its padding.
 	namedValue = regexp.MustCompile(`(?s)^((?:/\w+:)?[\w.-]+)=(.*[^=].*)$`)
-	// innerPair matches each pair in a value such as "sid=TOKEN; lang=en".
-	innerPair = regexp.MustCompile(`([\w.-]+)="?([^";,]+)`)
+	// innerPair matches each pair in a cookie or a connection string, as in "sid=TOKEN; lang=en".
+	innerPair = regexp.MustCompile(`([\w.-]+)=("[^"]+|'[^']+|\{[^}]+|[^;&,]+)`)
 )
 
 // argumentAt returns the value in an argument, and the option that it belongs to. Either may be empty.
@@ -108,12 +109,17 @@ func inSetting(name, value string, isSecret func(name, value string) bool) []str
 		// With its name, the first word of a passphrase would be taken for a secret by itself.
 		found, text = withParts(value), value
 	}
+	found = append(found, inPairs(value, isNamedCredential)...)
 	for _, place := range findByShape(text) {
 		secret := text[place.start:place.end]
 		found = append(found, withParts(strings.ReplaceAll(secret, `\n`, "\n"))...)
 	}
 	if address, err := url.Parse(value); err == nil && address.Host != "" {
 		found = append(found, inURL(address)...)
+		// A webhook's address is its credential, whatever its last part looks like.
+		if strings.Contains(strings.ToLower(name+address.Host+path.Dir(address.Path)), "hook") {
+			found = append(found, path.Base(address.Path))
+		}
 	}
 	return found
 }
@@ -131,11 +137,7 @@ func withParts(credential string) []string {
 	if user, password, ok := strings.Cut(credential, ":"); ok {
 		parts = append(parts, inLogin(user, password)...)
 	}
-	for _, pair := range innerPair.FindAllStringSubmatch(credential, -1) {
-		if isCredential(pair[1], pair[2]) {
-			parts = append(parts, pair[2])
-		}
-	}
+	parts = append(parts, inPairs(credential, isCredential)...)
 	// A log may show a private key a line at a time, and a list of tokens is used one by one.
 	for _, piece := range strings.FieldsFunc(credential, func(r rune) bool { return strings.ContainsRune("\r\n,", r) }) {
 		if isToken(piece) {
@@ -143,6 +145,17 @@ func withParts(credential string) []string {
 		}
 	}
 	return parts
+}
+
+func inPairs(text string, isSecret func(name, value string) bool) []string {
+	var found []string
+	for _, pair := range innerPair.FindAllStringSubmatch(text, -1) {
+		if value := strings.TrimLeft(pair[2], `"'{`); isSecret(pair[1], value) {
+			unescaped, _ := url.QueryUnescape(value) // if it is not escaped, there is only the one form
+			found = append(found, value, unescaped)
+		}
+	}
+	return found
 }
 
 func inLogin(user, password string) []string {
@@ -163,17 +176,18 @@ func inURL(address *url.URL) []string {
 	}
 	password, _ := address.User.Password()
 	found := inLogin(address.User.Username(), password)
+	// Any other kind of URL has a driver's settings in its query, and a database for its path.
+	if !strings.HasPrefix(address.Scheme, "http") && !strings.HasPrefix(address.Scheme, "ws") {
+		return found
+	}
 	for name, values := range address.Query() {
 		for _, value := range values {
 			found = append(found, inSetting(name, value, isCredential)...)
 		}
 	}
-	// In another kind of URL the path names a database or a file.
-	if strings.HasPrefix(address.Scheme, "http") || strings.HasPrefix(address.Scheme, "ws") {
-		for segment := range strings.SplitSeq(address.EscapedPath(), "/") {
-			if segment, _ := url.PathUnescape(segment); isToken(segment) {
-				found = append(found, segment)
-			}
+	for segment := range strings.SplitSeq(address.EscapedPath(), "/") {
+		if segment, _ := url.PathUnescape(segment); isToken(segment) {
+			found = append(found, segment)
 		}
 	}
 	return found

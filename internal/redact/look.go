@@ -28,7 +28,7 @@ var (
 		`(?:[A-Z]+_)*(?:KEY|TOKEN|SECRET|PASSWORD|ID)`,
 	}, "|") + `)$`)
 	dateOrCount = regexp.MustCompile(`^(?:\d{1,3}(?:[-.]\d{1,3})?|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?)$`)
-	location    = regexp.MustCompile(`^(?:[a-z]+://|~?\.{0,2}/[a-zA-Z.][a-z._-]+(?:/|$)|[A-Z]:\\|[a-z]{3,}/[\w.-]+/[a-z]{3,}(?:/|$))`)
+	location    = regexp.MustCompile(`^(?:(?:jdbc:)?[a-z][a-z0-9+]*://|~?\.{0,2}/[a-zA-Z.][a-z._-]+(?:/|$)|[A-Z]:\\|[a-z]{3,}/[\w.-]+/[a-z]{3,}(?:/|$))`)
 	fileName    = regexp.MustCompile(`(?:^|/)[a-z]{3,}/.*\.[a-z]{2,4}$`)
 	participle  = regexp.MustCompile(`^[a-z]{2,11}(?:ed|ing)$`)
 )

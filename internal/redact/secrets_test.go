@@ -70,6 +70,7 @@ func TestGivenCredentialsAreFound(t *testing.T) {
 			env("DATABASE_URL=postgres://ann:" + word + "@db/shop"), env("DSN=host=db password=" + word + " user=ann"),
 			env(`EXTRA_HEADERS={"Authorization": "Bearer ` + word + `", "Accept": "text/csv"}`), env("DB=ann:" + word + "@tcp(db)/shop"),
 			header("Authorization", "Basic "+inBase64("ann:"+word)), header("Cookie", "lang=en; sid="+word), header("X-Shop", word),
+			env("ALERT_WEBHOOK_URL=https://chat.example.com/in/" + word),
 			{Inherited: []string{"MYSQL_PWD=" + word}}, {Inherited: []string{"OPENAIKEY=" + word}},
 			{Args: []string{"--api-key", word}}, {Args: []string{"--header=X-Shop: " + word}}, {Args: []string{"--db", "redis://:" + word + "@db"}},
 		},
@@ -79,7 +80,10 @@ func TestGivenCredentialsAreFound(t *testing.T) {
 			env(`ACCOUNT={"private_key": "-----BEGIN PRIVATE KEY-----\n` + token + `\n-----END PRIVATE KEY-----\n"}`),
 			{URL: address("https://h/s/" + token + "/mcp")}, {URL: address("https://" + token + "@h")}, header("Authorization", "Basic "+inBase64(token+":")),
 		},
-		"p@ss word":           {{URL: address("https://ann:p%40ss%20word@h")}, {URL: address("https://h?k=p%40ss+word")}},
+		"p@ss word": {
+			{URL: address("https://ann:p%40ss%20word@h")}, {URL: address("https://h?k=p%40ss+word")},
+			env("DB_URL=jdbc:postgresql://h/db?password=p%40ss+word&ssl=true"), {Args: []string{"Server=db;Password=p@ss word;Encrypt=true"}},
+		},
 		"plum-walrus-harbour": {{URL: address("https://h/plum-walrus-harbour/mcp")}},
 		"/usual/path":         {env("PASSWORD=/usual/path")},
 		"739184":              {env("CARD_PIN=739184")},
@@ -102,7 +106,7 @@ func TestHarmlessSettingsAreLeftAlone(t *testing.T) {
 		"NODE_ENV=production", "STAGE_OF=production", "AWS_REGION=eu-west-1", "WHERE=eu-west-1", "ALLOWED=/srv/files", `ALLOWED=C:\Users\ann`,
 		"DB_NAME=orders", "PGDATABASE=orders", "PGUSER=postgres", "PGHOST=db.internal", "DEFAULT_TABLE=customers", "GOOGLE_CLOUD_PROJECT=acme-shop-prod",
 		"MODEL=gpt-4o-mini", "MAX_TOKENS=100000", "TIMEOUT_MS=300000", "AUTH_MODE=service", "SORT_KEY=created_at", "X-Tenant=acme-corp",
-		"GOOGLE_APPLICATION_CREDENTIALS=/home/ann/key.json", "API=https://api.example.com/v2/projects", "Accept=application/json",
+		"GOOGLE_APPLICATION_CREDENTIALS=/home/ann/key.json", "API=https://api.example.com/v2/projects", "Accept=application/json", "OUT=D:/work/out", "MONGO=mongodb+srv://db.example.net/shop?w=majority",
 		"TEAM_ID=7d444840-9dc0-41d1-b245-5ffdce74fad2", "FROM=ann@example.com", "PATH=/usr/local/bin:/usr/bin", "Notion-Version=2022-06-28",
 	} {
 		name, value, _ := strings.Cut(pair, "=")
@@ -113,7 +117,7 @@ func TestHarmlessSettingsAreLeftAlone(t *testing.T) {
 	}
 	const text = "reader cannot open orders_of_last_year on db.internal, says Annabel; try --verbose on warehouse"
 	given := redact.Given{
-		Args:      []string{"warehouse", "--no-auth", "--verbose", "postgres://reader:opensesame@db.internal/orders_of_last_year"},
+		Args:      []string{"warehouse", "--no-auth", "--verbose", "postgres://reader:opensesame@db.internal/orders_of_last_year?w=warehouse"},
 		Inherited: []string{"GIT_AUTHOR_NAME=Annabel", "DESKTOP_SESSION=warehouse"},
 		Header:    http.Header{"Mcp-Param-Key": {"warehouse"}},
 	}

@@ -10,8 +10,8 @@ import (
 var (
 	// secretWords matches the words of a name, each with an underscore before and after it.
 	secretWords = regexp.MustCompile(`keys?_|token_|secret|passw|passphrase|credential|auth[^o]|authori|bearer|cookie|_(pat|pass|pw|pin|dsn|sig)_$|._pwd_$`)
-	// ordinaryValue matches a number, a version, a host, an address for mail, a file's name or a mode.
-	ordinaryValue = regexp.MustCompile(`^(?:v?\d[\d.:-]*[a-z]{0,3}|[\w.@/-]+\.[a-z]{2,}(?::\d+)?|localhost(?::\d+)?|[a-z]{2}-[a-z]+-?\d|` +
+	// ordinaryValue matches a number, a version, a host, an address for mail, a path or a mode.
+	ordinaryValue = regexp.MustCompile(`^(?:v?\d[\d.:-]*[a-z]{0,3}|[\w.@/-]+\.[a-z]{2,}(?::\d+)?|localhost(?::\d+)?|[a-z]{2}-[a-z]+-?\d|(?:[A-Z]:|~|\.*)/[\w./ -]*|` +
 		`(?i:production|development|staging|sandbox|default|enabled|disabled|verbose|warning|read-?only|always))$`)
 	// passphrase matches three or more words with hyphens or underscores between them.
 	passphrase = regexp.MustCompile(`^\w+(?:[_-]\w+){2,}$`)
@@ -20,7 +20,8 @@ var (
 	settingWords = newWordSet(`host hostname domain subdomain server port region zone location site instance cluster namespace tenant
 		environment stage level profile model provider transport protocol locale lang language timezone tz currency country
 		directory directories dirs root home paths db schema catalog warehouse collection index dataset bucket queue topic
-		branch owner username email role label tag tags title tools toolsets features options timeout interval
+		branch owner username email role label tag tags title tools toolsets features options timeout interval sort
+		debug log logs output input data source target filter pattern pythonioencoding
 		agent accept encoding charset origin referer control connection`)
 )
 
