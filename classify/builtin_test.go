@@ -1,10 +1,10 @@
 package classify
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 func TestBuiltinTableIsSound(t *testing.T) {
@@ -41,7 +41,13 @@ func TestNoFamilyOfNamesResends(t *testing.T) {
 }
 
 func TestEveryPhraseLeadsToARule(t *testing.T) {
-	for _, code := range wording.Codes() {
+	file, err := os.ReadFile("../internal/wording/phrases.txt")
+	headings := regexp.MustCompile(`(?m)^\[\w+ (\w+)\]`).FindAllStringSubmatch(string(file), -1)
+	if err != nil || len(headings) == 0 {
+		t.Fatalf("%d headings: %v", len(headings), err)
+	}
+	for _, heading := range headings {
+		code := heading[1]
 		if _, ok := builtin()[tableKey(code)]; !ok {
 			t.Errorf("%s has no rule", code)
 		}

@@ -76,6 +76,7 @@ var vendorCodes = []group{
 		sqlstate_40001 sqlstate_40003 sqlstate_40P01 sqlstate_53300 sqlstate_55P03 sqlstate_57014 sqlstate_57P01
 		sqlstate_57P03 sqlstate_08000 sqlstate_08001 sqlstate_08003 sqlstate_08006 sqlstate_08007 sqlstate_08S01`},
 	{"SQL", stop, `sqlstate_28000 sqlstate_28P01 sqlstate_42501 sqlstate_53100`},
+	{"SQL", crash, `sqlstate_XX000`},
 	{"MySQL", fault, `ER_LOCK_DEADLOCK ER_LOCK_WAIT_TIMEOUT ER_CON_COUNT_ERROR PROTOCOL_CONNECTION_LOST`},
 	// The write was made, and is not undone.
 	{"MongoDB", fault, `WriteConcernFailed WriteConcernTimeout`},

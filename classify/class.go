@@ -19,15 +19,8 @@ const (
 // String returns "success", "retry-same-call", "fix-and-retry" or "stop". For
 // any other value it returns "Class(N)".
 func (c Class) String() string {
-	switch c {
-	case Success:
-		return "success"
-	case RetrySameCall:
-		return "retry-same-call"
-	case FixAndRetry:
-		return "fix-and-retry"
-	case Stop:
-		return "stop"
+	if Success <= c && c <= Stop {
+		return [...]string{Success: "success", RetrySameCall: "retry-same-call", FixAndRetry: "fix-and-retry", Stop: "stop"}[c]
 	}
 	return "Class(" + strconv.Itoa(int(c)) + ")"
 }

@@ -28,7 +28,7 @@ type AdCPError struct {
 // readAdCP reads the value of an adcp_error. As AdCP requires, it discards
 // the whole of one that is too large or has a bad code.
 func readAdCP(v any) evidence {
-	if v == nil || spend(maxAdCPBytes, v) < 0 {
+	if v == nil {
 		return evidence{}
 	}
 	// This is a copy, which the caller may keep. Measuring it rather than v makes
@@ -79,31 +79,4 @@ func recoveryClass(recovery any) Class {
 		return FixAndRetry
 	}
 	return Stop
-}
-
-// spend takes from budget a lower bound of the size of v as JSON, and gives up
-// once it is negative. It spares encoding a huge or cyclic value to measure it.
-func spend(budget int, v any) int {
-	budget--
-	switch v := v.(type) {
-	case string:
-		budget -= len(v)
-	case *rawJSON:
-		budget -= len(v.text) / 64 // spacing and escapes do not count
-	case []any:
-		for _, item := range v {
-			if budget < 0 {
-				break
-			}
-			budget = spend(budget, item)
-		}
-	case map[string]any:
-		for key, item := range v {
-			if budget < 0 {
-				break
-			}
-			budget = spend(budget-len(key), item)
-		}
-	}
-	return budget
 }

@@ -63,7 +63,9 @@ func innerEnvelopes(o object, own *evidence) []object {
 		inner = append(inner, detail)
 	}
 	for _, key := range []string{"result", "response"} {
-		if wrapped := asObject(o[key]); wrapped["error"] != nil || wrapped["errorcode"] != nil {
+		wrapped := asObject(o[key])
+		isAlone := len(o) == 1 && wrapped["code"] != nil && wrapped["message"] != nil
+		if isAlone || wrapped["error"] != nil || wrapped["errorcode"] != nil {
 			inner = append(inner, wrapped)
 		}
 	}
@@ -76,7 +78,7 @@ func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
 	var e evidence
 	for _, item := range asList(list) {
 		o := asObject(item)
-		if isWarning(o) {
+		if o.isWarning() {
 			continue
 		}
 		entry := t.readEnvelope(o, nest)
@@ -89,11 +91,6 @@ func (t *table) readErrorList(list any, own *evidence, nest int) evidence {
 		e.add("", entry)
 	}
 	return e
-}
-
-func isWarning(o object) bool {
-	severity := fold(clip(o.text("severity"), maxCodeBytes))
-	return severity == "warning" || severity == "info"
 }
 
 // readFields reads the members of o itself.

@@ -20,7 +20,7 @@ func readHints(o object, e *evidence) {
 		}
 	}
 	for _, key := range []string{"recovery", "nextaction"} {
-		switch fold(clip(o.text(key), maxCodeBytes)) {
+		switch o.word(key) {
 		case "transient", "retrylater", "waitandretry":
 			e.hint = max(e.hint, RetrySameCall)
 		case "correctable", "fixinput", "fixrequest":

@@ -2,7 +2,7 @@ package classify
 
 import (
 	"slices"
-	"strconv"
+	"strings"
 )
 
 // grpcNames are gRPC's status codes by number. UNKNOWN is too common a word for
@@ -56,11 +56,8 @@ func readNumberName(o object, e *evidence) {
 
 func isSQLState(code string) bool {
 	const length = 5
-	if len(code) != length {
-		return false
-	}
-	_, err := strconv.Atoi(code[:2]) // the class of the state
-	return err == nil
+	// The class of a state is two digits, or XX for an internal error.
+	return len(code) == length && (strings.Trim(code[:2], "0123456789") == "" || code[:2] == "XX")
 }
 
 // isGRPCStatus reports whether o is a google.rpc.Status or the error of a gRPC

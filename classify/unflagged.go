@@ -2,6 +2,7 @@ package classify
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -52,7 +53,9 @@ func (s errorShape) fits(v any, nest int) bool {
 		if len(v) == 1 && (v["result"] != nil || v["response"] != nil) {
 			return s.fits(asObject(v).first("result", "response"), nest-1)
 		}
-		return s.fitsEnvelope(asObject(v))
+		// A database's error has a place for a hint, even if that is null.
+		_, hasHint := v["hint"]
+		return s.fitsEnvelope(asObject(v), hasHint)
 	}
 	return false
 }
@@ -75,94 +78,57 @@ func opensWithErrorField(text string) bool {
 	return isErrorField(fold(key))
 }
 
-func (s errorShape) fitsEnvelope(o object) bool {
+func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	denies := s.deniesSuccess(o)
-	if !denies && !s.statesError(o) || saysSucceeded(o) && !denies {
+	isError := denies || s.statesError(o, hasHint) && !o.saysSucceeded()
+	if !isError || s.repeats(o.text("error", "message")) {
 		return false
 	}
-	if s.repeats(o.text("error", "message")) {
-		return false
-	}
-	// The record of a failed job or of a program's run is the result that was asked for.
-	isRecord := o["id"] != nil && !s.repeats(asString(o["id"])) || o["exitcode"] != nil || o["stdout"] != nil
 	if denies && o.first("error", "errors", "message", "code", "errorcode") != nil {
-		return !isRecord
+		// The record of a failed job or of a program's run is the result that was asked for.
+		hasOwnID := o["id"] != nil && !s.repeats(asString(o["id"]))
+		return !hasOwnID && o["exitcode"] == nil && o["stdout"] == nil
 	}
 	// An error may name what the call was about, but so does the state of a failed job.
 	mayNameSubject := o["error"] != nil && o.state() != "failed"
-	for key, value := range o {
-		namesSubject := mayNameSubject && s.repeats(asString(value))
-		if !isErrorField(key) && !isEmpty(value) && !namesSubject {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(o.data(), func(value any) bool { return !mayNameSubject || !s.repeats(asString(value)) })
 }
 
 // deniesSuccess reports whether o says that the call itself did not succeed,
 // where a status of "failed" could be about something that the call touched.
 func (s errorShape) deniesSuccess(o object) bool {
-	for _, key := range []string{"ok", "success", "successful", "succeeded"} {
-		if scalar(o[key]) == false {
-			return asObject(s.arguments)[key] == nil
-		}
+	if key := o.successFlag(false); key != "" {
+		return asObject(s.arguments)[key] == nil
 	}
 	return scalar(o["iserror"]) == true || scalar(o["error"]) == true || o.text("object") == "error"
 }
 
 // statesError reports whether o holds an error, and not just the fields for one.
-func (s errorShape) statesError(o object) bool {
+func (s errorShape) statesError(o object, hasHint bool) bool {
 	switch err := plain(o.first("error", "errormessage", "errorcode")).(type) {
 	case string:
-		return err != "0" && !isPlaceholder(err) && !goodStates[fold(clip(err, maxCodeBytes))]
+		return err != "0" && !isPlaceholder(err) && !goodStates[fold(err)]
 	case map[string]any:
 		inner := asObject(err)
-		return holdsError(inner) || inner.text("message", "type") != "" && !goodStates[fold(inner.text("message"))]
+		return inner.holdsError() || inner.word("message", "type") != "" && !goodStates[inner.word("message")]
 	}
 	for _, item := range asList(o.first("errors", "errormessages")) {
-		if !isBlank(plain(item)) && !isWarning(asObject(item)) {
+		if !isBlank(plain(item)) && !asObject(item).isWarning() {
 			return true
 		}
 	}
-	if state := o.text("status", "type"); state != "" && failedStates[fold(clip(state, maxCodeBytes))] {
+	if failedStates[o.word("status", "type")] {
 		isExplained := o.first("message", "msg", "detail", "details", "reason", "code") != nil
-		return !s.repeats(state) && (isExplained || len(o) == 1)
+		return !s.repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
 	}
+	// A code and a message may be a coupon's, unless something marks them as an error's.
 	message := o.text("message", "detail", "title", "msg")
-	if message == "" {
-		return false
-	}
-	status, _ := asInteger(o.first("statuscode", "status", "code"))
 	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
-	return isErrorStatus(status) || hasRule || wording.IsError(clip(message, maxPatternBytes), s.echo)
+	isMarked := o.hasErrorStatus() || hasRule || hasHint && o.holdsError()
+	return message != "" && isMarked || wording.IsError(clip(message, maxPatternBytes), s.echo)
 }
-
-var failedStates = setOf("error failed failure fail")
 
 // repeats reports whether text is one of the call's arguments.
 func (s errorShape) repeats(text string) bool {
 	return text != "" && s.echo.Covers(text, 0, min(len(text), maxPatternBytes))
-}
-
-// errorFields are the keys that come with an error, apart from those that say
-// so themselves. None of them holds what a call made.
-var errorFields = setOf(`ok success successful succeeded status statuscode statustext httpstatus object type code
-	name title message messages msg detail details description reason cause category kind severity instance field fields
-	param hint hints help suggestion suggestions solution troubleshooting nextsteps documentationurl docsurl moreinfo
-	connecturl needed provided warning warnings stack stacktrace traceback exception meta metadata responsemetadata
-	extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path`)
-
-func isErrorField(key string) bool {
-	return errorFields[key] || strings.Contains(key, "error") || strings.Contains(key, "retry")
-}
-
-// isEmpty reports whether v holds nothing, like the data of a GraphQL mutation that failed.
-func isEmpty(v any) bool {
-	members := asMap(v)
-	for _, member := range members {
-		if member != nil {
-			return false
-		}
-	}
-	return members != nil || isBlank(plain(v))
 }

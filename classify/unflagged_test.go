@@ -29,10 +29,11 @@ func writeResults(text string, arguments any) []classify.Response {
 func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 	trusting, preset := newRules(t, classify.Preset("prose")), newRules(t, classify.Preset("unflagged"))
 	for text, want := range map[string]string{
-		`{"object":"error","status":403,"code":"restricted_resource"}`:     "stop restricted_resource",
-		`{"ok":false,"error":"ratelimited"}`:                               "retry ratelimited throttle",
-		`{"success":false,"error":"The kiln is small.","kiln":"k1"}`:       "fix",
-		`{"error":"Not found","kiln":"k1"}`:                                "fix not_found",
+		`{"object":"error","status":403,"code":"restricted_resource"}`: "stop restricted_resource",
+		`{"ok":false,"error":"ratelimited"}`:                           "retry ratelimited throttle",
+		`{"success":false,"error":"The kiln is small.","kiln":"k1"}`:   "fix",
+		`{"error":"Not found","kiln":"k1"}`:                            "fix not_found",
+		`{"result":{"code":"XX000","hint":null,"message":"No."}}`:      "stop XX000 may-have-run",
 		`{"success":false}`:                                                "fix",
 		`{"error":true,"message":"Bad gateway"}`:                           "retry bad_gateway may-have-run",
 		`{"error":{"code":"card_declined","message":"No."}}`:               "stop card_declined",
@@ -99,6 +100,7 @@ func TestWriteThatOnlyMentionsAnErrorHasSucceeded(t *testing.T) {
 		`{"content":"Error: no"}`,
 		`{"error":"the door is open"}`,
 		`{"name":"web","status":"error"}`,
+		`{"code":"SPRING10","message":"Ten off"}`,
 		`{"ok":false}`,
 		`{"status":"failed"}`,
 		`[{"error":"a"},{"error":"b"}]`,

@@ -126,6 +126,9 @@ func (o object) first(keys ...string) any {
 	return nil
 }
 
+// word returns the first text under any of keys, folded for comparing.
+func (o object) word(keys ...string) string { return fold(clip(o.text(keys...), maxCodeBytes)) }
+
 // text returns the first string that is not empty under any of keys.
 func (o object) text(keys ...string) string {
 	for _, key := range keys {

@@ -64,28 +64,21 @@ type place struct {
 // The words of keys, by what they say of a value.
 var (
 	// These hold the call itself, the state of a limit, or a program's output.
-	asideWords = setOf(`request input inputs arguments args params parameters variables config options headers schema
+	asideWords = wording.Set(`request input inputs arguments args params parameters variables config options headers schema
 		example examples limit limits ratelimit quota usage cost stack stacktrace traceback stdout stderr`)
-	particularWords = setOf(`error errors err failure failures failed exception cause detail details violations
+	particularWords = wording.Set(`error errors err failure failures failed exception cause detail details violations
 		warnings meta metadata extensions context debug`)
-	resultWords = setOf(`result results data items records rows entries responses outputs operations ids log logs`)
-	stepWords   = setOf(`step steps stages phases`)
-	doneWords   = setOf(`succeeded successful successes success done completed finished processed applied committed
+	resultWords = wording.Set(`result results data items records rows entries responses outputs operations ids log logs`)
+	stepWords   = wording.Set(`step steps stages phases`)
+	doneWords   = wording.Set(`succeeded successful successes success done completed finished processed applied committed
 		created inserted upserted added imported uploaded saved stored written indexed updated modified changed affected
 		deleted removed sent delivered posted published queued accepted charged captured paid refunded transferred booked
 		executed partial partially unprocessed`)
-	undoneWords = setOf(`not no non failed error errors last next max at today`)
+	undoneWords = wording.Set(`not no non failed error errors last next max at today`)
+	idWords     = wording.Set("id uuid sid arn")
 	// These IDs name the exchange or the caller, and come with any answer.
-	tracingWords = setOf(`request req trace correlation span session error log event ray user account org tenant`)
+	tracingWords = wording.Set(`request req trace correlation span session error log event ray user account org tenant`)
 )
-
-func setOf(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
 
 // holding returns the place of a value within p that has no name of its own.
 func (p place) holding(value any) place {
@@ -119,7 +112,9 @@ func (s *survey) run(parts []any) {
 		case json.Number:
 			s.visitNumber(p, v)
 		case bool:
-			s.visitFlag(p, v)
+			// A flag that is set says what its name does: "partial", "may_have_run".
+			s.done = v && p.namesDoneWork()
+			s.unknown = s.unknown || v && wording.ReadOutcome(strings.Join(p.key, " "), nil).Unknown
 		}
 	}
 }
@@ -142,14 +137,14 @@ func (s *survey) visitObject(p place, members map[string]any) {
 	}
 	isListedResult := p.inList && p.endsIn(resultWords) && !p.hasWord(undoneWords)
 	isResult := isListedResult || p.namesDoneWork()
-	isFinishedItem := p.inList && saysSucceeded(o)
+	isFinishedItem := p.inList && o.saysSucceeded()
 	// A step that failed may have been preceded by others, and may itself have begun.
 	isStep := p.inList && p.endsIn(stepWords) && !slices.Contains(p.key, "next")
-	if isResult && !holdsError(o) || isFinishedItem || isStep || showsExecution(o) {
+	if isResult && !o.holdsError() || isFinishedItem || isStep || showsExecution(o) {
 		s.done = true
 	}
-	s.record = s.record || keepsAnswerAmongData(o)
-	mayBeRecord := !p.inError && !holdsError(o)
+	s.record = s.record || keepsAnswerAmongData(o) || hasResultBesideError(o)
+	mayBeRecord := !p.inError && !o.holdsError()
 	// The order is fixed so that the limit always leaves out the same values.
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		member := place{key: wording.Words(clip(name, maxCodeBytes)), value: members[name], depth: p.depth + 1}
@@ -193,6 +188,9 @@ func (s *survey) visitText(p place, text string) {
 		s.add(p.holding(value))
 		return
 	}
+	if len(whole) > maxPatternBytes && strings.HasPrefix(whole, `{"`) {
+		s.record = true // a long body has been cut off, and its end could hold results
+	}
 	if s.bytesRead > maxJSONBytes {
 		return
 	}
@@ -220,14 +218,6 @@ func (s *survey) visitNumber(p place, number json.Number) {
 	s.done = s.done || countsDoneWork || isLaterStep
 }
 
-func (s *survey) visitFlag(p place, set bool) {
-	if !set {
-		return
-	}
-	s.done = s.done || p.namesDoneWork()
-	s.unknown = s.unknown || wording.ReadOutcome(strings.Join(p.key, " "), nil).Unknown
-}
-
 // isNewID reports whether p holds an ID that the call did not supply.
 func (s *survey) isNewID(p place) bool {
 	if !p.endsIn(idWords) || p.hasWord(tracingWords) {
@@ -240,8 +230,6 @@ func (s *survey) isNewID(p place) bool {
 	return id != "" && !s.echo.Covers(id, 0, len(id))
 }
 
-var idWords = setOf("id uuid sid arn")
-
 // showsExecution reports whether o is a GraphQL reply whose execution got past
 // a field: one has a value, or an error arose below the top.
 func showsExecution(o object) bool {
@@ -249,10 +237,8 @@ func showsExecution(o object) bool {
 	if len(errs) == 0 {
 		return false
 	}
-	for _, field := range asObject(o["data"]) {
-		if plain(field) != nil {
-			return true
-		}
+	if asMap(o["data"]) != nil && !isEmpty(o["data"]) {
+		return true
 	}
 	// Validators give a path too, but to an argument, and with no data beside it.
 	return slices.ContainsFunc(firstItems(errs), func(item any) bool {
@@ -265,61 +251,18 @@ func showsExecution(o object) bool {
 // keepsAnswerAmongData reports whether the status of o is that of an answer that
 // it keeps beside other things, as a log keeps the answer to its last step.
 func keepsAnswerAmongData(o object) bool {
-	if len(keptAnswers(o)) == 0 || o["statuscode"] != nil || o["isboom"] != nil {
-		return false
-	}
-	for key, value := range o {
-		if key != "raw" && !isErrorField(key) && !isEmpty(value) {
-			return true
+	hasOwnStatus := o["statuscode"] != nil || o["isboom"] != nil
+	return !hasOwnStatus && len(keptAnswers(o)) > 0 && len(o.data()) > 0
+}
+
+// hasResultBesideError reports whether o holds an error and also a result, which
+// is told from the error's particulars by saying nothing of limits or retries.
+func hasResultBesideError(o object) bool {
+	result := asObject(o.first("result", "data", "output"))
+	for key := range result {
+		if strings.Contains(key, "retry") || strings.Contains(key, "limit") {
+			return false
 		}
 	}
-	return false
+	return o["error"] != nil && !result.holdsError() && len(result.data()) > 0
 }
-
-// holdsError reports whether o is an error, or the entry of an item that failed.
-func holdsError(o object) bool {
-	if o.first("error", "errors", "err", "errorcode", "errormessage", "adcperror") != nil {
-		return true
-	}
-	for _, key := range []string{"status", "statuscode", "code"} {
-		if n, ok := asInteger(o[key]); ok && isErrorStatus(n) {
-			return true
-		}
-	}
-	isCoded := o.text("code") != "" && !goodStates[fold(clip(o.text("code"), maxCodeBytes))]
-	if len(o) == 1 {
-		// A bulk API puts each item under the name of its action.
-		for _, only := range o {
-			isCoded = isCoded || asObject(only)["error"] != nil
-		}
-	}
-	return isCoded || saysFailed(o)
-}
-
-// saysSucceeded reports whether o says in so many words that it succeeded.
-func saysSucceeded(o object) bool {
-	if status, _ := asInteger(cmp.Or(scalar(o["status"]), scalar(o["statuscode"]))); status/100 == 2 {
-		return true
-	}
-	return scalar(o["ok"]) == true || scalar(o["success"]) == true || goodStates[o.state()]
-}
-
-// state returns the word in which o says how it went.
-func (o object) state() string {
-	return fold(clip(o.text("status", "state", "result", "outcome"), maxCodeBytes))
-}
-
-// saysFailed reports whether o says in so many words that it did not succeed.
-func saysFailed(o object) bool {
-	for _, key := range []string{"ok", "success", "successful", "succeeded"} {
-		if scalar(o[key]) == false {
-			return true
-		}
-	}
-	return badStates[o.state()]
-}
-
-var (
-	goodStates = setOf("ok success succeeded successful done complete completed created updated deleted sent delivered")
-	badStates  = setOf("error failed failure fail rejected skipped throttled ratelimited")
-)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/mcpretry/mcpretry/classify"
@@ -46,6 +47,7 @@ func TestReplyThatShowsWorkIsNoRefusal(t *testing.T) {
 		`{"error":{"code":"rate_limited","details":{"progress":{"rowsWritten":12}}}}`,
 		`{"message":"No.","history":["loaded"],"meta":{"statusCode":429,"headers":{}}}`,
 		`{` + slow + `,"failed_step":3}`,
+		`{` + slow + `,"result":{"pots":2}}`,
 		`{"adcp_error":{"code":"RATE_LIMITED"},"created":[{"id":"c1"}]}`,
 	} {
 		for where, response := range everywhere(reply) {
@@ -100,6 +102,11 @@ func TestCodeAboutTheReplyComesAfterTheWork(t *testing.T) {
 	}
 }
 
+func TestBodyThatIsCutOffIsNoRefusal(t *testing.T) {
+	body := `{"Errors":[` + strings.Repeat(`{"Code":"SlowDown"},`, 300)
+	check(t, nil, classify.Response{Status: http.StatusTooManyRequests, Body: []byte(body)}, "retry http_429 may-have-run throttle")
+}
+
 // besideRefusals returns a text alone, and beside codes that are otherwise refusals.
 func besideRefusals(text string) []classify.Response {
 	return []classify.Response{
@@ -143,6 +150,8 @@ func TestWordsThatLeaveTheOutcomeOpen(t *testing.T) {
 		"Sent 3 of 5 messages.",
 		"2 rows inserted, 7 left.",
 		"The order was created, but no receipt went out.",
+		"Created firing 17.",
+		"Payment captured.",
 		"Some changes were applied.",
 	} {
 		for _, response := range besideRefusals(text) {

@@ -4,7 +4,8 @@ import "strings"
 
 // This file answers questions about where a token stands in its chain of clauses.
 
-func setOf(words string) map[string]bool {
+// Set returns the set of the words in a text.
+func Set(words string) map[string]bool {
 	set := map[string]bool{}
 	for word := range strings.FieldsSeq(words) {
 		set[word] = true
@@ -14,7 +15,7 @@ func setOf(words string) map[string]bool {
 
 // failureWords mark a clause as the label of a failure, or of the answer that
 // brought it.
-var failureWords = setOf(`error errors err failed failure fail fails exception unable cannot can't couldn't not
+var failureWords = Set(`error errors err failed failure fail fails exception unable cannot can't couldn't not
 	problem occurred encountered wrong sorry unsuccessful rejected refused denied api upstream http request response responded
 	returned answered said body details reason cause caused message code get post put patch delete`)
 
@@ -97,7 +98,7 @@ func (ts tokens) followsReport(i int) bool {
 	return false
 }
 
-var irregularPasts = setOf("sent paid made done written wrote built bought sold put set ran")
+var irregularPasts = Set("sent paid made done written wrote built bought sold put set ran")
 
 func isPastTense(word string) bool { return strings.HasSuffix(word, "ed") || irregularPasts[word] }
 

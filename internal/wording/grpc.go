@@ -6,7 +6,7 @@ import (
 )
 
 // grpcStatuses are gRPC's status codes, in lower case and with no separators.
-var grpcStatuses = setOf(`cancelled canceled unknown invalidargument deadlineexceeded notfound alreadyexists permissiondenied
+var grpcStatuses = Set(`cancelled canceled unknown invalidargument deadlineexceeded notfound alreadyexists permissiondenied
 	resourceexhausted failedprecondition aborted outofrange unimplemented internal unavailable dataloss unauthenticated`)
 
 // grpcStatusAt returns the code for the gRPC status at token i, or "". Many of

@@ -11,14 +11,14 @@ const openingBytes = 128
 // The words of a text's first clause, by what they say of it.
 var (
 	// These name an error, but also what a tool for tracking errors works on.
-	errorNouns = setOf("error exception failure")
-	errorTopic = setOf("handling tracking reporting logging monitoring alerting grouping sampling setting")
+	errorNouns = Set("error exception failure")
+	errorTopic = Set("handling tracking reporting logging monitoring alerting grouping sampling setting")
 	// A clause in which one of these comes before "error" only mentions it.
-	mentionWords = setOf("no last latest previous new for about on of with without to from as")
+	mentionWords = Set("no last latest previous new for about on of with without to from as")
 	// Any other past tense tells of something that the tool did.
-	pastOfFailure = setOf(`failed occurred encountered returned responded unexpected unhandled unauthorized denied refused
+	pastOfFailure = Set(`failed occurred encountered returned responded unexpected unhandled unauthorized denied refused
 		rejected exceeded limited timed`)
-	doneWords = setOf(`done successfully created updated deleted removed added saved sent posted imported inserted
+	doneWords = Set(`done successfully created updated deleted removed added saved sent posted imported inserted
 		wrote written completed finished queued scheduled`)
 )
 

@@ -139,20 +139,6 @@ func parsePhrase(heading meaning, fields []string, lists map[string]string) (*ph
 	return p, nil
 }
 
-// Codes returns the codes that phrases stand for, so that a test can check that
-// each has a rule.
-func Codes() []string {
-	var codes []string
-	for _, list := range phrases() {
-		for _, p := range list {
-			if p.code != "" && !slices.Contains(codes, p.code) {
-				codes = append(codes, p.code)
-			}
-		}
-	}
-	return codes
-}
-
 // phraseAt returns the longest phrase that starts at token i, and its end. Of
 // two that are as long, the earlier in the file wins.
 func (ts tokens) phraseAt(book phrasebook, i int) (longest *phrase, end int) {

@@ -9,7 +9,7 @@ import (
 const maxQuotedCauses = 8
 
 // causeKeys are the fields of a printed object that hold its error.
-var causeKeys = setOf(`message msg error errors err code error_code errorcode type reason status statuscode
+var causeKeys = Set(`message msg error errors err code error_code errorcode type reason status statuscode
 	detail details description desc body response cause text error_description`)
 
 func closingQuote(opening rune) rune {

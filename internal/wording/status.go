@@ -8,16 +8,16 @@ import (
 
 var (
 	// statusLabels name the number after them as a status.
-	statusLabels = setOf(`status statuscode status_code httpstatus http_status httpstatuscode httpcode http_code
+	statusLabels = Set(`status statuscode status_code httpstatus http_status httpstatuscode httpcode http_code
 		http http/1.0 http/1.1 http/2 http/2.0 error err code error_code errorcode response`)
 	// codeOwners are the words before "code" that leave it a status, as "zip" does not.
-	codeOwners = setOf("status error response http with returned")
+	codeOwners = Set("status error response http with returned")
 	// answerVerbs may be followed by a status, but also by a count.
-	answerVerbs = setOf("returned returns responded answered replied received got said")
+	answerVerbs = Set("returned returns responded answered replied received got said")
 	// afterStatus are the words that may follow a status, and would not follow a count.
-	afterStatus = setOf("error errors status response from for when while on at with and after")
+	afterStatus = Set("error errors status response from for when while on at with and after")
 	// dataLabels are the labels of numbers and names that are no code.
-	dataLabels = setOf(`state conclusion name field key table
+	dataLabels = Set(`state conclusion name field key table
 		line lines column col row rows position offset index id ids number no port amount count
 		total size length limit max maximum min minimum value page version balance quantity bytes`)
 )

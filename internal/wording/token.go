@@ -222,7 +222,7 @@ func isHyphenated(word string) bool {
 }
 
 // choiceWords are those that a sentence joins with a slash to mean "or".
-var choiceWords = setOf(`username user login email password pass key secret token
+var choiceWords = Set(`username user login email password pass key secret token
 	invalid incorrect missing expired revoked`)
 
 // isChoice tells "username/password" from a path.
