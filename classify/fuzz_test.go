@@ -37,6 +37,7 @@ func FuzzClassify(f *testing.F) {
 		`{"status":{"state":"failed","message":{"parts":[{"data":{"code":"busy"}}]}}}`,
 		"Error executing tool a: HTTP error 429: - {'code': 'x'}",
 		"get: rate limit exceeded, retry after 3s",
+		"Error creating a (502): x failed. Done",
 		`Bearer error="invalid_token"`,
 	} {
 		f.Add(seed, 503)
@@ -61,6 +62,9 @@ func FuzzClassify(f *testing.F) {
 
 		if v := new(classify.Rules).Classify(unflaggedText(text)); v.Class != classify.Success {
 			t.Fatalf("a success became %v", v)
+		}
+		if v := rules.Classify(unflaggedText(text)); resendsAnyWrite(v) {
+			t.Fatalf("a result without isError resends a write: %s", brief(v))
 		}
 		if v, err := rules.ClassifyJSON("", []byte(text)); err == nil && v.Class != classify.Success {
 			checkFailure(t, v)

@@ -22,7 +22,8 @@ var (
 		name title message messages msg detail details description reason cause category kind severity instance field fields
 		param hint hints help suggestion suggestions solution troubleshooting nextsteps documentationurl docsurl moreinfo
 		connecturl needed provided warning warnings stack stacktrace traceback exception meta metadata responsemetadata raw
-		extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path`)
+		extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path
+		url config duration durationms errmsg`)
 )
 
 func isErrorField(key string) bool {
@@ -71,7 +72,7 @@ func (o object) saysSucceeded() bool {
 }
 
 func (o object) hasErrorStatus() bool {
-	return slices.ContainsFunc([]string{"status", "statuscode", "code"}, func(key string) bool {
+	return slices.ContainsFunc([]string{"status", "statuscode", "code", "error"}, func(key string) bool {
 		n, _ := asInteger(o[key])
 		return isErrorStatus(n)
 	})

@@ -81,7 +81,8 @@ func opensWithErrorField(text string) bool {
 func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	denies := s.deniesSuccess(o)
 	isError := denies || s.statesError(o, hasHint) && !o.saysSucceeded()
-	if !isError || s.repeats(o.text("error", "message")) {
+	isValidation := o["valid"] != nil // whose errors are what was asked for
+	if !isError || isValidation || s.repeats(o.text("error", "message")) {
 		return false
 	}
 	if denies && o.first("error", "errors", "message", "code", "errorcode") != nil {
@@ -100,7 +101,8 @@ func (s errorShape) deniesSuccess(o object) bool {
 	if key := o.successFlag(false); key != "" {
 		return asObject(s.arguments)[key] == nil
 	}
-	return scalar(o["iserror"]) == true || scalar(o["error"]) == true || o.text("object") == "error"
+	isFlagged := scalar(o["iserror"]) == true || scalar(o["error"]) == true || o.text("object") == "error"
+	return isFlagged || o["error"] != nil && o.hasErrorStatus()
 }
 
 // statesError reports whether o holds an error, and not just the fields for one.
@@ -122,10 +124,11 @@ func (s errorShape) statesError(o object, hasHint bool) bool {
 		return !s.repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
 	}
 	// A code and a message may be a coupon's, unless something marks them as an error's.
-	message := o.text("message", "detail", "title", "msg")
+	message := o.text("message", "detail", "msg", "errmsg")
 	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
 	isMarked := o.hasErrorStatus() || hasRule || hasHint && o.holdsError()
-	return message != "" && isMarked || wording.IsError(clip(message, maxPatternBytes), s.echo)
+	isProblem := o.hasErrorStatus() && o["title"] != nil
+	return message != "" && isMarked || isProblem || wording.IsError(clip(message, maxPatternBytes), s.echo)
 }
 
 // repeats reports whether text is one of the call's arguments.

@@ -15,6 +15,8 @@ var (
 	errorTopic = Set("handling tracking reporting logging monitoring alerting grouping sampling setting")
 	// A clause in which one of these comes before "error" only mentions it.
 	mentionWords = Set("no last latest previous new for about on of with without to from as")
+	// These lead from "error" on to its particulars.
+	linkWords = Set("in on at to for from with while when during after because due code status response")
 	// Any other past tense tells of something that the tool did.
 	pastOfFailure = Set(`failed occurred encountered returned responded unexpected unhandled unauthorized denied refused
 		rejected exceeded limited timed`)
@@ -57,7 +59,7 @@ const (
 func formOf(label tokens) errorForm {
 	first, second := label.word(0), label.word(1)
 	switch first + " " + second {
-	case "failed to", "unable to", "could not":
+	case "failed to", "unable to", "could not", "something went":
 		return inability
 	}
 	if first == "couldn't" || first == "cannot" {
@@ -66,9 +68,10 @@ func formOf(label tokens) errorForm {
 	if slices.ContainsFunc(label, tellsOfWork) {
 		return noError
 	}
-	namesAttempt := strings.HasSuffix(second, "ing") && !errorTopic[second] || second == "while" || second == "in"
+	namesAttempt := strings.HasSuffix(second, "ing") && !errorTopic[second] || second == "while" || second == "when"
 	happened := slices.ContainsFunc(label, func(t token) bool { return t.word == "occurred" })
 	at := slices.IndexFunc(label, func(t token) bool { return errorNouns[t.word] || isErrorName(t.word) || t.word == "failed" })
+	isLast := at == len(label)-1
 	switch {
 	case first == "error" && (len(label) == 1 || namesAttempt):
 		return plainError
@@ -76,8 +79,11 @@ func formOf(label tokens) errorForm {
 		return onlyIfStatus(label)
 	case slices.ContainsFunc(label[:at], func(t token) bool { return mentionWords[t.word] }):
 		return noError
-	case happened:
+	case happened, isLast && label.word(at-1) == "api", isLast && at > 0 && label.word(at) == "failed":
 		return plainError
+	case !isLast && !linkWords[label.word(at+1)] && !startsWithDigit(label.word(at+1)) && !namesAttempt:
+		// The word only describes the next, as in "Exception rule".
+		return noError
 	}
 	return mayBeError
 }
@@ -108,10 +114,11 @@ func (w *walker) repeatsCall(labelEnd int) bool {
 }
 
 // reportsWork reports whether what follows the label takes the error back, as in
-// "Error: none" or "Could not find the page, so created it".
+// "Error: none", "Tests failed: 2" or "Could not find the page, so created it".
 func (ts tokens) reportsWork(form errorForm, labelEnd int) bool {
 	cause := ts.word(labelEnd + 1)
-	if (cause == "none" || cause == "null" || cause == "0" || cause == "false") && ts.isBreak(labelEnd+2) {
+	isCount := startsWithDigit(cause) && errorStatus(cause) == 0 && ts.word(labelEnd-1) == "failed"
+	if (isCount || cause == "0" || cause == "none" || cause == "null" || cause == "false") && ts.isBreak(labelEnd+2) {
 		return true
 	}
 	// After a colon comes the cause, in words of its own.
