@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -167,5 +168,19 @@ func TestOperationFallsBackWithNoJournalNamed(t *testing.T) {
 	}
 	if got := do(t.Context(), group, "b__send"); got.Code != client.CodeToolNotFound {
 		t.Errorf("a fallback was reached by its own name: %v", got)
+	}
+}
+
+func TestTheFilesCookiesJoinTheServers(t *testing.T) {
+	var latest atomic.Value
+	server := newServer(t)
+	url := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		latest.Store(r.Header.Get("Cookie"))
+		w.Header()["Set-Cookie"] = []string{"node=7", "sid=new"}
+		server.ServeHTTP(w, r)
+	}))
+	group := open(t, saveConfig(t, `servers: {a: {url: %q, headers: {cookie: "sid=old; team=blue"}}}`, url), nil)
+	if outcome := do(t.Context(), group, "a__send"); outcome.Err() != nil || latest.Load() != "team=blue; node=7; sid=new" {
+		t.Errorf("%v, with the cookies %q", outcome, latest.Load())
 	}
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/document"
+	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -272,7 +273,7 @@ mcpServers:
 mcpretry: {journal: {postgres: password=SECRET}}`, "SECRET", secret)))
 	var printed strings.Builder
 	for _, s := range config.Servers {
-		fmt.Fprintf(&printed, "%v %+v %#v %s\n", s, *s, s, s.Hide("cannot use "+secret))
+		fmt.Fprintf(&printed, "%v %+v %#v %s\n", s, *s, s, s.Secrets().Hide("cannot use "+secret))
 		slog.New(slog.NewJSONHandler(&printed, nil)).Info("", "server", s)
 	}
 	if fmt.Fprintf(&printed, "%+v", config.Journal); strings.Contains(printed.String(), secret) {
@@ -287,10 +288,10 @@ func TestUsageErrorShowsArgumentsByNumber(t *testing.T) {
 	args := []string{"/srv/files", "--verbose", "-p", secret, "--db=a" + secret, "https://h/s/" + token + "/mcp", secret + "==", "-k" + secret}
 	s := &configfile.Server{Type: configfile.Stdio, Command: "x", Args: args}
 	const want = "[argument 1] --verbose -p [argument 4] --db=[argument 5] [argument 6] [argument 7] [argument 8] [hidden]"
-	if got := s.HideWithArguments(strings.Join(args, " ") + " inherited-" + secret); got != want {
+	if got := append(s.Secrets(), redact.Arguments(args)...).Hide(strings.Join(args, " ") + " inherited-" + secret); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if got := s.Hide("only /srv/files is served at /s/" + token + "/mcp"); got != "only /srv/files is served at /s/[hidden]/mcp" {
+	if got := s.Secrets().Hide("only /srv/files is served at /s/" + token + "/mcp"); got != "only /srv/files is served at /s/[hidden]/mcp" {
 		t.Errorf("an answer became %q", got)
 	}
 }

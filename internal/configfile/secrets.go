@@ -129,12 +129,3 @@ func (s *Server) Secrets() redact.Secrets {
 	}
 	return given.Secrets()
 }
-
-// Hide hides the server's credentials in one of its answers.
-func (s *Server) Hide(text string) string { return s.Secrets().Hide(text) }
-
-// HideWithArguments is [Server.Hide] for a child's own output and for the cause of a failed
-// dial, in which its arguments are shown by number.
-func (s *Server) HideWithArguments(text string) string {
-	return append(s.Secrets(), redact.Arguments(s.Args)...).Hide(text)
-}

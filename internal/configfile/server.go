@@ -160,7 +160,24 @@ func (t headerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return t.base.RoundTrip(req)
 	}
 	for name, values := range t.server.Header {
+		if name == "Cookie" {
+			values = []string{joinCookies(strings.Join(values, "; "), req)}
+		}
 		req.Header[name] = values
 	}
 	return t.base.RoundTrip(req)
+}
+
+// joinCookies returns the file's cookies with those that the server has set. Of two with one
+// name the server's is the newer.
+func joinCookies(ofFile string, req *http.Request) string {
+	var kept []string
+	for cookie := range strings.SplitSeq(ofFile, ";") {
+		cookie = strings.TrimSpace(cookie)
+		name, _, _ := strings.Cut(cookie, "=")
+		if _, err := req.Cookie(name); err != nil && cookie != "" {
+			kept = append(kept, cookie)
+		}
+	}
+	return strings.Join(append(kept, req.Header.Values("Cookie")...), "; ")
 }
