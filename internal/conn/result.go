@@ -84,7 +84,12 @@ func viewRound[R any](members map[string]rpc.JSON) *R {
 }
 
 func viewToolResult(raw rpc.JSON, relays bool) (*mcp.CallToolResult, error) {
-	members := maps.Collect(raw.Members())
+	// Looking for two words is quicker than finding the members.
+	isLarge := relays && len(raw) > maxRelayedView
+	var members map[string]rpc.JSON
+	if !isLarge || strings.Contains(string(raw), "isError") || strings.Contains(string(raw), "resultType") {
+		members = maps.Collect(raw.Members())
+	}
 	content, flag := members["content"], members["isError"]
 	view := viewRound[mcp.CallToolResult](members)
 	// A flag of the wrong type must not let a failure pass for a success.
@@ -94,7 +99,7 @@ func viewToolResult(raw rpc.JSON, relays bool) (*mcp.CallToolResult, error) {
 	switch {
 	case !isWellFormed && !relays:
 		return nil, &rpc.Malformed{Reason: delivery.ErrSchema, Content: raw}
-	case relays && !view.IsError && len(raw) > maxRelayedView:
+	case isLarge && !view.IsError:
 		view.Meta = viewMeta("", &source{json: raw})
 		return view, nil
 	case relays:

@@ -35,6 +35,9 @@ func (a *Attempt) Read(rules *classify.Rules, returned Return) Report {
 	var report Report
 	if malformed := malformedIn(returned, seen); malformed != nil {
 		report = a.readMalformed(malformed)
+		if returned.Err != nil && endsSession(returned.Err) {
+			report.Suspicion = Ended
+		}
 	} else if returned.Err == nil {
 		report = a.readResult(rules, returned.Result)
 		report.Result = returned.Result

@@ -84,12 +84,16 @@ func (t *httpTransport) watchEvents(req *http.Request, resp *http.Response, owne
 			event.Data = ""
 		}
 		for _, m := range event.Messages {
-			if !m.IsResponse() {
+			switch {
+			case !m.IsResponse():
 				t.observer.received(channelOf(req), owner, m)
-			} else if owner != nil {
+			case owner != nil:
 				if reply, _ := ownReply(owner, owner.exchange().requestID, m); reply != m {
 					event.Data, event.Messages = string(reply.Line()), []rpc.Message{reply}
 				}
+			case m.ID == "" && req.Method == http.MethodGet:
+				// This is a careless server's answer to a notification, over which go-sdk would end the session.
+				event.Data = ""
 			}
 		}
 	})

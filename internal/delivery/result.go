@@ -54,6 +54,9 @@ func malformedIn(returned Return, seen exchange) *rpc.Malformed {
 	if malformed, _ := errors.AsType[*rpc.Malformed](returned.Err); malformed != nil || seen.malformed != nil {
 		return cmp.Or(malformed, seen.malformed)
 	}
+	if errors.Is(returned.Err, mcp.ErrConnectionClosed) && !returned.Alone {
+		return nil // the cause may be another call's reply
+	}
 	reason := whyUndecodable(returned.Err)
 	if reason == nil && seen.result != "" && isFromDecoding(returned.Err) {
 		reason = ErrSchema

@@ -11,7 +11,7 @@ import (
 
 // BenchmarkCall shows the proxy's own work, with a server that costs almost nothing.
 func BenchmarkCall(b *testing.B) {
-	for _, size := range []int{100, 100_000} {
+	for _, size := range []int{100, 60_000, 1_000_000} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			text := strings.Repeat(`a line of \"prose\".\n `, size/20)
 			reply := `data: {"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"` + text + `"}]}}` + "\n\n"

@@ -82,6 +82,26 @@ func TestMessagesReachAChildInTheHostsOrder(t *testing.T) {
 	}
 }
 
+func TestCallsReachAnEndpointInTheHostsOrder(t *testing.T) {
+	const calls = 100
+	f := newFake(t)
+	h := greeted(t, quick(f.overHTTP()))
+	for n := range calls {
+		h.begin("tools/call", fmt.Sprintf(`{"name":"send","arguments":{"n":%d}}`, n))
+	}
+	f.await("tools/call", calls)
+	var overtaken int
+	for i, got := 1, f.received("tools/call"); i < calls; i++ {
+		if got[i].Get("params.arguments.n").Int() < got[i-1].Get("params.arguments.n").Int() {
+			overtaken++
+		}
+	}
+	// HTTP has no order among requests, so a server that is starved of time may still mix up a few.
+	if overtaken > calls/20 {
+		t.Errorf("%d of %d calls were overtaken", overtaken, calls)
+	}
+}
+
 func TestModelHearsOfANewChildBeforeItWritesThere(t *testing.T) {
 	t.Parallel()
 	f := newFake(t)

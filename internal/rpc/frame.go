@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"io"
 	"regexp"
 	"strings"
 
@@ -132,11 +133,21 @@ func Skim(head, tail string) (m Message, isRPC bool) {
 }
 
 // Answer encodes the answers to a frame, of which there must be at least one, as a line.
-func (f Frame) Answer(answers []Message) []byte {
+func (f Frame) Answer(answers []Message) []byte { return f.appendAnswer(nil, answers) }
+
+// WriteAnswer writes what Answer returns, in one piece.
+func (f Frame) WriteAnswer(w io.Writer, answers []Message) error {
+	buffer := borrowBuffer()
+	defer buffers.Put(buffer)
+	buffer.Grow(answers[0].Size() + envelopeSize)
+	_, err := w.Write(f.appendAnswer(buffer.AvailableBuffer(), answers))
+	return err
+}
+
+func (f Frame) appendAnswer(text []byte, answers []Message) []byte {
 	if !f.Batch {
-		return answers[0].Line()
+		return append(answers[0].appendTo(text), '\n')
 	}
-	var text []byte
 	separator := byte('[')
 	for _, answer := range answers {
 		text, separator = answer.appendTo(append(text, separator)), ','

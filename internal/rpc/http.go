@@ -13,6 +13,9 @@ import (
 // EventStream is the media type of server-sent events.
 const EventStream = "text/event-stream"
 
+// eventBuffer is small because each call that is under way has one.
+const eventBuffer = 16 << 10
+
 // MediaType returns the type that a header gives its body, or "" if that is malformed.
 func MediaType(header http.Header) string {
 	mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
@@ -43,14 +46,15 @@ func ReadBody(resp *http.Response) (*Body, error) {
 	if resp.ContentLength > MaxReply {
 		return nil, ErrTooLarge
 	}
-	text, err := io.ReadAll(io.LimitReader(resp.Body, MaxReply+1))
-	switch {
+	text := borrowBuffer()
+	defer buffers.Put(text)
+	switch size, err := text.ReadFrom(io.LimitReader(resp.Body, MaxReply+1)); {
 	case err != nil:
 		return nil, err
-	case len(text) > MaxReply:
+	case size > MaxReply:
 		return nil, ErrTooLarge
 	default:
-		return SetBody(resp, string(text)), nil
+		return SetBody(resp, text.String()), nil
 	}
 }
 
@@ -77,7 +81,7 @@ type Events struct {
 func EventsOf(resp *http.Response) *Events {
 	events, ok := resp.Body.(*Events)
 	if !ok {
-		events = &Events{Closer: resp.Body, lines: lineReader{in: bufio.NewReaderSize(resp.Body, 16<<10), limit: MaxReply, inEvents: true}}
+		events = &Events{Closer: resp.Body, lines: lineReader{in: bufio.NewReaderSize(resp.Body, eventBuffer), limit: MaxReply, inEvents: true}}
 		resp.Body = events
 	}
 	return events

@@ -3,10 +3,12 @@ package rpc
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"iter"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
@@ -33,50 +35,55 @@ type lineReader struct {
 	afterCR  bool
 }
 
-// next returns the next line. With an error it returns what came before that.
-func (r *lineReader) next() (line, error) {
-	var parts []string
-	var cut line
-	for size := 0; ; {
-		part, endsLine, err := r.nextPart()
-		size += len(part)
-		if parts = append(parts, part); size > r.limit {
-			kept := strings.Join(parts, "")
-			if !cut.isTooLong() {
-				cut.text = strings.Clone(kept[:keptEnd])
-			}
-			cut.tail = strings.Clone(kept[len(kept)-keptEnd:])
-			parts = []string{cut.tail}
-		}
-		isOver := endsLine || err != nil
-		switch {
-		case cut.isTooLong() && (isOver || r.inEvents): // where it ends the stream
-			return cut, err
-		case isOver:
-			return line{text: strings.Join(parts, "")}, err
-		case !r.inEvents && !cut.isTooLong() && strings.HasSuffix(part, "}"):
-			// Some programs write no line feed, and go-sdk needs none.
-			if text := strings.Join(parts, ""); endsInMessage(text) {
-				return line{text: text}, nil
-			}
-		}
-	}
+// buffers hold a message while it arrives. Fresh memory would cost more than the reading does.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func borrowBuffer() *bytes.Buffer {
+	buffer := buffers.Get().(*bytes.Buffer)
+	buffer.Reset()
+	return buffer
 }
 
-// nextPart returns as much of a line as has arrived.
-func (r *lineReader) nextPart() (part string, endsLine bool, _ error) {
+// next returns the next line. With an error it returns what came before that.
+func (r *lineReader) next() (l line, err error) {
 	if _, err := r.in.Peek(1); err != nil {
-		return "", false, err
+		return line{}, err
+	}
+	kept := borrowBuffer()
+	defer buffers.Put(kept)
+	for isOver := false; !isOver; {
+		var part []byte
+		part, isOver, err = r.nextPart()
+		kept.Write(part)
+		if l.isTooLong() || kept.Len() > r.limit {
+			l.text = cmp.Or(l.text, string(kept.Bytes()[:keptEnd]))
+			kept.Next(kept.Len() - keptEnd)
+			l.tail = kept.String()
+			isOver = isOver || r.inEvents // where it ends the stream
+		} else if !isOver && !r.inEvents && bytes.HasSuffix(part, []byte("}")) {
+			// Some programs write no line feed, and go-sdk needs none.
+			isOver = endsInMessage(kept.String())
+		}
+	}
+	if !l.isTooLong() {
+		l.text = kept.String()
+	}
+	return l, err
+}
+
+// nextPart returns as much of a line as has arrived, which is valid until the next call.
+func (r *lineReader) nextPart() (part []byte, endsLine bool, _ error) {
+	if _, err := r.in.Peek(1); err != nil {
+		return nil, true, err
 	}
 	arrived, _ := r.in.Peek(r.in.Buffered())
-	text, _, endsLine := bytes.Cut(arrived, []byte("\n"))
-	completesCRLF := r.afterCR && endsLine && len(text) == 0
+	part, _, endsLine = bytes.Cut(arrived, []byte("\n"))
+	completesCRLF := r.afterCR && endsLine && len(part) == 0
 	if r.afterCR = false; r.inEvents {
-		text, _, r.afterCR = bytes.Cut(text, []byte("\r"))
+		part, _, r.afterCR = bytes.Cut(part, []byte("\r"))
 	}
-	part, endsLine = string(text), endsLine || r.afterCR
-	_, _ = r.in.Discard(min(len(text)+1, len(arrived))) // all of that is buffered
-	return part, endsLine && !completesCRLF, nil
+	_, _ = r.in.Discard(min(len(part)+1, len(arrived))) // all of that is buffered
+	return part, (endsLine || r.afterCR) && !completesCRLF, nil
 }
 
 // Frames yields the lines of a host that are not blank, until its input ends.

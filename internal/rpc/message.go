@@ -9,6 +9,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
+// envelopeSize is more than the names and the punctuation of a message take.
+const envelopeSize = 64
+
 // A Message is a JSON-RPC request, notification or response.
 type Message struct {
 	ID            JSON   // absent in a notification, and in an error that names no request
@@ -44,8 +47,7 @@ func (m Message) Size() int {
 
 // Line returns the message's encoding, which ends in its only line feed.
 func (m Message) Line() []byte {
-	const envelope = 64 // more than the names and the punctuation take
-	return append(m.appendTo(make([]byte, 0, m.Size()+envelope)), '\n')
+	return append(m.appendTo(make([]byte, 0, m.Size()+envelopeSize)), '\n')
 }
 
 func (m Message) appendTo(text []byte) []byte {

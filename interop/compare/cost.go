@@ -27,8 +27,17 @@ func printCost(proxies []proxy, rounds int) error {
 		name      string
 		size      int
 		plainJSON bool
-	}{{"100 B as an event", 100, false}, {"100 B as JSON", 100, true}, {"10 KB as an event", 10_000, false}, {"100 KB as an event", 100_000, false}} {
-		p50, memory, err := measure(proxies, rounds, c.size, c.plainJSON)
+		writes    bool
+	}{
+		{name: "100 B as an event", size: 100},
+		{name: "100 B as JSON", size: 100, plainJSON: true},
+		{name: "10 KB as an event", size: 10_000},
+		{name: "100 KB as an event", size: 100_000},
+		{name: "1 MB as an event", size: 1_000_000},
+		{name: "1 MB as JSON", size: 1_000_000, plainJSON: true},
+		{name: "100 B, a journalled write", size: 100, writes: true},
+	} {
+		p50, memory, err := measure(proxies, rounds, c.size, c.plainJSON, c.writes)
 		if err != nil {
 			return err
 		}
@@ -41,10 +50,11 @@ func printCost(proxies []proxy, rounds int) error {
 
 // measure returns the median milliseconds of a direct call and of one through each proxy, and
 // each proxy's memory afterwards.
-func measure(proxies []proxy, rounds, size int, plainJSON bool) (p50, memory []float64, _ error) {
+func measure(proxies []proxy, rounds, size int, plainJSON, writes bool) (p50, memory []float64, _ error) {
 	text := strings.Repeat("a line of \"prose\".\n ", size/20)
 	server := mcp.NewServer(&mcp.Implementation{Name: "compare"}, nil)
-	server.AddTool(&mcp.Tool{Name: "fetch", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	tool := &mcp.Tool{Name: "work", InputSchema: map[string]any{"type": "object"}, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: !writes}}
+	server.AddTool(tool, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil
 	})
 	endpoint := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: plainJSON}))
@@ -65,7 +75,7 @@ func measure(proxies []proxy, rounds, size int, plainJSON bool) (p50, memory []f
 	for round := range 1 + rounds {
 		for i, ask := range askers {
 			for range callsPerRound {
-				answer, took, err := ask("tools/call", `{"name":"fetch","arguments":{"query":"anything"}}`)
+				answer, took, err := ask("tools/call", `{"name":"work","arguments":{"query":"anything"}}`)
 				if err != nil || !bytes.Contains(answer, []byte("prose")) {
 					return nil, nil, fmt.Errorf("a call got %.200q: %w", answer, err)
 				}

@@ -26,25 +26,25 @@ func Stdio(ctx context.Context, p *proxy.Proxy, in io.Reader, out io.Writer) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	var writing sync.Mutex
-	write := func(line []byte) {
+	write := func(frame rpc.Frame, messages ...rpc.Message) {
+		if len(messages) == 0 {
+			return
+		}
 		writing.Lock()
 		defer writing.Unlock()
-		if _, err := out.Write(line); err != nil {
+		if frame.WriteAnswer(out, messages) != nil {
 			hangUp()
 		}
 	}
-	send := func(m rpc.Message) { write(m.Line()) }
+	send := func(m rpc.Message) { write(rpc.Frame{}, m) }
 
 	host := p.Open(send)
 	inputEnded := make(chan struct{})
 	go func() {
 		defer close(inputEnded)
 		for frame := range rpc.Frames(in) {
-			host.Take(context.Background(), proxy.Post{Frame: frame, Notify: send, Answer: func(answers []rpc.Message) {
-				if len(answers) > 0 {
-					write(frame.Answer(answers))
-				}
-			}})
+			answer := func(answers []rpc.Message) { write(frame, answers...) }
+			host.Take(context.Background(), proxy.Post{Frame: frame, Notify: send, Answer: answer})
 		}
 	}()
 

@@ -64,7 +64,7 @@ type Call struct {
 	Covered rpc.JSON
 	// Related gets the server's messages that belong to the request.
 	Related Handler
-	// Sent is called when the request has been written.
+	// Sent is called once or more when no later request can overtake this one.
 	Sent func()
 }
 

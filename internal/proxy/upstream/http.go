@@ -17,9 +17,14 @@ import (
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-// drainPatience is how long a stream has to end after its answer, so that its connection can
-// serve another request.
-const drainPatience = time.Second
+const (
+	// drainPatience is how long a stream has to end after its answer, so that its connection can
+	// serve another request.
+	drainPatience = time.Second
+	// headStart is how long a request that has been written counts as on its way, unless its reply
+	// begins. The next may take another connection, which the server could read first.
+	headStart = 10 * time.Millisecond
+)
 
 // A statusError is an HTTP status that is no success. The client has the details from
 // client.HTTPTransport.
@@ -89,7 +94,10 @@ func (t *streamable) call(ctx context.Context, call *Call) (rpc.JSON, error) {
 	// Once answered, the request must outlive ctx, or net/http would close its connection.
 	request, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, abort)()
-	trace := &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { call.Sent() }}
+	trace := &httptrace.ClientTrace{
+		WroteRequest:         func(httptrace.WroteRequestInfo) { time.AfterFunc(headStart, call.Sent) },
+		GotFirstResponseByte: call.Sent,
+	}
 	t.conn.host().AwaitRoom(ctx)
 	resp, err := t.post(httptrace.WithClientTrace(request, trace), call) //nolint:bodyclose // release closes it
 	if err != nil {
