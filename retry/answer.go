@@ -22,9 +22,12 @@ const (
 	// Overloaded means that the whole server is over capacity, as with HTTP 429.
 	// The call is retried through a queue that all lanes share.
 	Overloaded
+	// Underway means that the server is still at work on an earlier attempt. Asking
+	// again is then only waiting, so it is like Busy but uses up no attempt.
+	Underway
 )
 
-func (k Kind) retryable() bool { return Busy <= k && k <= Overloaded }
+func (k Kind) retryable() bool { return Busy <= k && k <= Underway }
 
 // An Answer is what one attempt came to. It is a plain value, safe to copy and
 // to read concurrently.

@@ -38,6 +38,7 @@ type Loop struct {
 	latest   attempt                     // the one in flight, or the last
 	refusal  time.Duration               // how long the latest refusal took to arrive
 	attempts int
+	free     int // how many of the attempts found an earlier one under way
 	err      error
 	inFlight bool // between Next and Record or Release
 	over     bool
@@ -68,7 +69,7 @@ func (l *Loop) begin(ctx context.Context) error {
 		return ctx.Err()
 	case l.attempts == 0:
 		return l.beginFirst(ctx)
-	case l.attempts >= l.Policy.maxAttempts():
+	case l.attemptsLeft() <= 0:
 		return ErrAttempts
 	default:
 		return l.beginRetry(ctx)
@@ -182,6 +183,10 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 		return 0, false
 	}
 
+	// The first attempt always counts, so that a policy of one attempt makes one.
+	if answer.Kind == Underway && l.attempts > 1 {
+		l.free++
+	}
 	now := time.Now()
 	if l.lane != nil {
 		l.gate = l.lane.gateFor(answer.Kind)
@@ -194,7 +199,7 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 	switch {
 	case ctx.Err() != nil:
 		l.end(ctx.Err())
-	case l.attempts >= l.Policy.maxAttempts():
+	case l.attemptsLeft() <= 0:
 		l.end(ErrAttempts)
 	case l.wait >= left:
 		l.end(ErrDeadline)
@@ -246,12 +251,14 @@ func (l *Loop) scheduledWait() time.Duration {
 	}
 	// The queue does the backing off, and longer waits would leave the server idle.
 	ceiling := jitterUp(l.Policy.initialWait(), forever)
-	if l.attempts == l.Policy.maxAttempts()-1 {
+	if l.attemptsLeft() == 1 {
 		// Other clients may be crowding the server, so the last try keeps its distance.
 		ceiling = max(ceiling, time.Since(l.began)/2)
 	}
 	return min(wait, ceiling)
 }
+
+func (l *Loop) attemptsLeft() int { return l.Policy.maxAttempts() - l.attempts + l.free }
 
 func (l *Loop) expiry() time.Time { return l.began.Add(l.Policy.maxElapsed()) }
 
