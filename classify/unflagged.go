@@ -13,7 +13,7 @@ import (
 // isOnlyError reports whether a result that lacks isError is nothing but an
 // error. Taking a success for a failure invites a repeat, so when unsure it is not.
 func isOnlyError(result *mcp.CallToolResult, arguments any) bool {
-	shape := errorShape{arguments: arguments, echo: echoOf(arguments)}
+	shape := errorShape{arguments: arguments}
 	for _, content := range result.Content {
 		if text, _ := content.(*mcp.TextContent); text == nil {
 			return false
@@ -35,7 +35,6 @@ func isOnlyError(result *mcp.CallToolResult, arguments any) bool {
 // An errorShape tells an error from the result of one call.
 type errorShape struct {
 	arguments any
-	echo      *wording.Echo
 }
 
 func (s errorShape) fits(v any, nest int) bool {
@@ -68,7 +67,7 @@ func (s errorShape) fitsText(text string, nest int) bool {
 	if value := decode(text); value != nil {
 		return s.fits(value, nest-1) && !s.repeats(text)
 	}
-	return isShort && wording.IsError(text, s.echo)
+	return isShort && wording.IsError(text, echoOf(s.arguments))
 }
 
 // opensWithErrorField spares decoding most long successes.
@@ -128,10 +127,10 @@ func (s errorShape) statesError(o object, hasHint bool) bool {
 	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
 	isMarked := o.hasErrorStatus() || hasRule || hasHint && o.holdsError()
 	isProblem := o.hasErrorStatus() && o["title"] != nil
-	return message != "" && isMarked || isProblem || wording.IsError(clip(message, maxPatternBytes), s.echo)
+	return message != "" && isMarked || isProblem || wording.IsError(clip(message, maxPatternBytes), echoOf(s.arguments))
 }
 
 // repeats reports whether text is one of the call's arguments.
 func (s errorShape) repeats(text string) bool {
-	return text != "" && s.echo.Covers(text, 0, min(len(text), maxPatternBytes))
+	return text != "" && echoOf(s.arguments).Covers(text, 0, min(len(text), maxPatternBytes))
 }

@@ -111,7 +111,7 @@ func TestFailedListing(t *testing.T) {
 		server.Script("pay", clienttest.LoseReply())
 		wantEnding(t, c.Do(t.Context(), call("pay", "")), ending{classify.Stop, "connection_lost", 1, true})
 		time.Sleep(2 * time.Second)
-		wantEqual(t, "is keyed", c.Do(t.Context(), call("pay", "")).Key != "", true)
+		wantEqual(t, "is keyed", c.Do(t.Context(), call("pay", another)).Key != "", true)
 	})
 	bubble(t, "adds the key after a refusal", func(t *testing.T) {
 		server, c := wrap(t, nil)

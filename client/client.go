@@ -7,7 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -38,10 +38,15 @@ type Client struct {
 func Wrap(session Session, opts *Options) *Client {
 	inner, ok := session.(*Client)
 	if !ok || inner == nil {
-		return &Client{engine: newEngine(opts.withDefaults(), runstate.New()), link: borrow(session)}
+		opts = opts.withDefaults()
+		return &Client{engine: newEngine(opts, newMemory(opts)), link: borrow(session)}
 	}
-	e := newEngine(opts.inheriting(inner.engine.opts).withDefaults(), inner.engine.runs)
-	e.tools, e.inner = inner.engine.tools, inner.engine
+	opts = opts.inheriting(inner.engine.opts).withDefaults()
+	e := newEngine(opts, inner.engine.memory)
+	if opts.Journal != inner.engine.opts.Journal {
+		e.ledger = ledger.New(opts.Journal)
+	}
+	e.tools, e.source, e.inner = inner.engine.tools, inner.engine.source, inner.engine
 	return &Client{engine: e, link: inner.link}
 }
 
@@ -63,11 +68,15 @@ func borrow(borrowed Session) link {
 // Do calls a tool, retrying as needed, and reports how the call ended. It does not change
 // params.
 func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
-	params = orEmpty(params)
-	if isNested(ctx, params, nil) {
+	return c.do(ctx, orEmpty(params), nil)
+}
+
+// do is Do, or DoAndWait unless wait is nil.
+func (c *Client) do(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) Outcome {
+	if wait == nil && isNested(ctx, params, nil) {
 		return c.engine.nestedOutcome(ctx, c.link, params)
 	}
-	outcome, _ := c.engine.drive(ctx, c.link, params)
+	outcome, _ := c.engine.drive(ctx, c.link, params, wait)
 	return outcome
 }
 

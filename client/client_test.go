@@ -225,7 +225,7 @@ func TestCallToolKeepsTheSDKContract(t *testing.T) {
 
 		server.Script("pay", clienttest.LoseReply(), errorText("BUDGET_TOO_LOW: raise it"))
 		result, err = c.CallTool(t.Context(), call("pay", ""))
-		if err != nil || !strings.Contains(textOf(result), "raise it\nThis call may have run.") {
+		if err != nil || !strings.Contains(textOf(result), "raise it\nThis call may have run") {
 			t.Errorf("a failure in doubt gave %q, %v", textOf(result), err)
 		}
 	})

@@ -51,10 +51,11 @@ const (
 	// CodeUnsafeResend means that the call may have run, and that its tool has changed or its
 	// key has expired since.
 	CodeUnsafeResend = "unsafe_resend"
-	// CodeServerChanged means that the client now leads to another server than the call's key
-	// belongs to.
+	// CodeServerChanged means that the client now leads to another server than the call's key,
+	// job or operation belongs to.
 	CodeServerChanged = "server_changed"
-	// CodeCallInDoubt means that the same call may have run earlier in the run. See [WithRun].
+	// CodeCallInDoubt means that the call was held, because it repeats or rewords a write that may
+	// have run. See [WithRun].
 	CodeCallInDoubt = "call_in_doubt"
 	// CodeRepeatedCall means that the loop guard stopped the call. See [WithRun].
 	CodeRepeatedCall = "repeated_call"
@@ -63,6 +64,9 @@ const (
 	CodeAlreadyDone = "already_done"
 	// CodeOperationInDoubt means that the operation may have run, and has no live key.
 	CodeOperationInDoubt = "operation_in_doubt"
+	// CodeOperationRunning means that another worker was still sending the operation when this
+	// call's time ran out. It is safe to try again.
+	CodeOperationRunning = "operation_running"
 	// CodeOperationConflict means that the operation's ID belongs to another call.
 	CodeOperationConflict = "operation_conflict"
 	// CodeInvalidOperation means that the operation's ID cannot be stored.
@@ -82,6 +86,7 @@ var (
 	errEndlessList   = errors.New("the server's list of tools does not end")
 	errRepeatedCall  = errors.New("the same call keeps failing in this run")
 	errCallInDoubt   = errors.New("the same call may have run earlier, so this one was not sent")
+	errJobIsOpen     = errors.New("the same call has started a job that may still be running, so this one was not sent")
 	errServerChanged = errors.New("the call first went to another server")
 	errUnsafeResend  = errors.New("the tool is no longer known to be safe to send again")
 )

@@ -6,7 +6,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/runstate"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -39,14 +38,14 @@ func connect(ctx context.Context, dial func(context.Context) (session.Live, erro
 	if ctx.Err() != nil {
 		return nil, errorOf(delivery.Interrupted(ctx))
 	}
-	e := newEngine(opts.withDefaults(), runstate.For(ctx))
+	opts = opts.withDefaults()
+	e := newEngine(opts, newMemory(opts))
 	health := &healthReporter{opts: e.opts, ctx: context.WithoutCancel(ctx)}
 	dialer := session.NewDialer(ctx, session.Config{
 		Dial:        dial,
 		DialTimeout: e.opts.DialTimeout,
 		Retry:       e.opts.Retry,
 		Rules:       e.opts.Rules,
-		OneServer:   e.opts.Name != "",
 		Eager:       e.opts.OnHealth != nil,
 		Observe:     health.observe,
 	})

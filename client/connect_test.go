@@ -202,7 +202,7 @@ func TestCloseIsPrompt(t *testing.T) {
 			wantEqual(t, "reason", (<-outcomes).GaveUp, client.ErrClosed)
 		}
 		wantEqual(t, "prompt", time.Since(start) < 100*time.Millisecond, true)
-		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "client_closed", 0, false})
+		wantEnding(t, c.Do(t.Context(), call("send", another)), ending{classify.Stop, "client_closed", 0, false})
 	})
 }
 

@@ -85,7 +85,7 @@ func TestBusyAfterTheToolHasBegun(t *testing.T) {
 
 			for _, steps := range [][]clienttest.Step{{clienttest.Progress(tick, 20*tick, busy)}, {askToConfirm("1"), busy}} {
 				server.Script("send", steps...)
-				wantEnding(t, c.Do(t.Context(), withToken(call("send", ""))), ending{classify.Stop, "wait_busy", 1, true})
+				wantEnding(t, c.Do(anew(t), withToken(call("send", ""))), ending{classify.Stop, "wait_busy", 1, true})
 				server.Script("pay", steps...)
 				wantEnding(t, c.Do(t.Context(), withToken(call("pay", ""))), succeeded(2))
 			}
@@ -113,7 +113,7 @@ func TestPaidToolsUnexplainedErrorMayHaveRun(t *testing.T) {
 		const bug = "Cannot read properties of undefined"
 		server.Script("send", errorText(bug), clienttest.Fail("not_found"))
 		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "", 1, true})
-		wantEnding(t, c.Do(t.Context(), call("send", "")), failed)
+		wantEnding(t, c.Do(t.Context(), call("send", another)), failed)
 
 		server.Script("put", errorText(bug))
 		outcome := c.Do(t.Context(), call("put", ""))
@@ -237,8 +237,10 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		primary.Script("pay", clienttest.Fail("wait_busy"))
 		time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 		op := client.WithOperation(t.Context(), "op")
-		wantEnding(t, c.Do(op, call("pay", "")), ending{classify.RetrySameCall, "server_changed", 2, false})
-		wantEnding(t, c.Do(op, call("pay", "")), succeeded(1))
+		moved := c.Do(op, call("pay", ""))
+		wantEqual(t, "error", moved.Err(), nil)
+		wantEqual(t, "the key of the next try", c.Do(op, call("pay", "")).Key, moved.Key)
+		wantEqual(t, "payments", fallback.Executions("pay"), 1)
 		wantEqual(t, "same key", primary.Keys("pay")[0] == fallback.Keys("pay")[0], false)
 	})
 	bubble(t, "an operation in doubt stays too", func(t *testing.T) {
@@ -248,7 +250,7 @@ func TestKeyStaysWithItsServer(t *testing.T) {
 		time.AfterFunc(time.Millisecond, func() { primary.Outage(time.Hour) })
 		op := client.WithOperation(t.Context(), "op")
 		c.Do(op, call("pay", ""))
-		wantEnding(t, c.Do(op, call("pay", "")), ending{classify.Stop, "server_changed", 0, true})
+		wantEnding(t, c.Do(op, call("pay", "")), inDoubt)
 	})
 	t.Run("another query", func(t *testing.T) {
 		server, run := newServer(t, nil), client.WithRun(t.Context(), "run")

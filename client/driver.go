@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
@@ -17,7 +18,7 @@ import (
 // This file is the path of a call, from top to bottom: prepare, admit, then send,
 // classify and decide for each attempt, and last settle and report.
 
-// A call is what stays the same on a request's way through the engine.
+// A call is what belongs to one request for the whole of its way through the engine.
 type call struct {
 	*engine
 	link   link
@@ -30,15 +31,14 @@ type call struct {
 	id     string       // for an audit log
 	outer  *outerCall   // what this call shares with any client nested within it
 	wait   *WaitOptions // nil unless the caller waits for a job that the call starts
+
+	// hasPast means that earlier calls may bear on this one, so that it must be admitted.
+	hasPast bool
+	entry   *ledger.Entry // nil until the ledger has been asked
 }
 
-// drive makes a call and says how it ended.
-func (e *engine) drive(ctx context.Context, link link, params mcp.Params) (Outcome, mcp.Result) {
-	return e.driveAndWait(ctx, link, params, nil)
-}
-
-// driveAndWait is drive, but unless wait is nil the call ends only with its job.
-func (e *engine) driveAndWait(ctx context.Context, link link, params mcp.Params, wait *WaitOptions) (Outcome, mcp.Result) {
+// drive makes a call and says how it ended. Unless wait is nil, the call ends only with its job.
+func (e *engine) drive(ctx context.Context, link link, params mcp.Params, wait *WaitOptions) (Outcome, mcp.Result) {
 	var outcome Outcome
 	ctx, params, endTrace := e.startTrace(ctx, params)
 	if endTrace != nil {
@@ -49,16 +49,31 @@ func (e *engine) driveAndWait(ctx context.Context, link link, params mcp.Params,
 
 	c := e.newCall(ctx, link, params)
 	c.wait = wait
+	var result mcp.Result
+	if !c.mayJoin(ctx) {
+		outcome, result = c.carryOut(ctx)
+		return outcome, result
+	}
+	outcome, joined := c.joinOrMake(ctx, c.source, func() Outcome {
+		outcome, _ := c.carryOut(ctx)
+		return outcome
+	})
+	if joined {
+		c.log(ctx, &outcome, outcome.Wait, false)
+	}
+	return outcome, outcome.Result
+}
+
+// carryOut makes the call, and reports how it ended.
+func (c *call) carryOut(ctx context.Context) (Outcome, mcp.Result) {
 	var s standing
 	if c.method == session.MethodCallTool {
 		s = c.callTool(c.outer)
 	} else {
-		began := c.runs.Now()
-		s = c.attempts(c.outer, &ticket{}, standing{server: e.opts.Name})
-		c.noteOtherRequest(&s, began)
+		s = c.attempts(c.outer, standing{server: c.link.lastServer(c.opts.Name)})
+		c.learnFromOtherRequest(&s)
 	}
-
-	outcome = c.outcome(&s)
+	outcome := c.outcome(&s)
 	c.reportEnd(ctx, &s, outcome)
 	tellOuterCall(ctx, &outcome)
 	return outcome, s.last.Result
@@ -66,44 +81,67 @@ func (e *engine) driveAndWait(ctx context.Context, link link, params mcp.Params,
 
 // callTool takes a tool call through its steps.
 func (c *call) callTool(ctx context.Context) standing {
-	s, cleared := c.admitSendAndSettle(ctx)
-	if c.outer.needsJournal.Swap(false) {
-		// Nothing was sent, and admission now knows that the tool writes.
-		s, cleared = c.admitSendAndSettle(ctx)
+	if c.name == resolveToolName {
+		if s, heard := c.hearFinding(ctx); heard {
+			return s
+		}
 	}
-	if cleared && s.attempts == 0 {
-		// Only an earlier doubt held the call back, and the program has dispelled that.
-		s, _ = c.admitSendAndSettle(ctx)
+	c.hasPast = c.scope.isSet() || c.ledger.Concerns(ctx, c.name)
+	defer func() { c.entry.Close() }()
+
+	s := c.prepare(ctx)
+	s = c.admit(ctx, s)
+	// A job that an earlier try of an operation has started is waited for, and never submitted again.
+	if c.wait != nil && c.scope.inOperation {
+		s = c.recallJob(ctx, s)
 	}
+	if !s.ended && s.job == nil {
+		s = c.attempts(ctx, s)
+		// The ledger comes before the program's check, because it may know of another worker's send.
+		s = c.settle(ctx, s)
+		s, _ = c.seekFinding(ctx, s)
+	}
+	s = c.recallJob(ctx, s)
+	if c.wait != nil && s.job != nil {
+		s = c.awaitJob(ctx, s)
+	}
+	c.learnFromToolCall(&s)
 	return s
 }
 
-// admitSendAndSettle also reports whether the program found that a call in doubt did not run.
-func (c *call) admitSendAndSettle(ctx context.Context) (_ standing, cleared bool) {
-	t, s := c.admit(ctx, c.prepare(ctx))
-	defer t.endLease()
-	if c.wait != nil {
-		s = c.recallJob(ctx, &t, s)
+// learnFromToolCall tells those who keep track of calls how this one ended.
+func (c *call) learnFromToolCall(s *standing) {
+	last, isRead := s.last, s.state.IsHarmless()
+	if last.Succeeded() && isRead && c.opts.offersResolve(c.scope) {
+		// A read that brings only an error is a success, but shows a model nothing and can be a loop.
+		last = c.asIfWrite(&last)
 	}
-	// A job that an earlier try has started is waited for, and never submitted again.
-	if s.job == nil {
-		if !s.ended {
-			s = c.attempts(ctx, &t, s)
+	if last.Succeeded() && isRead {
+		c.noteLook(s)
+	}
+	c.updateGuard(s, &last)
+	c.learnAboutTools(s)
+}
+
+// learnFromOtherRequest does so for a request that is no tool call.
+func (c *call) learnFromOtherRequest(s *standing) {
+	if !s.last.Succeeded() {
+		return
+	}
+	switch result := s.last.Result.(type) {
+	case *mcp.ListToolsResult:
+		c.tools.NotePage(c.params.(*mcp.ListToolsParams).Cursor, result, generationOf(s.conn))
+	case *mcp.ReadResourceResult:
+		// Reading a resource is as good a look as calling a read-only tool, unless go-sdk may
+		// have answered from its cache.
+		if result.TTLMs <= 0 {
+			c.noteLook(s)
 		}
-		// The journal comes first, because it may know of another worker's send.
-		s = c.recallJob(ctx, &t, c.recordOperation(ctx, &t, s))
-		s, cleared = c.askProgram(ctx, &t, c.learnOfTwins(&t, s))
 	}
-	if c.wait != nil && s.job != nil {
-		s = c.awaitJob(ctx, &t, s)
-	}
-	s.release = c.remember(&t, &s, cleared)
-	c.learnAboutTools(&s)
-	return s, cleared
 }
 
 // attempts sends the call until it has an answer or must give up.
-func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
+func (c *call) attempts(ctx context.Context, s standing) standing {
 	loop := c.newLoop()
 	defer loop.Release()
 
@@ -116,13 +154,7 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 	}
 
 	for loop.Next(waiting.Context) {
-		var conn *session.Conn
-		if conn, s = c.aim(ctx, t, s); s.ended {
-			return s
-		}
-		s = c.send(ctx, t, conn, s)
-		if c.outer.needsJournal.Load() {
-			// An inner client held the send back, so it is not reported. See callTool.
+		if s = c.attempt(ctx, s); s.ended {
 			return s
 		}
 		if ctx.Err() != nil {
@@ -151,79 +183,110 @@ func (c *call) attempts(ctx context.Context, t *ticket, s standing) standing {
 	return s.stopTrying(waiting.Context, loop.Err(), loop.Wait())
 }
 
+// attempt makes one attempt, or ends the call if none may be made.
+func (c *call) attempt(ctx context.Context, s standing) standing {
+	if s = c.aim(ctx, s); s.ended {
+		return s
+	}
+	sent := c.send(ctx, s)
+	if c.outer.sentBack.Swap(false) {
+		// Nothing was sent, and the call now knows what the inner client knows of its tool.
+		return c.attempt(ctx, s)
+	}
+	return sent
+}
+
 // aim finds the session for the next send, and asks the state machine whether the call
 // may go there, and under which key. It ends the call if not.
-func (c *call) aim(ctx context.Context, t *ticket, s standing) (*session.Conn, standing) {
+func (c *call) aim(ctx context.Context, s standing) standing {
 	conn, failure := c.acquire(ctx)
 	if failure != nil {
-		return nil, s.endUnsent(failure)
+		return s.endUnsent(failure)
 	}
-	s.server = c.serverName(conn)
+	s.conn = conn
 	if c.method != session.MethodCallTool {
-		s.state, _ = s.state.Before(resend.Target{Server: conn.Server(), ReadOnly: true})
-		return conn, s
+		s.server = conn.ServerID(c.opts.Name)
+		s.state, _ = s.state.Before(resend.Target{Server: s.server, ReadOnly: true})
+		return s
 	}
 
 	patient := s.state.History() != resend.Untouched
-	if s.tool, failure = c.lookUp(ctx, conn, patient); failure != nil {
-		return nil, s.endUnsent(failure)
+	s.tool, failure = c.lookUp(ctx, conn, patient)
+	if s.server = c.serverOf(conn); failure != nil {
+		return s.endUnsent(failure)
 	}
-	moved := s.state.Server() != conn.Server()
-	state, permit := s.state.Before(c.target(conn.Server(), &s))
-	s.state = state
+	moved := s.state.Server().Differs(s.server)
+	var permit resend.Permit
+	s.state, permit = s.state.Before(c.target(&s))
+	wasTakenForRead := c.hasPast && c.entry == nil && !s.state.IsHarmless()
 	switch {
 	case permit == resend.Hold && moved:
-		return nil, s.endUnsent(delivery.Stopped(CodeServerChanged, errServerChanged))
+		return s.endUnsent(delivery.Stopped(CodeServerChanged, errServerChanged))
 	case permit == resend.Hold:
-		return nil, s.endUnsent(delivery.Stopped(CodeUnsafeResend, errUnsafeResend))
-	case permit == resend.SendUnderNewKey && t.claim != nil:
-		// The journal holds the old key. The next try will store the new one first.
-		return nil, s.endUnsent(delivery.NotYet(CodeServerChanged))
+		return s.endUnsent(delivery.Stopped(CodeUnsafeResend, errUnsafeResend))
+	case s.state.History() == resend.Untouched && (wasTakenForRead || permit == resend.SendUnderNewKey && c.entry.IsClaimed()):
+		// The ledger must have the server and the key before the send.
+		s = c.readmit(ctx, s)
 	case permit == resend.SendUnderNewKey:
-		return conn, c.fillRequiredKey(c.newKey(s))
-	default:
-		return conn, c.fillRequiredKey(s)
+		s = c.newKey(s)
 	}
+	return c.fillRequiredKey(s)
 }
 
 // send makes one attempt, and gives the state machine its classified answer.
-func (c *call) send(ctx context.Context, t *ticket, conn *session.Conn, s standing) standing {
+func (c *call) send(ctx context.Context, s standing) standing {
 	c.outer.aboutToSend(s.state)
-	sent := time.Now()
+	conn, sent := s.conn, time.Now()
 	report := conn.SendWithTasks(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
 	s.attempts++
-	s.conn = conn
 	if report.Succeeded() {
 		c.link.Keep(conn, c.params)
-		earlier := s.state.History()
-		s = c.withAnswer(s, &report)
-		s.job = c.jobInAnswer(&s, earlier)
-		return s
+		answered := c.withAnswer(s, &report)
+		answered.job = c.jobInAnswer(&answered, s.state.History())
+		// An error can be a read's data, and a job's is judged when the job is followed.
+		if answered.job != nil || s.state.IsHarmless() {
+			return answered
+		}
+		unflagged := c.asIfWrite(&report)
+		if unflagged.Succeeded() {
+			return answered
+		}
+		return c.withAnswer(s, &unflagged)
 	}
 
 	if c.outer.innerDisagrees() {
 		// The state machine must judge the failure by what the tool really is.
-		s.state, _ = s.state.Before(c.target(conn.Server(), &s))
+		s.state, _ = s.state.Before(c.target(&s))
 	}
 	// The model may repeat the call while this one is still looking into its failure.
-	c.shareDoubt(t, c.withAnswer(s, &report))
+	if unreviewed := c.withAnswer(s, &report); unreviewed.needsChecking() {
+		c.entry.NoteDoubt()
+	}
 	report = c.link.Review(ctx, conn, report, time.Since(sent))
 	return c.withAnswer(s, &report)
 }
 
+// asIfWrite judges a tool's result that lacks isError once more. Many servers leave that out, so a
+// write's result that is nothing but an error is a failure.
+func (c *call) asIfWrite(success *delivery.Report) delivery.Report {
+	response := classify.Response{Tool: c.name, Arguments: c.toolParams().Arguments, Result: toolResultOf(success), Write: true}
+	return delivery.Judge(c.opts.Rules, response)
+}
+
 func (c *call) withAnswer(s standing, report *delivery.Report) standing {
 	s.last = *report
+	fate := report.Fate
+	if c.outer.innerDoubt.Load() {
+		fate = resend.MayHaveRun
+	}
 	s.state = s.state.After(resend.Answer{
 		Class:        report.Verdict.Class,
-		Fate:         report.Fate,
+		Fate:         fate,
 		Begun:        report.Begun,
 		Paid:         c.limits.paid,
 		Replayed:     s.key.value != "" && !report.Succeeded() && isReplay(report),
 		AsksForInput: delivery.AsksForInput(report.Result),
 	})
-	if c.outer.innerDoubt.Load() {
-		s.state = s.state.Learn(resend.InDoubt)
-	}
 	return s
 }
 
@@ -261,6 +324,8 @@ func kindOfRetry(s *standing) retry.Kind {
 	case report.FromEndpoint && verdict.Status == http.StatusServiceUnavailable:
 		// This is how nginx's limit_req throttles.
 		return retry.Overloaded
+	case verdict.InFlight && s.key.value != "":
+		return retry.Underway
 	case verdict.InFlight:
 		return retry.Busy
 	case report.Fate == resend.MayHaveRun:
@@ -282,7 +347,7 @@ func (c *call) newLoop() retry.Loop {
 	if c.name == "" {
 		loop.Lane = c.method
 	}
-	if c.scope.isSet() {
+	if c.hasPast {
 		// Admission may have waited for a session or the journal. Zero would mean the default.
 		loop.Policy.MaxElapsed = max(time.Until(c.expiry()), time.Millisecond)
 	}

@@ -3,14 +3,14 @@ package client
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/ledger"
+	"github.com/mcpretry/mcpretry/internal/loopguard"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/retry"
@@ -24,15 +24,25 @@ type engine struct {
 	limit  *retry.Limit
 	budget retry.Budget
 	tools  *toolcache.Cache
-	runs   *runstate.Store
+	memory
+	// source names this client in the ledger, as it does any that wraps it.
+	source string
 
 	lifetime context.Context // ends with Close
 	close    context.CancelFunc
 	inner    *engine // of the client that this one wraps, if it wraps one
 }
 
-func newEngine(opts *Options, runs *runstate.Store) *engine {
-	e := &engine{opts: opts, limit: retry.NewLimit(opts.MaxInFlight), tools: new(toolcache.Cache), runs: runs}
+// memory is what later calls know of earlier ones. Several engines may share it.
+type memory struct {
+	ledger *ledger.Ledger
+	guard  *loopguard.Guard
+}
+
+func newMemory(opts *Options) memory { return memory{ledger.New(opts.Journal), loopguard.New()} }
+
+func newEngine(opts *Options, past memory) *engine {
+	e := &engine{opts: opts, limit: retry.NewLimit(opts.MaxInFlight), tools: new(toolcache.Cache), memory: past, source: newID()}
 	e.budget.Size = opts.RetryBudget
 	switch {
 	case opts.DisablePacing:
@@ -80,14 +90,14 @@ func (e *engine) serve(ctx context.Context, link link, params mcp.Params) (mcp.R
 		returned, _ := e.passThrough(ctx, link, params)
 		return returned.Result, returned.Err
 	}
-	outcome, result := e.drive(ctx, link, params)
+	outcome, result := e.drive(ctx, link, params, nil)
 	switch method := session.MethodOf(params); {
 	case method == session.MethodCallTool:
 		return e.toolResult(ctx, &outcome)
 	case outcome.Class != classify.Success && !delivery.AsksForInput(result):
 		return nil, outcome.Err()
 	case method == session.MethodListTools:
-		return e.opts.offer(result.(*mcp.ListToolsResult)), nil
+		return e.opts.offer(result.(*mcp.ListToolsResult), scopeOf(ctx)), nil
 	default:
 		return result, nil
 	}
@@ -97,6 +107,8 @@ func (e *engine) serve(ctx context.Context, link link, params mcp.Params) (mcp.R
 func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error) {
 	cancelled := ctx.Err() != nil && o.GaveUp != nil
 	switch {
+	case o.Class == classify.Success && o.details != nil:
+		return withAdvice(o.Result, o.details.advice), nil
 	case o.Class == classify.Success, delivery.AsksForInput(o.Result):
 		return o.Result, nil
 	case cancelled, errors.Is(o.GaveUp, ErrClosed):
@@ -111,10 +123,10 @@ func (e *engine) toolResult(ctx context.Context, o *Outcome) (mcp.Result, error)
 		result := *o.Result
 		result.IsError = true // rules can find a failure that the server did not flag
 		if o.needsChecking() {
-			result.Content = append(slices.Clip(result.Content), &mcp.TextContent{Text: adviceUnknown})
+			return withAdvice(&result, o.Advice()), nil
 		}
 		return &result, nil
-	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt, o.Code == CodeToolNotAllowed:
+	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt, o.Code == CodeToolNotAllowed, o.Code == codeNeedsPerson:
 		// The model can act on these, and a Go error would end the run in most frameworks.
 		return o.ForModel(), nil
 	default:

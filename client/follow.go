@@ -13,7 +13,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
@@ -21,7 +20,7 @@ import (
 )
 
 // This file is the wait for a job. Its polls go straight to the session, past the retry
-// loop, the run and the journal, and nothing in it can call the tool that started the job.
+// loop and the ledger, and nothing in it can call the tool that started the job.
 
 const (
 	// pollPatience is how long a poll waits for a session, and for a silent server.
@@ -40,7 +39,6 @@ var (
 	errNoCancel    = errors.New("no tool is known to cancel this job")
 	errNoState     = errors.New("the server's answer does not say what state the job is in")
 	errNoResult    = errors.New("the job has ended, and its result cannot be read")
-	errUnreadEntry = errors.New("the server has taken the call, and the journal does not say whether it has a job")
 	errOtherServer = errors.New("the job belongs to another server")
 )
 
@@ -49,9 +47,9 @@ type follower struct {
 	call
 	handle      job.Handle
 	description *job.Description // nil for an MCP task
-	// entry says whose job it is, for as long as the handle does not.
-	entry *idempotency.Entry
-	conn  *session.Conn // of the latest poll
+	conn        *session.Conn    // of the latest poll
+	pollsOnce   bool
+	sawEnd      bool // the job itself has ended, and not only the wait
 
 	answered    map[string]bool            // the keys of a task's questions that the user has answered
 	undelivered map[string]json.RawMessage // those answers that the server may not have
@@ -98,6 +96,8 @@ func (f *follower) follow(ctx context.Context, first *job.Status) delivery.Repor
 		switch {
 		case latest.end != nil:
 			return f.withoutID(*latest.end)
+		case f.pollsOnce:
+			return stillRunning(nil)
 		case latest.trouble == nil:
 			strikes, progress = 0, progressOf(latest.status, schedule.AfterStatus(latest.status))
 			continue
@@ -176,10 +176,12 @@ func (f *follower) reach(ctx context.Context) *delivery.Report {
 	if failure != nil {
 		return failure
 	}
-	if f.handle.Server == "" && f.entry.BelongsTo(f.serverName(conn)) {
-		f.handle.Server = f.fingerprint(conn)
+	server := f.serverOf(conn)
+	// The ledger says whose job it is, for as long as the handle does not.
+	if f.handle.Server == "" && f.entry.IsFor(server) {
+		f.handle.Server = server.Fingerprint()
 	}
-	if !conn.ServerID(f.opts.Name).HasFingerprint(f.handle.Server) {
+	if !server.HasFingerprint(f.handle.Server) {
 		return delivery.Stopped(CodeServerChanged, errOtherServer)
 	}
 	f.conn = conn
@@ -214,6 +216,7 @@ func (f *follower) endOf(status job.Status) *delivery.Report {
 
 // judge classifies a job's result or error as if the call itself had been answered with it.
 func (f *follower) judge(status job.Status) *delivery.Report {
+	f.sawEnd = true
 	end := delivery.Judge(f.opts.Rules, classify.Response{Tool: f.name, Arguments: f.toolParams().Arguments, Result: status.Result, Error: status.Error})
 	if !end.Succeeded() {
 		end.Begun = status.Phase != job.Rejected
@@ -236,6 +239,7 @@ func (f *follower) judgeFailure(status job.Status) *delivery.Report {
 
 // stopFor ends the wait for a job that has brought neither a result nor an error.
 func (f *follower) stopFor(code string, status job.Status) *delivery.Report {
+	f.sawEnd = code != CodeJobBlocked
 	var end delivery.Report
 	if status.Message != "" {
 		// This is how the server's words get into a verdict.

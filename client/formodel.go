@@ -1,9 +1,8 @@
 package client
 
 import (
-	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -20,10 +19,8 @@ const (
 	maxField       = 128
 )
 
-const adviceUnknown = "This call may have run. Do not repeat it or send a changed version until you have checked whether it took effect; if you cannot check, tell the user."
-
 // ForModel returns what to put in the conversation. A success is the server's
-// result, untouched. A failure is a result with IsError and one short text that
+// result, with one more text item if it may be that of an earlier call. A failure is a result with IsError and one short text that
 // says what went wrong, with any detail from the structured content, and what to do
 // next.
 //
@@ -32,7 +29,7 @@ const adviceUnknown = "This call may have run. Do not repeat it or send a change
 // masked.
 func (o Outcome) ForModel() *mcp.CallToolResult {
 	if o.Class == classify.Success {
-		return o.Result
+		return withAdvice(o.Result, o.Advice())
 	}
 	lines := []string{o.headline()}
 	if quoted := o.serverText(); quoted != "" {
@@ -41,8 +38,18 @@ func (o Outcome) ForModel() *mcp.CallToolResult {
 	if nearest := o.more().nearest; len(nearest) > 0 {
 		lines = append(lines, "There is no such tool. The nearest are: "+strings.Join(nearest, ", ")+".")
 	}
-	lines = append(lines, o.advice()+o.caution())
+	lines = append(lines, o.Advice())
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: strings.Join(lines, "\n")}}}
+}
+
+// withAdvice returns result, or a copy of it that ends with the advice if there is any.
+func withAdvice(result *mcp.CallToolResult, advice string) *mcp.CallToolResult {
+	if advice == "" || result == nil {
+		return result
+	}
+	advised := *result
+	advised.Content = append(slices.Clip(result.Content), &mcp.TextContent{Text: advice})
+	return &advised
 }
 
 func (o *Outcome) headline() string {
@@ -54,42 +61,6 @@ func (o *Outcome) headline() string {
 		headline += ": " + o.Cause().Error()
 	}
 	return headline + "."
-}
-
-func (o *Outcome) advice() string {
-	switch {
-	case o.needsChecking():
-		return adviceUnknown
-	case len(o.consentLinks()) > 0:
-		return "The user must open the link and give consent. Show it to them, and do not open it yourself. Afterwards repeat the call unchanged."
-	case o.Code == CodeResultTooLarge:
-		return "The result was too large to receive. Ask for less: narrow the request, or fetch it in parts."
-	case o.Code == CodeRepeatedCall:
-		return "It was not sent. Do not repeat it: try something different, or tell the user."
-	case o.Code == CodeInputRequired:
-		return "The server needs more input. Ask the user for it."
-	case o.Class == classify.FixAndRetry && o.Field() != "":
-		return "Fix that field and call again. Do not repeat the call unchanged."
-	case o.Class == classify.FixAndRetry:
-		return "Fix the call and try again. Do not repeat it unchanged."
-	case o.Class == classify.RetrySameCall:
-		seconds := (max(o.Wait, time.Second)-1)/time.Second + 1
-		return fmt.Sprintf("This is temporary. Wait %d s before you repeat the call unchanged, or tell the user.", seconds)
-	default:
-		return "Do not retry. Tell the user."
-	}
-}
-
-// caution warns of a write that failed without saying that it changed nothing.
-func (o *Outcome) caution() string {
-	switch {
-	case !o.more().unproven:
-		return ""
-	case o.Class == classify.RetrySameCall:
-		return " If the tool makes several changes, check first whether it made some."
-	default:
-		return " It may have changed something before it failed."
-	}
 }
 
 func (o *Outcome) serverText() string {

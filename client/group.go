@@ -13,7 +13,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/identity"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/loopguard"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
@@ -57,7 +57,7 @@ type Group struct {
 	members  []*member
 	clients  []*Client // each one once, fallbacks too
 	listWait time.Duration
-	runs     *runstate.Store // for the calls that reach no server
+	guard    *loopguard.Guard // for the calls that reach no server
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -68,7 +68,6 @@ type Group struct {
 type member struct {
 	prefix            string
 	primary, fallback *roster // fallback may be nil
-	open              *openCalls
 }
 
 // NewGroup returns a group of the members, which then owns their clients. It sends nothing.
@@ -87,11 +86,11 @@ func NewGroup(members []Member, opts *GroupOptions) (*Group, error) {
 		prefixes = append(prefixes, prefix)
 	}
 
-	g := &Group{clients: clients, listWait: cmp.Or(max(orEmpty(opts).ListWait, 0), defaultListWait), runs: runstate.New()}
+	g := &Group{clients: clients, listWait: cmp.Or(max(orEmpty(opts).ListWait, 0), defaultListWait), guard: loopguard.New()}
 	for i, prefix := range toolname.Prefixes(prefixes) {
 		m := &member{prefix: prefix, primary: &roster{client: members[i].Client}}
 		if fallback := members[i].Fallback; fallback != nil {
-			m.fallback, m.open = &roster{client: fallback}, newOpenCalls()
+			m.fallback = &roster{client: fallback}
 		}
 		g.members = append(g.members, m)
 	}
@@ -139,13 +138,13 @@ func (c *Client) name() string { return c.engine.opts.Name }
 // which server the outcome is from. A name that leads to no server is fix-and-retry, with
 // [CodeToolNotFound].
 func (g *Group) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
-	outcome, _ := g.route(ctx, orEmpty(params), (*Client).Do)
+	outcome, _ := g.route(ctx, orEmpty(params), nil)
 	return outcome
 }
 
 // CallTool is [Client.CallTool] for a tool that is named as in the group's list.
 func (g *Group) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	outcome, c := g.route(ctx, orEmpty(params), (*Client).Do)
+	outcome, c := g.route(ctx, orEmpty(params), nil)
 	switch {
 	case c != nil:
 		result, err := c.engine.toolResult(ctx, &outcome)
@@ -160,9 +159,7 @@ func (g *Group) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.
 
 // DoAndWait is [Client.DoAndWait] for a tool that is named as in the group's list.
 func (g *Group) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
-	outcome, _ := g.route(ctx, orEmpty(params), func(c *Client, ctx context.Context, params *mcp.CallToolParams) Outcome {
-		return c.DoAndWait(ctx, params, opts)
-	})
+	outcome, _ := g.route(ctx, orEmpty(params), orEmpty(opts))
 	return outcome
 }
 
@@ -242,17 +239,19 @@ func (g *Group) Close() error {
 	return errors.Join(errs...)
 }
 
-// A sender makes a call on one client.
-type sender func(*Client, context.Context, *mcp.CallToolParams) Outcome
-
 // route makes a call, and returns its outcome with the client that this came from, if any.
-func (g *Group) route(ctx context.Context, params *mcp.CallToolParams, send sender) (Outcome, *Client) {
+// Unless wait is nil, the call ends only with its job.
+func (g *Group) route(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) (Outcome, *Client) {
+	if params.Name == resolveToolName && len(g.clients) > 0 {
+		c := g.clientOfDoubt(ctx, modelsFindingOf(params).ID)
+		return c.Do(ctx, params), c
+	}
 	m, tool := g.find(ctx, params.Name)
 	if m == nil {
 		return g.noSuchTool(ctx, params.Name), nil
 	}
 	own := *params
 	own.Name = tool
-	outcome, c := m.call(ctx, &own, send)
+	outcome, c := m.call(ctx, &own, wait)
 	return m.inModelsTerms(outcome, c, tool), c
 }

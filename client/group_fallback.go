@@ -1,20 +1,18 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/resend"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // Neither of two servers knows what the other has done, and a key means nothing to the other.
@@ -22,98 +20,113 @@ import (
 // may go from the first to the second.
 
 // call sends a call to the member's server, or to its fallback.
-func (m *member) call(ctx context.Context, params *mcp.CallToolParams, send sender) (Outcome, *Client) {
+func (m *member) call(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) (Outcome, *Client) {
 	primary := m.primary.client
 	if m.fallback == nil {
-		return send(primary, ctx, params), primary
+		return primary.do(ctx, params, wait), primary
 	}
-	fallback := m.fallback.client
+	either := func() Outcome { return m.callEither(ctx, params, wait) }
+	call := primary.engine.newCall(ctx, primary.link, params)
+	call.wait = wait
+	var outcome Outcome
+	if call.mayJoin(ctx) {
+		// A repeat that had only joined the call on the first server would follow it to the second.
+		outcome, _ = call.joinOrMake(ctx, call.source+" or its fallback", either)
+	} else {
+		outcome = either()
+	}
+	if outcome.server == m.fallback.client.name() {
+		return outcome, m.fallback.client
+	}
+	return outcome, primary
+}
+
+func (m *member) callEither(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) Outcome {
+	primary, fallback := m.primary.client, m.fallback.client
 	sendTo := func(c *Client) Outcome {
-		ctx := ctx
 		if c == fallback {
-			ctx = context.WithValue(ctx, asFallbackKey{}, c.engine)
+			return c.do(context.WithValue(ctx, asFallbackKey{}, c.engine), params, wait)
 		}
-		outcome := send(c, ctx, params)
-		return m.open.note(ctx, c, params, outcome)
+		return c.do(ctx, params, wait)
 	}
 
 	if bound := m.boundTo(ctx, params); bound != nil {
-		return sendTo(bound), bound
+		return sendTo(bound)
 	}
-	first := sendTo(primary)
-	if ctx.Err() != nil || !primary.leavesToFallback(&first) {
-		return first, primary
+	first, second := primary, fallback
+	if fallback.isWantedForLook(ctx, params) {
+		first, second = fallback, primary
 	}
-	primary.logFallback(ctx, &first, fallback)
-	second := sendTo(fallback)
-	if addsNothing(&second) {
-		return first, primary
+	outcome := sendTo(first)
+	// The first server may have kept the call for long, and another worker may have sent it meanwhile.
+	if ctx.Err() != nil || !first.leavesToFallback(&outcome) || m.boundTo(ctx, params) == first {
+		return outcome
 	}
-	return second, fallback
+	first.logFallback(ctx, &outcome, second)
+	if other := sendTo(second); !addsNothing(&other) {
+		return other
+	}
+	return outcome
 }
 
-// boundTo returns the only client that a call may go to, or nil if it may go to either. The
-// signs of a repeat are taken from the surest to the weakest.
+// boundTo returns the only client that a call may go to, or nil if it may go to either.
 func (m *member) boundTo(ctx context.Context, params *mcp.CallToolParams) *Client {
-	if home := m.homeOfOperation(ctx, params.Name); home != nil {
-		return home
-	}
 	primary, fallback := m.primary.client, m.fallback.client
-	onPrimary, onFallback := primary.recognise(ctx, params), fallback.recognise(ctx, params)
+	onPrimary, onFallback := primary.tiesOf(ctx, params), fallback.tiesOf(ctx, params)
 	switch {
-	case fallback.engine.runs.InDoubt(onFallback.inRun):
+	case onFallback.isBound:
 		return fallback
-	case primary.engine.runs.InDoubt(onPrimary.inRun):
+	case onPrimary.isBound:
 		return primary
 	case isKeyOfFallback(onFallback.key, fallback.name()), isKeyOfFallback(onPrimary.key, fallback.name()):
 		return fallback
-	case onPrimary.key != "", onFallback.key != "":
+	case cmp.Or(onPrimary.key, onFallback.key) != "" && !primary.engine.opts.HideKey:
 		// The caller may be repeating a call that another process left in doubt.
+		return primary
+	case onFallback.err != nil:
+		// That journal may hold a doubt. Its client cannot send a write without it, and says so.
+		return fallback
+	case onPrimary.err != nil, delivery.IsContinuation(params):
 		return primary
 	case scopeOf(ctx).inOperation && primary.engine.opts.Journal != fallback.engine.opts.Journal:
 		// Nothing would keep two workers from each sending the operation to one of the servers.
 		return primary
-	case m.open.has(fallback, onFallback.inRun):
-		return fallback
-	case m.open.has(primary, onPrimary.inRun):
-		return primary
-	case scopeOf(ctx).inOperation && !delivery.IsContinuation(params):
-		// An operation is an intent of its own, whatever other calls it resembles.
-		return nil
-	case m.open.has(fallback, onFallback.anywhere()):
-		return fallback
-	case m.open.has(primary, onPrimary.anywhere()), delivery.IsContinuation(params):
-		return primary
 	default:
 		return nil
 	}
 }
 
-// homeOfOperation returns the client whose server has run the operation or may have, or nil.
-// If a journal cannot be read now, or changes meanwhile, it still holds back from one server
-// what may have run on the other.
-func (m *member) homeOfOperation(ctx context.Context, tool string) *Client {
-	s := scopeOf(ctx)
-	if !s.inOperation {
-		return nil
+// ties is what may bind a call to one server.
+type ties struct {
+	isBound bool   // by an earlier call that the ledger has
+	err     error  // why the ledger cannot say
+	key     string // the caller's own
+}
+
+// tiesOf looks into a call's past as the client would, without sending anything.
+func (c *Client) tiesOf(ctx context.Context, params *mcp.CallToolParams) ties {
+	call := c.engine.newCall(ctx, c.link, params)
+	s := call.foresee()
+	if s.ended || s.state.IsHarmless() {
+		return ties{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, beginTimeout)
-	defer cancel()
-	primary, fallback := m.primary.client, m.fallback.client
-	entry, err := fallback.engine.opts.Journal.Get(ctx, s.operation)
-	// A refused try leaves its key behind unless the refusal was certain.
-	hasLiveKey := entry.Key != "" && time.Since(entry.Started) < fallback.engine.opts.replayWindow(0)
-	neverRan := historyOf(entry.State) == resend.Untouched && !hasLiveKey
-	switch {
-	case err != nil, neverRan, entry.Tool != tool:
-		return nil
-	case entry.BelongsTo(primary.name()):
-		return primary
-	case entry.BelongsTo(fallback.name()):
-		return fallback
-	default:
-		return nil
+	var t ties
+	t.isBound, t.err = call.ledger.Binds(ctx, call.write(&s))
+	t.key = s.givenKey
+	for _, usual := range toolcache.KeyArguments() {
+		t.key = cmp.Or(t.key, s.arguments.Key(usual))
 	}
+	return t
+}
+
+// isWantedForLook reports whether a call is a read by which a model checks on a doubt that it has
+// with this client's server. The other server may not show the effect.
+func (c *Client) isWantedForLook(ctx context.Context, params *mcp.CallToolParams) bool {
+	if !c.engine.ledger.WantsLook(scopeOf(ctx).run) {
+		return false
+	}
+	call := c.engine.newCall(ctx, c.link, params)
+	return call.foresee().state.IsHarmless()
 }
 
 // leavesToFallback reports whether a call that has ended so certainly did not run, and
@@ -156,74 +169,6 @@ func addsNothing(o *Outcome) bool {
 		return false
 	}
 	return o.Attempts == 0 || len(o.more().nearest) > 0
-}
-
-// A callIdentity is what tells a call's repeats from other calls.
-type callIdentity struct {
-	inRun runstate.Call
-	key   string // the caller's own
-}
-
-// anywhere identifies the call by its arguments alone.
-func (id callIdentity) anywhere() runstate.Call { return runstate.Call{Digest: id.inRun.Digest} }
-
-// recognise identifies a call as the client would, without sending anything.
-func (c *Client) recognise(ctx context.Context, params *mcp.CallToolParams) callIdentity {
-	call := c.engine.newCall(ctx, c.link, params)
-	s := call.snapshot(standing{tool: call.knownTool()})
-	digest, key := call.identify(&s)
-	return callIdentity{runstate.Call{Run: call.currentRun(), Operation: call.scope.operation, Digest: digest}, key}
-}
-
-// maxOpenCalls bounds what openCalls remembers.
-const maxOpenCalls = 10_000
-
-// openCalls remembers the unfinished calls that no run or journal does: those in doubt
-// outside both, those that wait for input, and those of a run whose refusal is unproven.
-type openCalls struct {
-	calls *lru.Cache[openCall, struct{}]
-}
-
-type openCall struct {
-	client *Client
-	call   runstate.Call
-}
-
-func newOpenCalls() *openCalls {
-	calls, _ := lru.New[openCall, struct{}](maxOpenCalls) // it fails only for a size below 1
-	return &openCalls{calls}
-}
-
-func (o *openCalls) has(c *Client, call runstate.Call) bool {
-	return o.calls.Contains(openCall{c, call})
-}
-
-// note learns from an outcome, and returns it with a Release that also makes o forget.
-func (o *openCalls) note(ctx context.Context, c *Client, params *mcp.CallToolParams, outcome Outcome) Outcome {
-	// The call may have taught the client which argument is the key, so it is identified anew.
-	id := c.recognise(ctx, params)
-	call, inRun := openCall{c, id.anywhere()}, openCall{c, id.inRun}
-	switch {
-	case outcome.Class == classify.Success:
-		o.calls.Remove(call)
-		o.calls.Remove(inRun)
-	case delivery.AsksForInput(outcome.Result):
-		o.calls.Add(call, struct{}{})
-	case outcome.needsChecking() && !scopeOf(ctx).isSet():
-		o.calls.Add(call, struct{}{})
-		more := outcome.more()
-		more.release = func() { o.calls.Remove(call) }
-		outcome.details = &more
-	case reliesOnKey(&outcome) && scopeOf(ctx).inRun():
-		o.calls.Add(inRun, struct{}{})
-	}
-	return outcome
-}
-
-// reliesOnKey reports whether a write that is not in doubt failed without proof of a refusal.
-// Its key then makes a repeat safe, but only on the same server.
-func reliesOnKey(o *Outcome) bool {
-	return o.Key != "" && !o.Unknown && !o.more().untouched && !o.more().harmless
 }
 
 // A key that is made for a fallback ends in a digest of its start and the server's name. A

@@ -119,10 +119,8 @@ func TestCallInDoubtStaysWithItsServer(t *testing.T) {
 				p.spare.Script(tool, times(2, clienttest.LoseReply())...)
 				group := p.group(t)
 				wantEqual(t, "unknown", group.Do(ctx, call("main__"+tool, `{"n":1}`)).Unknown, true)
-				time.Sleep(time.Hour)
-				if name == "operation" {
-					group = p.group(t)
-				}
+				time.Sleep(5 * time.Minute)
+				group = p.group(t)
 				wantEqual(t, "server of the repeat", group.Do(ctx, call("main__"+tool, `{"n": 1}`)).Server(), "spare")
 				wantEqual(t, "calls to the first server", len(p.main.Requests(tool)), 0)
 				wantEqual(t, "server of another call", group.Do(t.Context(), call("main__"+tool, `{"n":2}`)).Server(), "main")
@@ -133,10 +131,7 @@ func TestCallInDoubtStaysWithItsServer(t *testing.T) {
 				group := p.group(t)
 				wantEqual(t, "unknown", group.Do(ctx, call("main__"+tool, `{}`)).Unknown, true)
 				p.main.Outage(time.Hour)
-				if name == "operation" {
-					group = p.group(t)
-				}
-				group.Do(ctx, call("main__"+tool, `{}`))
+				p.group(t).Do(ctx, call("main__"+tool, `{}`))
 				wantEqual(t, "calls to the fallback", len(p.spare.Requests(tool)), 0)
 			})
 		}
@@ -222,7 +217,7 @@ func TestLookalikeOnTheFallbackDrawsNoRepeat(t *testing.T) {
 			wantEqual(t, "server of the lookalike", group.Do(t.Context(), call("main__"+c.tool, `{}`)).Server(), "spare")
 
 			if name == "key" {
-				ctx = t.Context()
+				ctx = client.WithRun(t.Context(), "another")
 			}
 			wantEqual(t, "server of the repeat", group.Do(ctx, call("main__"+c.tool, c.arguments)).Server(), "main")
 			wantEqual(t, "effects", main.Executions(c.tool)+spare.Executions(c.tool), 2)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/loopguard"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
@@ -33,11 +33,11 @@ func (g *Group) noSuchTool(ctx context.Context, name string) Outcome {
 
 	if s := scopeOf(ctx); s.inRun() {
 		digest := sha256.Sum256([]byte(name))
-		call := runstate.Call{Run: runstate.Run{ID: s.run}, Digest: string(digest[:])}
-		if g.runs.Blocks(call, defaultMaxRepeats, s.writes.Load()) {
+		call := loopguard.Call{Run: s.run, Digest: string(digest[:])}
+		if g.guard.Blocks(call, defaultMaxRepeats, s.writes.Load()) {
 			outcome = outcomeOf(delivery.Stopped(CodeRepeatedCall, errRepeatedCall))
 		} else {
-			g.runs.NoteFailure(call, CodeToolNotFound, s.writes.Load())
+			g.guard.NoteFailure(call, CodeToolNotFound, s.writes.Load())
 		}
 	}
 	outcome.details.nearest = g.nearestTools(name)

@@ -92,7 +92,9 @@ func readToolList(ctx context.Context, c *Client) (*toolList, error) {
 		if err != nil {
 			return nil, err
 		}
-		list.tools, list.names = append(list.tools, tool), append(list.names, tool.Name)
+		if tool.Name != resolveToolName {
+			list.tools, list.names = append(list.tools, tool), append(list.names, tool.Name)
+		}
 	}
 	return list, nil
 }
@@ -183,6 +185,9 @@ func (g *Group) ListTools(ctx context.Context, _ *mcp.ListToolsParams) (*mcp.Lis
 	}
 	if len(failures) > 0 && len(failures) == len(g.members) {
 		return nil, errors.Join(failures...)
+	}
+	if slices.ContainsFunc(g.clients, func(c *Client) bool { return c.engine.opts.offersResolve(scopeOf(ctx)) }) {
+		page.Tools = append(page.Tools, resolveTool())
 	}
 	return page, nil
 }

@@ -61,7 +61,7 @@ func TestForgottenSessionIsReplaced(t *testing.T) {
 				default:
 					wantEnding(t, found, ending{classify.Stop, found.Code, 1, true})
 				}
-				wantEnding(t, c.Do(t.Context(), call(tool, "")), succeeded(1))
+				wantEnding(t, c.Do(t.Context(), call(tool, another)), succeeded(1))
 				wantEqual(t, "dials", d.dials.Load(), 2)
 			})
 		}

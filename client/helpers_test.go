@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -116,6 +117,11 @@ func call(tool string, arguments string) *mcp.CallToolParams {
 	}
 	return &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}
 }
+
+// another is the arguments of a call that no earlier call's doubt holds, and anew the context of one.
+const another = `{"id":"another"}`
+
+func anew(t *testing.T) context.Context { return client.WithRun(t.Context(), rand.Text()) }
 
 func times(n int, step clienttest.Step) []clienttest.Step {
 	steps := make([]clienttest.Step, n)

@@ -67,7 +67,7 @@ func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
 			}
 		}
 		reports[i] = c.engine.opts.inspect(tool, entry)
-		reports[i].Server = call.serverName(conn)
+		reports[i].Server = call.serverOf(conn).Name()
 	}
 	return reports, nil
 }

@@ -21,7 +21,7 @@ func (c *call) jobInAnswer(s *standing, earlier resend.History) *startedJob {
 	}
 	sharesKey := s.key.value != "" && s.state.KeyArgument() != "" && !s.state.Target().KeyMayFail
 	return &startedJob{
-		handle:      c.completeHandle(job.Handle{Kind: kind, ID: status.ID, Server: c.fingerprint(s.conn)}),
+		handle:      c.completeHandle(job.Handle{Kind: kind, ID: status.ID, Server: c.serverOf(s.conn).Fingerprint()}),
 		first:       new(status),
 		mayHaveTwin: earlier == resend.InDoubt && !sharesKey,
 	}

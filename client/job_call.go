@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
@@ -24,6 +23,7 @@ type startedJob struct {
 	first *job.Status
 	// mayHaveTwin means that an earlier send may have started another job, which nobody follows.
 	mayHaveTwin bool
+	hasEnded    bool // as the wait for it has seen
 }
 
 // stored returns what a journal keeps of the job. Of a task without an ID that is its kind,
@@ -51,11 +51,6 @@ func (j *startedJob) handleOrZero() job.Handle {
 // description returns what the user has said of the tool's jobs, or nil.
 func (c *call) description() *job.Description {
 	return (*job.Description)(cmp.Or(c.opts.Tools[c.name].Job, c.opts.AllTools.Job))
-}
-
-// fingerprint identifies the server to which a session leads.
-func (c *call) fingerprint(conn *session.Conn) string {
-	return conn.ServerID(c.opts.Name).Fingerprint()
 }
 
 // taskPlan offers the server to run the call as an MCP task, if the caller will wait for one.
@@ -91,24 +86,24 @@ func (c *call) descriptionFor(kind job.Kind) *job.Description {
 }
 
 // followJob waits for the job, and lets its end take the place of the answer that started it.
-// Entry is the operation's, or nil.
-func (c *call) followJob(ctx context.Context, entry *idempotency.Entry, s standing) standing {
+func (c *call) followJob(ctx context.Context, s standing) standing {
 	f := c.newFollower(s.job.handle)
-	f.entry = entry
+	// The repeat of a plain call is held while the job runs, but gets its result once there is one.
+	f.pollsOnce = s.isHeld()
 	end := f.follow(ctx, s.job.first)
 	if s.job.isSellersBareAnswer() {
 		// There is no task to ask, so the answer is all that the caller will have of its reasons.
 		end.Result = s.last.Result
 	}
 	s.job = new(*s.job)
-	s.job.handle = f.handle
+	s.job.handle, s.job.hasEnded = f.handle, f.sawEnd
 	s.conn = cmp.Or(f.conn, s.conn)
 	if s.conn != nil {
-		s.server = c.serverName(s.conn)
+		s.server = c.serverOf(s.conn)
 	}
 
 	// Such a call, made again, finds the same job rather than starting another.
-	resumes := entry != nil || s.attempts == 0
+	resumes := c.scope.inOperation && c.entry.IsOwn() || s.attempts == 0
 	target := s.state.Target()
 	if s.key.value != "" && !time.Now().Before(s.key.expires) {
 		// The wait has outlasted the key, so a repeat under it would start another job.

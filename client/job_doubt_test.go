@@ -29,12 +29,10 @@ func TestFailedJobSettlesOnlyItsOwnSends(t *testing.T) {
 	const failed = `{"phase":"broken","why":"invalid_input: the scene is taken"}`
 	bubble(t, "the lost send may have started another job", func(t *testing.T) {
 		server, opts := newRenderer(t, failed)
-		server.AddTool(clienttest.Tool{Name: "render", Run: returning(`{"render":{"id":"r"}}`)})
+		server.AddTool(clienttest.Tool{Name: "render", Idempotent: true, Run: returning(`{"render":{"id":"r"}}`)})
 		server.Script("render", clienttest.LoseReply())
 		c, ctx := connect(t, server.Dial, opts), client.WithRun(t.Context(), "run")
-		c.DoAndWait(ctx, call("render", ""), nil)
-		c.Do(ctx, call("read", ""))
-		wantEnding(t, c.DoAndWait(ctx, call("render", ""), nil), stoppedInDoubt("invalid_input", 1))
+		wantEnding(t, c.DoAndWait(ctx, call("render", ""), nil), stoppedInDoubt("invalid_input", 2))
 	})
 	bubble(t, "the key makes it one job", func(t *testing.T) {
 		server, opts := newRenderer(t, failed)
@@ -101,12 +99,13 @@ func TestSellersAnswerWithoutATaskID(t *testing.T) {
 			o := c.DoAndWait(t.Context(), call(test.tool, ""), nil)
 			wantEnding(t, o, test.want)
 			wantEqual(t, "the result", textOf(o.Result), test.answer)
-			wantEnding(t, c.Do(t.Context(), call(test.tool, "")), succeeded(1))
+			// Without a wait, only an answer that is nothing but an error is a failure.
+			wantEqual(t, "failed without a wait", c.Do(anew(t), call(test.tool, "")).Err() != nil, strings.HasPrefix(name, "failed"))
 		})
 	}
 	bubble(t, "no seller", func(t *testing.T) {
 		server := newServer(t, nil)
-		server.AddTool(clienttest.Tool{Name: "log_event", Run: returning(`{"status":"failed"}`)})
+		server.AddTool(clienttest.Tool{Name: "log_event", Run: returning(`{"status":"rejected"}`)})
 		wantEnding(t, connect(t, server.Dial, nil).DoAndWait(t.Context(), call("log_event", ""), nil), succeeded(1))
 	})
 	bubble(t, "in an operation", func(t *testing.T) {

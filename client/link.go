@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
 )
@@ -23,16 +24,26 @@ type link struct {
 
 // A middlewareLink is what Middleware knows of a request's session.
 type middlewareLink struct {
-	identify func() string
+	// seat stands for the address of a session whose transport shows none.
+	seat     func() string
 	listMeta mcp.Meta
 }
 
-// serverInRuns tells apart the servers that share one memory of runs.
-func (l link) serverInRuns() string {
-	if l.middleware == nil {
-		return ""
+// serverOf says which server a session leads to.
+func (c *call) serverOf(conn *session.Conn) identity.ServerID {
+	id := conn.ServerID(c.opts.Name)
+	if c.link.middleware != nil && id.Address == "" && id.Given == "" {
+		id.Address = c.link.middleware.seat()
 	}
-	return l.middleware.identify()
+	return id
+}
+
+// lastServer says where the source last led, for a call that has no session.
+func (l link) lastServer(given string) identity.ServerID {
+	if state := l.Latest(); state != nil {
+		return state.ServerID(given)
+	}
+	return identity.ServerID{Given: given}
 }
 
 // listMeta returns the _meta that the client's own requests must carry.

@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/runstate"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -24,11 +24,12 @@ import (
 // other requests pass through. Each session has its own tools and pacing. They share the
 // journal.
 //
-// A run's keys and doubts survive a reconnection. Two sessions count as one server if it
-// gives the same name on both, and if they go to the same URL through [HTTPTransport], or
-// the first has ended, or [Options.Name] is set.
+// Keys and doubts survive a reconnection. Two sessions count as one server if it gives the same
+// name on both, and if they have the same URL or command, or [Options.Name] is set. Where the
+// transport shows neither, they do if the first has ended.
 func Middleware(opts *Options) mcp.Middleware {
-	sessions := &sessionStates{opts: opts.withDefaults(), runs: runstate.New()}
+	opts = opts.withDefaults()
+	sessions := &sessionStates{opts: opts, memory: newMemory(opts)}
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			sdk, _ := req.GetSession().(*mcp.ClientSession)
@@ -42,7 +43,7 @@ func Middleware(opts *Options) mcp.Middleware {
 
 			state := sessions.stateOf(sdk)
 			if isNested(ctx, params, sdk) {
-				if failure := state.engine.vetRepeat(ctx, params, ""); failure != nil {
+				if failure := state.engine.vetRepeat(ctx, params, identity.ServerID{}); failure != nil {
 					return nil, delivery.Unsent{Report: failure}
 				}
 				return next(ctx, method, req)
@@ -50,7 +51,7 @@ func Middleware(opts *Options) mcp.Middleware {
 			return state.engine.serve(ctx, link{
 				Source: session.Borrow(session.NewConn(nextHandler{next, sdk}, sdk, state.session)),
 				middleware: &middlewareLink{
-					identify: func() string { return sessions.identify(sdk, state) },
+					seat:     func() string { return sessions.seatOf(sdk, state) },
 					listMeta: protocolMeta(params),
 				},
 			}, params)
@@ -79,7 +80,7 @@ func protocolMeta(params mcp.Params) mcp.Meta {
 // sessionStates keeps each session's state for as long as the session is reachable.
 type sessionStates struct {
 	opts   *Options
-	runs   *runstate.Store
+	memory memory
 	states sync.Map // weak.Pointer[mcp.ClientSession] to *sessionState
 
 	mu sync.Mutex
@@ -92,7 +93,7 @@ type sessionState struct {
 	session *session.State
 
 	seating sync.Once
-	seat    int
+	seat    string
 }
 
 type seat struct {
@@ -104,7 +105,7 @@ func (s *sessionStates) stateOf(sdk *mcp.ClientSession) *sessionState {
 	key := weak.Make(sdk)
 	found, ok := s.states.Load(key)
 	if !ok {
-		state := &sessionState{engine: newEngine(s.opts, s.runs), session: session.NewState(sdk)}
+		state := &sessionState{engine: newEngine(s.opts, s.memory), session: session.NewState(sdk)}
 		if found, ok = s.states.LoadOrStore(key, state); !ok {
 			runtime.AddCleanup(sdk, s.states.Delete, any(key))
 		}
@@ -112,26 +113,17 @@ func (s *sessionStates) stateOf(sdk *mcp.ClientSession) *sessionState {
 	return found.(*sessionState)
 }
 
-// identify says which server a session leads to. A name alone does not, since every
-// instance of one program gives the same.
-func (s *sessionStates) identify(sdk *mcp.ClientSession, state *sessionState) string {
-	name := strconv.Quote(state.session.Name())
-	switch endpoint := state.session.Endpoint(); {
-	case s.opts.Name != "":
-		return name
-	case endpoint != "":
-		return name + endpoint
-	default:
-		state.seating.Do(func() { state.seat = s.takeSeat(sdk, state.session) })
-		return name + "#" + strconv.Itoa(state.seat)
-	}
+// seatOf tells apart the sessions whose servers give one name and show no address.
+func (s *sessionStates) seatOf(sdk *mcp.ClientSession, state *sessionState) string {
+	state.seating.Do(func() { state.seat = "#" + strconv.Itoa(s.takeSeat(sdk, state.session)) })
+	return state.seat
 }
 
 // takeSeat gives a session the place of one that has ended, or else a new place.
 func (s *sessionStates) takeSeat(sdk *mcp.ClientSession, state *session.State) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	name, own := state.Name(), seat{weak.Make(sdk), state}
+	name, own := state.ServerID("").Own, seat{weak.Make(sdk), state}
 	var others []*session.Conn
 	for _, taken := range s.seats[name] {
 		if other := taken.sdk.Value(); other != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
@@ -23,9 +24,9 @@ type outerCall struct {
 	// These say what became of the calls that an inner client made as calls of its own.
 	// One may be this very call, renamed by a decorator.
 	innerDoubt, innerGaveUp atomic.Bool
-	// needsJournal means that an inner client has sent an operation back unsent, because it
-	// was taken for a read and so is not in the journal.
-	needsJournal atomic.Bool
+	// sentBack means that an inner client has returned a write unsent, because it was taken for a
+	// read and so has not been through the ledger.
+	sentBack atomic.Bool
 
 	mu sync.Mutex
 	// facts is what the attempt under way takes the tool for, and isRepeat whether it relies
@@ -36,7 +37,7 @@ type outerCall struct {
 	inner *Options
 	tool  string
 	// innerServer is where the inner client sent the latest attempt.
-	innerServer string
+	innerServer identity.ServerID
 }
 
 type outerCallKey struct{}
@@ -62,8 +63,8 @@ func (o *outerCall) aboutToSend(state resend.State) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	target := state.Target()
-	o.facts = toolFacts{KeyArgument: state.KeyArgument(), ReadOnly: target.ReadOnly, Idempotent: target.Idempotent}
-	o.isRepeat = state.History() != resend.Untouched && !state.Released()
+	o.facts = toolFacts{KeyArgument: state.KeyArgument(), ReadOnly: target.ReadOnly, Idempotent: target.Idempotent, NamedAsRead: target.NamedAsRead}
+	o.isRepeat = state.History() != resend.Untouched
 }
 
 func (o *outerCall) innerDisagrees() bool {
@@ -84,7 +85,7 @@ func (o *outerCall) heedInner(facts toolFacts) toolFacts {
 
 // agreed returns the facts that both sides hold.
 func agreed(a, b toolFacts) toolFacts {
-	both := toolFacts{ReadOnly: a.ReadOnly && b.ReadOnly, Idempotent: a.Idempotent && b.Idempotent}
+	both := toolFacts{ReadOnly: a.ReadOnly && b.ReadOnly, Idempotent: a.Idempotent && b.Idempotent, NamedAsRead: a.NamedAsRead && b.NamedAsRead}
 	if a.KeyArgument == b.KeyArgument {
 		both.KeyArgument = a.KeyArgument
 	}
@@ -125,7 +126,7 @@ func isNested(ctx context.Context, params mcp.Params, sdk *mcp.ClientSession) bo
 
 // vetRepeat stops an outer client from repeating a call where this one would not: because
 // of what its user has said of the tool, or because it now leads to another server.
-func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string) *delivery.Report {
+func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server identity.ServerID) *delivery.Report {
 	outer, tool := outerCallOf(ctx), session.NameOf(params)
 	if outer == nil || session.MethodOf(params) != session.MethodCallTool {
 		return nil
@@ -135,25 +136,23 @@ func (e *engine) vetRepeat(ctx context.Context, params mcp.Params, server string
 	}
 	outer.mu.Lock()
 	defer outer.mu.Unlock()
-	moved := outer.innerServer != "" && server != "" && outer.innerServer != server
+	moved := outer.innerServer.Differs(server)
 	facts := agreed(outer.facts, e.opts.override(tool, outer.facts))
 	if facts != outer.facts {
 		outer.inner, outer.tool = e.opts, tool
 	}
-	isTakenForRead := outer.facts.ReadOnly && !facts.ReadOnly
+	isTakenForRead := outer.facts.ReadOnly && !facts.ReadOnly || outer.facts.NamedAsRead && !facts.NamedAsRead
 	switch {
-	case isTakenForRead && !outer.isRepeat && scopeOf(ctx).inOperation:
-		outer.needsJournal.Store(true)
+	case isTakenForRead && !outer.isRepeat:
+		outer.sentBack.Store(true)
 		return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
 	case !outer.isRepeat, facts.ReadOnly:
 	case moved:
 		return delivery.Stopped(CodeServerChanged, errServerChanged)
-	case facts.KeyArgument == "" && !facts.Idempotent:
+	case facts.KeyArgument == "" && !facts.Idempotent && !facts.NamedAsRead:
 		return delivery.Stopped(CodeUnsafeResend, errUnsafeResend)
 	}
-	if server != "" {
-		outer.innerServer = server
-	}
+	outer.innerServer = server
 	return nil
 }
 
@@ -163,7 +162,7 @@ func (e *engine) passThrough(ctx context.Context, link link, params mcp.Params) 
 	c := e.newCall(ctx, link, params)
 	conn, failure := c.acquire(ctx)
 	if failure == nil {
-		failure = e.vetRepeat(ctx, params, conn.Server())
+		failure = e.vetRepeat(ctx, params, c.serverOf(conn))
 	}
 	if failure != nil {
 		return delivery.Return{Err: delivery.Unsent{Report: failure}}, *failure
@@ -189,7 +188,7 @@ func (e *engine) passThrough(ctx context.Context, link link, params mcp.Params) 
 // nestedOutcome describes a passed-through attempt, for a decorator that calls Do.
 func (e *engine) nestedOutcome(ctx context.Context, link link, params mcp.Params) Outcome {
 	_, report := e.passThrough(ctx, link, params)
-	s := standing{last: report, attempts: 1, server: e.opts.Name}
+	s := standing{last: report, attempts: 1, server: link.lastServer(e.opts.Name)}
 	s.state = s.state.After(resend.Answer{Class: report.Verdict.Class, Fate: report.Fate, Begun: report.Begun})
 	c := e.newCall(ctx, link, params)
 	return c.outcome(&s)

@@ -12,13 +12,18 @@ import (
 
 // offer returns a page of the server's tools as the caller is to see it. go-sdk caches the
 // original, so that must not change.
-func (o *Options) offer(page *mcp.ListToolsResult) *mcp.ListToolsResult {
+func (o *Options) offer(page *mcp.ListToolsResult, s scope) *mcp.ListToolsResult {
 	offered := *page
 	offered.Tools = make([]*mcp.Tool, 0, len(page.Tools))
 	for _, tool := range page.Tools {
-		if tool == nil || o.allows(tool.Name) {
+		// A proxy lists that tool too, and model APIs refuse a name that comes twice.
+		isListedTwice := tool != nil && tool.Name == resolveToolName && o.offersResolve(s)
+		if tool == nil || o.allows(tool.Name) && !isListedTwice {
 			offered.Tools = append(offered.Tools, o.withHiddenKey(tool))
 		}
+	}
+	if o.offersResolve(s) && page.NextCursor == "" {
+		offered.Tools = append(offered.Tools, resolveTool())
 	}
 	return &offered
 }

@@ -16,16 +16,18 @@ import (
 )
 
 const (
-	defaultDialTimeout = time.Minute
-	defaultMaxRepeats  = 3
+	defaultDialTimeout  = time.Minute
+	defaultMaxRepeats   = 3
+	defaultSettleTime   = 30 * time.Second
+	defaultReplayWindow = 24 * time.Hour
 )
 
 // Options configures a client. Nil and the zero value give the defaults. The options are
 // copied, so later changes have no effect.
 type Options struct {
-	// Name is the server's name in logs, runs and the journal. A key never goes to a server
-	// of another name. Empty means the name that the server gives itself, which is the same
-	// for every instance of a program, so set it when two of those share a journal.
+	// Name is the server's name in logs and the journal, and your word that every address which
+	// you dial under it is one server. Empty means that the server is known by the name that it
+	// gives itself together with its URL or command. Set it if those may change.
 	Name string
 	// Rules sorts responses into classes. Nil means the built-in table.
 	Rules *classify.Rules
@@ -78,21 +80,27 @@ type Options struct {
 	// itself.
 	ForModel bool
 	// HideKey removes the key's argument from the schemas that ListTools returns, so that a
-	// model never invents one.
+	// model never invents one. A key that comes with a call all the same is replaced.
 	HideKey bool
 	// MaxRepeats is how often a call may fail alike within a run before the loop guard stops
 	// it. Zero means 3, and a negative number turns the guard off.
 	MaxRepeats int
-	// HoldUntilReleased holds the repeat of an unkeyed write that may have run until you call
-	// [Outcome.Release] or Check settles it. Otherwise a successful read in the run releases it.
-	HoldUntilReleased bool
 
-	// Journal records the calls made under [WithOperation]. Nil means one in memory, which
-	// does not survive a crash.
+	// Journal keeps the operations, and every write that is under way or may have run. Clients
+	// that share its store know one another's doubts, also after a crash. Nil means one in memory.
 	Journal *idempotency.Journal
+	// SettleTime is how long a lost write may take to land. A model's finding that a write did not
+	// run is believed only after a read that began later than that. Zero means 30 seconds.
+	SettleTime time.Duration
+	// HoldUntilReleased takes no finding from a model, as for a [Tool] that is Paid. Only the
+	// program or a person then settles a doubt.
+	HoldUntilReleased bool
+	// Elicit, if set, asks the user about such a doubt when the model repeats the write or reports
+	// on it. It can be your [mcp.ClientOptions].ElicitationHandler. The request has no Session.
+	Elicit func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error)
 	// Check, if set, is asked about a write that is about to end with Unknown set, unless the
 	// caller's context has ended. It looks for the call's effect, and its finding settles the
-	// outcome, the run and the journal. It runs on the caller's goroutine and may use the client.
+	// outcome and the doubt. It runs on the caller's goroutine and may use the client.
 	//
 	// "Not found" is no proof while the request may still be on its way, as after a timeout or
 	// a lost reply. Answer [DidNotRun] only if the write can no longer land.
@@ -126,6 +134,7 @@ func (o *Options) withDefaults() *Options {
 	complete.Retry = policyOver(complete.Retry, retry.Policy{InitialWait: time.Second, MaxWait: 30 * time.Second, MaxElapsed: 2 * time.Minute})
 	complete.DialTimeout = cmp.Or(max(complete.DialTimeout, 0), defaultDialTimeout)
 	complete.MaxRepeats = cmp.Or(complete.MaxRepeats, defaultMaxRepeats)
+	complete.SettleTime = cmp.Or(max(complete.SettleTime, 0), defaultSettleTime)
 	return &complete
 }
 
@@ -147,10 +156,14 @@ func (o *Options) inheriting(inner *Options) *Options {
 	outer.Rules = cmp.Or(outer.Rules, inner.Rules)
 	outer.Journal = cmp.Or(outer.Journal, inner.Journal)
 	outer.MaxRepeats = cmp.Or(outer.MaxRepeats, inner.MaxRepeats)
+	outer.SettleTime = cmp.Or(outer.SettleTime, inner.SettleTime)
 	outer.IgnoreAnnotations = outer.IgnoreAnnotations || inner.IgnoreAnnotations
 	outer.HoldUntilReleased = outer.HoldUntilReleased || inner.HoldUntilReleased
 	if outer.Check == nil {
 		outer.Check = inner.Check
+	}
+	if outer.Elicit == nil {
+		outer.Elicit = inner.Elicit
 	}
 	if own := outer.AllowTool; inner.AllowTool != nil {
 		// What the inner client forbids stays forbidden.
@@ -168,6 +181,23 @@ func (o *Options) inheriting(inner *Options) *Options {
 }
 
 func (o *Options) allows(tool string) bool { return o.AllowTool == nil || o.AllowTool(tool) }
+
+// needsPerson reports whether a model is not believed about a tool's doubts.
+func (o *Options) needsPerson(tool string) bool { return o.HoldUntilReleased || o.isPaid(tool) }
+
+func (o *Options) isPaid(tool string) bool {
+	paid := cmp.Or(o.Tools[tool].Paid, o.AllTools.Paid)
+	return paid != nil && *paid
+}
+
+// replayWindow is how long the server remembers a key. Declared is its own word, or zero.
+func (o *Options) replayWindow(declared time.Duration) time.Duration {
+	users, servers := max(o.Journal.ReplayWindow, 0), declared
+	if users > 0 && servers > 0 {
+		return min(users, servers)
+	}
+	return cmp.Or(users, servers, defaultReplayWindow)
+}
 
 // limits is how one call is retried and timed.
 type limits struct {

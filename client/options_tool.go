@@ -25,6 +25,7 @@ type Tool struct {
 	Idempotent *bool
 	// Paid says that a duplicate would be costly, so an error that no rule explains counts as
 	// one that may have run. Most servers report a crash after the work in just that way.
+	// A model's finding about such a call is never believed; see [Options.Elicit].
 	// In [Options.Tools] it also overrules a server that marks the tool read-only, since each
 	// call then still costs money.
 	Paid *bool
@@ -84,6 +85,11 @@ func (t Tool) applyTo(facts toolFacts) toolFacts {
 			facts.ReadOnly = false
 		}
 	}
+	// The name is the weakest evidence, and gives way to any word of the user's.
+	isPaid := t.Paid != nil && *t.Paid
+	if t.ReadOnly != nil || t.Idempotent != nil || isPaid || facts.KeyArgument != "" {
+		facts.NamedAsRead = false
+	}
 	return facts
 }
 
@@ -98,7 +104,7 @@ func (o *Options) override(name string, declared toolFacts) toolFacts {
 	own := o.Tools[name]
 	isPaidRead := declared.ReadOnly && own.Paid != nil && *own.Paid
 	if o.IgnoreAnnotations || isPaidRead {
-		declared.ReadOnly, declared.Idempotent = false, false
+		declared.ReadOnly, declared.Idempotent, declared.NamedAsRead = false, false, false
 	}
 	facts := o.AllTools.applyTo(declared)
 	if own.TakesKey != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 )
 
 // An Outcome is how a call ended. Printing it, logging it or encoding it as JSON shows no
@@ -54,13 +55,14 @@ type details struct {
 	nearest   []string // the tools closest to one that the server does not have
 	aliases   aliases  // the names under which a group lists the tools
 	untouched bool     // on stated evidence, no send had an effect
-	release   func()
+	advice    string   // for the model, in place of what the class and the code suggest
 }
 
 type secrets struct {
 	cause error
 	jobID string // as the journal keeps it
 	job   job.Handle
+	doubt *ledger.Entry // nil unless the call is in doubt
 }
 
 func (o *Outcome) more() details {
@@ -88,12 +90,16 @@ func (o Outcome) Server() string { return printableName(o.server) }
 // KeyArgument returns the name of the argument that carries [Outcome].Key, or "" if there is none.
 func (o Outcome) KeyArgument() string { return o.keyArgument }
 
-// Release is your word that a call in doubt may be made again. The run forgets the doubt, and
-// the call's next repeat is a new intent. It does nothing outside a run, and does not touch
-// the journal; see Journal.Resolve.
+// DoubtID returns the ID under which [Client.Resolve] settles the call's doubt, or "" if it has
+// none. For a call that was held, the doubt is the earlier call's.
+func (o Outcome) DoubtID() string { return o.more().secrets.doubt.DoubtID() }
+
+// Release is your word that a call in doubt may be made again, whether or not it ran. Its next
+// repeat is a new intent. If the journal cannot be written within 5 seconds, the call stays held;
+// [Client.Resolve] reports that.
 func (o Outcome) Release() {
-	if release := o.more().release; release != nil {
-		release()
+	if o.DoubtID() != "" {
+		o.details.secrets.doubt.Release()
 	}
 }
 

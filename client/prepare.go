@@ -9,31 +9,32 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
-	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
 // toolParams returns the params of a tool call.
 func (c *call) toolParams() *mcp.CallToolParams { return c.params.(*mcp.CallToolParams) }
 
-// hasPast reports whether earlier calls can bear on this one.
-func (c *call) hasPast() bool { return c.scope.isSet() || delivery.IsContinuation(c.toolParams()) }
+func (c *call) isContinuation() bool {
+	params, isToolCall := c.params.(*mcp.CallToolParams)
+	return isToolCall && delivery.IsContinuation(params)
+}
 
 // prepare checks the arguments. For a call that earlier ones can bear on, it also learns
 // which server and tool it is for. If it ends the call, admission still looks into the
 // call's past, so that no doubt goes unreported.
 func (c *call) prepare(ctx context.Context) standing {
-	s := standing{server: c.opts.Name}
+	s := standing{server: c.link.lastServer(c.opts.Name)}
 	if !c.opts.allows(c.name) {
 		return c.snapshot(s).endUnsent(delivery.Stopped(CodeToolNotAllowed, errNotAllowed))
 	}
 	if failure := c.checkDescription(); failure != nil {
 		return c.snapshot(s).endUnsent(failure)
 	}
-	if !c.hasPast() && isPlainObject(c.toolParams().Arguments) {
+	if !c.hasPast && isPlainObject(c.toolParams().Arguments) {
 		return s
 	}
-	if s = c.snapshot(s); s.ended || !c.hasPast() {
+	if s = c.snapshot(s); s.ended || !c.hasPast {
 		return s
 	}
 
@@ -42,10 +43,12 @@ func (c *call) prepare(ctx context.Context) standing {
 		s.tool = c.knownTool()
 		return s.endUnsent(failure)
 	}
-	s.conn, s.server = conn, c.serverName(conn)
+	s.conn = conn
 	// The journal binds an operation as keyed or unkeyed for good, so that must be known.
 	mustKnow := c.scope.inOperation && !c.opts.overridesTakesKey(c.name)
 	s.tool, failure = c.lookUp(ctx, conn, mustKnow)
+	// This comes second, since a listing may be the first request to show where the session leads.
+	s.server = c.serverOf(conn)
 	if failure == nil && mustKnow {
 		failure = c.requireListing(&s)
 	}
@@ -68,7 +71,7 @@ func (c *call) snapshot(s standing) standing {
 	return s
 }
 
-// newKey gives the call the caller's own key or a random one, if the tool takes a key.
+// newKey gives the call the caller's own key or else a random one, if the tool takes a key.
 func (c *call) newKey(s standing) standing {
 	s.key = callKey{}
 	if s.state.KeyArgument() == "" {
@@ -77,7 +80,12 @@ func (c *call) newKey(s standing) standing {
 	if s = c.snapshot(s); s.ended {
 		return s
 	}
-	s.key = callKey{value: s.arguments.Key(s.state.KeyArgument()), expires: time.Now().Add(c.opts.replayWindow(s.tool.ReplayWindow))}
+	s.key.expires = time.Now().Add(c.opts.replayWindow(s.tool.ReplayWindow))
+	// A model that was shown no key has copied or invented this one, and may use it for two intents.
+	// Only a key that bears the mark of this fallback is known to be one of ours.
+	if given := s.arguments.Key(s.state.KeyArgument()); !c.opts.HideKey || isKeyOfFallback(given, c.opts.Name) {
+		s.key.value = given
+	}
 	if s.key.value == "" {
 		s.key.value = c.mintKey()
 	}
@@ -103,34 +111,36 @@ func (c *call) paramsFor(s *standing) mcp.Params {
 	return &params
 }
 
-// target describes a send to server, for the state machine.
-func (c *call) target(server string, s *standing) resend.Target {
+// facts returns what counts of the tool, given what its server has declared.
+func (c *call) facts(declared toolFacts) toolFacts {
+	facts := c.outer.heedInner(c.opts.override(c.name, declared))
+	// Whoever makes a call an operation takes it for a write.
+	facts.NamedAsRead = facts.NamedAsRead && !c.scope.inOperation
+	return facts
+}
+
+// target describes the next send, for the state machine.
+func (c *call) target(s *standing) resend.Target {
 	// What an earlier session said of the tool is good enough to add a key, but not to justify
 	// a resend.
 	declared, isGuess := s.tool.Facts, !s.tool.Current && s.state.History() != resend.Untouched
 	if isGuess {
 		declared = toolFacts{}
 	}
-	facts := c.outer.heedInner(c.opts.override(c.name, declared))
+	facts := c.facts(declared)
 	target := resend.Target{
-		Server:      server,
+		Server:      s.server,
 		KeyArgument: facts.KeyArgument,
 		KeyMayFail:  s.key.value != "" && !time.Now().Before(s.key.expires),
 		ReadOnly:    facts.ReadOnly,
 		Idempotent:  facts.Idempotent,
+		NamedAsRead: facts.NamedAsRead,
 	}
 	if isGuess && target.KeyArgument == "" {
 		// Nobody has said that the tool takes no key, so a call that has one keeps it.
 		target.KeyArgument, target.KeyMayFail = s.state.KeyArgument(), true
 	}
 	return target
-}
-
-func (c *call) serverName(conn *session.Conn) string {
-	if c.opts.Name != "" {
-		return c.opts.Name
-	}
-	return conn.Name()
 }
 
 // requireListing holds a call back if nobody has said whether its tool takes a key.

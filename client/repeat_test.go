@@ -17,97 +17,12 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 )
 
-// sendInDoubt leaves the unkeyed tool's call in doubt, within the run that it returns.
-func sendInDoubt(t *testing.T, opts *client.Options) (*clienttest.Server, *client.Client, context.Context, client.Outcome) {
-	server, c := wrap(t, opts)
-	server.Script("send", clienttest.LoseReply())
-	run := client.WithRun(t.Context(), "run")
-	return server, c, run, c.Do(run, call("send", ""))
-}
-
-func TestUnkeyedRepeatIsHeld(t *testing.T) {
-	bubble(t, "until a read in the same run succeeds", func(t *testing.T) {
-		server, c, run, _ := sendInDoubt(t, nil)
-		server.Script("read", clienttest.Fail("not_found"))
-		for _, noLook := range []func(){
-			func() { c.Do(run, call("read", "")) },
-			func() { c.Do(run, call("put", "")) },
-			func() { c.Do(client.WithRun(t.Context(), "other"), call("read", "")) },
-			func() { _, _ = c.ListTools(run, nil) },
-			func() { time.Sleep(48 * time.Hour) },
-		} {
-			noLook()
-			wantEnding(t, c.Do(run, call("send", "")), held)
-		}
-		wantEnding(t, c.Do(run, call("send", `{"idempotency_key":"made up"}`)), held)
-		if result, err := c.CallTool(run, call("send", "")); err != nil || !result.IsError {
-			t.Errorf("CallTool = %v, %v; want a result for the model", result, err)
-		}
-		c.Do(run, call("read", ""))
-		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
-		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
-	})
-	bubble(t, "despite a read that began before the doubt", func(t *testing.T) {
-		server, c, run, _ := sendInDoubt(t, nil)
-		server.Script("read", clienttest.Progress(0, time.Second, clienttest.Step{}))
-		go c.Do(run, call("read", ""))
-		synctest.Wait()
-		server.Script("send", clienttest.LoseReply())
-		c.Do(run, call("send", `{"n":2}`))
-		time.Sleep(2 * time.Second)
-		wantEnding(t, c.Do(run, call("send", `{"n":2}`)), held)
-	})
-	bubble(t, "again after each new doubt", func(t *testing.T) {
-		server, c, run, _ := sendInDoubt(t, nil)
-		c.Do(run, call("read", ""))
-		server.Script("send", clienttest.LoseReply())
-		wantEnding(t, c.Do(run, call("send", "")), ending{classify.Stop, "connection_lost", 1, true})
-		wantEnding(t, c.Do(run, call("send", "")), held)
-	})
-	bubble(t, "for all but one of several at once", func(t *testing.T) {
-		server, c, run, _ := sendInDoubt(t, nil)
-		c.Do(run, call("read", ""))
-		server.Script("send", times(3, clienttest.Progress(0, time.Second, clienttest.Step{}))...)
-		inParallel(3, func(int) { c.Do(run, call("send", "")) })
-		wantEqual(t, "executions", server.Executions("send"), 2)
-	})
-	bubble(t, "until the program releases it", func(t *testing.T) {
-		_, c, run, first := sendInDoubt(t, &client.Options{HoldUntilReleased: true})
-		c.Do(run, call("read", ""))
-		wantEnding(t, c.Do(run, call("send", "")), held)
-		first.Release()
-		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
-	})
-	bubble(t, "through a flood of other failures", func(t *testing.T) {
-		_, c, run, _ := sendInDoubt(t, nil)
-		for i := range 10_001 {
-			c.Do(run, call("send", fmt.Sprint(i)))
-		}
-		wantEnding(t, c.Do(run, call("send", "")), held)
-	})
-}
-
-func TestResourceReadReleasesUnlessItMayBeCached(t *testing.T) {
-	for ttl, want := range map[int]ending{0: succeeded(1), 60_000: held} {
-		synctest.Test(t, func(t *testing.T) {
-			server, c, run, _ := sendInDoubt(t, nil)
-			server.MCP().AddResource(&mcp.Resource{Name: "outbox", URI: "test://outbox"}, func(context.Context, *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-				result := &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{Text: "empty"}}}
-				result.TTLMs = ttl
-				return result, nil
-			})
-			must(c.ReadResource(run, &mcp.ReadResourceParams{URI: "test://outbox"}))
-			wantEnding(t, c.Do(run, call("send", "")), want)
-		})
-	}
-}
-
-// Two repeats take over the key of a call that gave up. One is lost, and the other then refused.
-func TestOneTwinsRefusalLeavesTheOthersDoubt(t *testing.T) {
+// Two repeats go under the key of a call in doubt. One is lost, and the other then refused.
+func TestOneRepeatsRefusalLeavesTheOthersDoubt(t *testing.T) {
 	for _, refusal := range []string{"rate_limited", "not_found"} {
 		synctest.Test(t, func(t *testing.T) {
 			server, c := wrap(t, &client.Options{Retry: once.Retry, DisablePacing: true})
-			server.Script("pay", clienttest.Fail("rate_limited"), clienttest.Progress(0, time.Second, clienttest.Fail(refusal)),
+			server.Script("pay", clienttest.Status(502, 0), clienttest.Progress(0, time.Second, clienttest.Fail(refusal)),
 				clienttest.LoseReply(), clienttest.Fail("unauthorized"))
 			run := client.WithRun(t.Context(), "run")
 			c.Do(run, call("pay", ""))
@@ -119,17 +34,6 @@ func TestOneTwinsRefusalLeavesTheOthersDoubt(t *testing.T) {
 			wantEqual(t, "keys", len(server.Keys("pay")), 1)
 		})
 	}
-}
-
-func TestThrottledRepeatKeepsTheDoubt(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		server, c, run, _ := sendInDoubt(t, once)
-		c.Do(run, call("read", ""))
-		server.Script("send", clienttest.Fail("rate_limited"))
-		wantEnding(t, c.Do(run, call("send", "")), ending{classify.RetrySameCall, "rate_limited", 1, true})
-		time.Sleep(time.Minute)
-		wantEnding(t, c.Do(run, call("send", "")), succeeded(1))
-	})
 }
 
 func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
@@ -186,15 +90,17 @@ func TestRepeatGoesUnderTheFirstKey(t *testing.T) {
 			server.Restart()
 			delayListings(server.MCP(), listing)
 			wantEqual(t, "the read's error", c.Do(run, call("read", "")).Err(), nil)
-			wantEqual(t, "replayed", c.Do(run, call("pay", "")).Replayed(), true)
+			// Without a list, nothing says that the key still counts.
+			wantEqual(t, "replayed", c.Do(run, call("pay", "")).Replayed(), listing < time.Minute)
+			wantEqual(t, "executions", server.Executions("pay"), 1)
 		})
 	}
 	bubble(t, "but not once that has expired", func(t *testing.T) {
-		server, c := wrap(t, once)
+		server, c := wrap(t, &client.Options{Retry: once.Retry, Journal: &idempotency.Journal{ReplayWindow: time.Hour}})
 		server.Script("pay", clienttest.LoseReply())
 		run := client.WithRun(t.Context(), "run")
 		c.Do(run, call("pay", ""))
-		time.Sleep(25 * time.Hour)
+		time.Sleep(2 * time.Hour)
 		wantEnding(t, c.Do(run, call("pay", "")), held)
 	})
 }
@@ -313,12 +219,12 @@ func TestCheckIsNotAskedAboutItsOwnCalls(t *testing.T) {
 func TestCheckCannotClearAnOperationThatAnotherWorkerIsSending(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, &client.Options{Check: func(context.Context, *mcp.CallToolParams, client.Outcome) client.Finding { return client.DidNotRun }})
-		server.Script("send", clienttest.Progress(0, time.Minute, clienttest.Step{}))
+		server.Script("send", clienttest.Progress(0, 4*time.Minute, clienttest.Step{}))
 		op := client.WithOperation(t.Context(), "op")
 		go c.Do(op, call("send", ""))
 		time.Sleep(45 * time.Second)
-		wantEnding(t, c.Do(op, call("send", "")), inDoubt)
-		time.Sleep(time.Minute)
+		wantEnding(t, c.Do(op, call("send", "")), ending{classify.RetrySameCall, "operation_running", 0, true})
+		wantEnding(t, c.Do(op, call("send", "")), alreadyDone)
 		wantEqual(t, "executions", server.Executions("send"), 1)
 	})
 }

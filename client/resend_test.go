@@ -45,7 +45,7 @@ func TestResendTable(t *testing.T) {
 					wantNoConnectionError(t, got)
 				}
 				wantEqual(t, "no duplicate", server.Executions("send") <= 1 && server.Executions("pay") <= 1, true)
-				wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
+				wantEnding(t, c.Do(t.Context(), call("send", another)), succeeded(1))
 			})
 		}
 	}
@@ -75,7 +75,7 @@ func TestWithoutHTTPTransportIsStillSafe(t *testing.T) {
 				for _, tool := range []string{"send", "pay"} {
 					before := server.Executions(tool)
 					server.Script(tool, f.step)
-					got := c.Do(t.Context(), call(tool, ""))
+					got := c.Do(anew(t), call(tool, ""))
 					ran := server.Executions(tool) - before
 					if ran > 1 || ran == 1 && got.Err() != nil && !got.Unknown {
 						t.Errorf("%s: %s ran %d times and gave %v", f.name, tool, ran, got)
@@ -110,7 +110,7 @@ func TestDoubtSticksUntilASuccess(t *testing.T) {
 		"busy":              {"pay", append(times(1, lost), times(4, clienttest.Fail("wait_busy"))...), ending{classify.RetrySameCall, "wait_busy", 5, true}},
 		"success":           {"pay", []clienttest.Step{lost, clienttest.Fail("wait_busy")}, succeeded(3)},
 		"in flight, no key": {"send", times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT")), ending{classify.Stop, "IDEMPOTENCY_IN_FLIGHT", 1, true}},
-		"in flight":         {"pay", times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT")), ending{classify.RetrySameCall, "IDEMPOTENCY_IN_FLIGHT", 5, true}},
+		"in flight":         {"pay", append(times(1, lost), times(5, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT"))...), succeeded(7)},
 		"a read":            {"read", []clienttest.Step{lost, clienttest.Fail("not_found")}, ending{classify.FixAndRetry, "not_found", 2, true}},
 	} {
 		bubble(t, name, func(t *testing.T) {

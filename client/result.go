@@ -59,9 +59,10 @@ func (o *Outcome) jobIDInResult() string {
 }
 
 // Replayed reports whether the answer is that of an earlier send: the result says
-// "replayed": true, or the journal knew that the operation had finished.
+// "replayed": true, the call is known to have finished earlier, or it has joined an equal call or
+// gone under its key.
 func (o Outcome) Replayed() bool {
-	if o.Class == classify.Success && o.Code == CodeAlreadyDone {
+	if o.Class == classify.Success && (o.Code == CodeAlreadyDone || o.more().advice != "") {
 		return true
 	}
 	return isReplayedResult(o.Result)

@@ -102,7 +102,7 @@ func TestAutomaticRounds(t *testing.T) {
 		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "http_429", 1, true})
 
 		server.Script("send", times(10, askToConfirm("again"))...)
-		wantEnding(t, c.Do(t.Context(), call("send", "")), ending{classify.Stop, "input_unavailable", 1, true})
+		wantEnding(t, c.Do(t.Context(), call("send", another)), ending{classify.Stop, "input_unavailable", 1, true})
 	})
 }
 

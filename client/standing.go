@@ -8,6 +8,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
@@ -24,17 +25,20 @@ type standing struct {
 	// ended means that the call is not to be sent, or not again.
 	ended bool
 
+	// digest identifies the call less givenKey, the key that came with it. Admission sets both.
+	digest, givenKey string
+
 	key callKey
 	// unhonouredKey is sent to a seller that requires a key and makes no promise for it.
 	unhonouredKey string
 	arguments     *idempotency.Arguments // the snapshot, if the call has needed one
 	tool          toolcache.Entry        // as the server declared it
 	conn          *session.Conn          // of the latest attempt
-	server        string                 // its name
+	server        identity.ServerID      // to which that leads
 
 	job      *startedJob // nil unless the call has one that can be followed
 	jobID    string      // from the journal
-	release  func()      // see Outcome.Release
+	advice   string      // for the model, if the client itself has answered the call
 	reported summary     // of the outcome that was last logged
 }
 
@@ -82,52 +86,76 @@ func (s standing) stopTrying(ctx context.Context, reason error, wait time.Durati
 
 // needsChecking reports whether someone must find out if the call took effect.
 func (s *standing) needsChecking() bool {
-	return s.state.History() == resend.InDoubt && !s.state.ReadOnly()
+	return s.state.History() == resend.InDoubt && !s.state.IsHarmless()
 }
+
+// isHeld reports whether a plain call was not sent because of an earlier one's doubt.
+func (s *standing) isHeld() bool { return s.last.Verdict.Code == CodeCallInDoubt }
 
 // hasToolsLastWord reports whether the tool itself has found fault with the call. A server
 // that is away or busy, or that turns the caller away, has not looked for an earlier try
 // under the same key.
 func (s *standing) hasToolsLastWord() bool {
-	return s.last.Fate == resend.Refused && s.last.Verdict.Class == classify.FixAndRetry
+	return s.last.Fate == resend.Refused && s.last.Verdict.Class == classify.FixAndRetry && !s.last.Begun
 }
 
 // outcome is the one place where an Outcome is made.
 func (c *call) outcome(s *standing) Outcome {
-	o := Outcome{Verdict: s.last.Verdict, Key: s.key.value, Attempts: s.attempts, GaveUp: s.last.GaveUp, server: s.server, keyArgument: s.state.KeyArgument()}
+	o := Outcome{Verdict: s.last.Verdict, Key: s.key.value, Attempts: s.attempts, GaveUp: s.last.GaveUp, server: s.server.Name(), keyArgument: s.state.KeyArgument()}
 	o.Result = toolResultOf(&s.last)
 	o.Class, o.Unknown = s.state.Outcome()
 	o.MayHaveRun = o.Unknown
 
-	switch {
-	case s.last.Succeeded() && s.job == nil && s.jobID == "":
-		return o
-	case s.last.Succeeded():
-		o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}}
-		return o
-	case o.Class == classify.Success:
+	if o.Class == classify.Success && !s.last.Succeeded() {
 		// This try failed or was never made, but an earlier one is known to have succeeded.
 		return c.alreadyDone(o, s)
 	}
+	if s.last.Succeeded() {
+		if note := c.noteOnSuccess(); note != "" || s.job != nil || s.jobID != "" {
+			o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}, advice: note}
+		}
+		return o
+	}
+
 	if o.showsKey(o.Code) {
 		o.Code = ""
 	}
 	o.details = &details{
 		secrets:   &secrets{cause: s.last.Cause, jobID: s.jobID, job: s.job.handleOrZero()},
 		printable: s.last.Printable,
-		harmless:  s.state.ReadOnly(),
+		harmless:  s.state.IsHarmless(),
 		unproven:  s.state.History() == resend.Unproven && c.couldHaveChangedSomething(s),
 		untouched: s.state.History() == resend.Untouched,
 		nearest:   c.nearestTools(s),
-		release:   s.release,
+		advice:    s.advice,
 	}
+	if s.needsChecking() {
+		o.details.advice = c.adviceOnDoubt(s, &o)
+		o.details.secrets.doubt = c.entry
+	}
+	return o
+}
+
+// alreadyDone turns a failed or unsent try into the success of an earlier one.
+func (c *call) alreadyDone(o Outcome, s *standing) Outcome {
+	text := "This call succeeded earlier and was not run again. Its result was not kept."
+	mayBeJob := s.job != nil || s.jobID != "" || c.description() != nil
+	if mayBeJob {
+		text = "The server took this call earlier, and it was not run again. Its result was not kept. " +
+			"A job that it started may still be running, or may have failed."
+	}
+	if !c.scope.inOperation {
+		text += " " + ifMeantAgain
+	}
+	o.Verdict, o.Result, o.GaveUp = classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone}, textResult(text), nil
+	o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}}
 	return o
 }
 
 // couldHaveChangedSomething reports whether a failure that raises no doubt still deserves
 // a caution. A failure that names a mistake in the call does not.
 func (c *call) couldHaveChangedSomething(s *standing) bool {
-	if s.state.ReadOnly() {
+	if s.state.IsHarmless() {
 		return false
 	}
 	unkeyedThrottle := s.last.Verdict.Class == classify.RetrySameCall && s.key.value == ""

@@ -75,21 +75,23 @@ func (p Progress) LogValue() slog.Value { return slog.StringValue(p.String()) }
 // Only ctx and Close bound the wait, which outlasts busy answers and outages. The call is
 // never sent again once it has a job. If the wait is cut short, the outcome has
 // [CodeJobRunning], Unknown and a [Job] to resume from. Under [WithOperation] the same call
-// resumes it too, on any worker.
+// resumes it too, on any worker. Otherwise the same call is held while the job runs, and gets its
+// result afterwards.
 //
 // MCP's tasks need [HTTPTransport] with streamable HTTP, or [StdioTransport]. Over any other
 // transport the call goes out as an ordinary one.
 func (c *Client) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
-	outcome, _ := c.engine.driveAndWait(ctx, c.link, orEmpty(params), orEmpty(opts))
-	return outcome
+	return c.do(ctx, orEmpty(params), orEmpty(opts))
 }
 
 // Wait waits for a job as [Client.DoAndWait] does, and never calls the tool that started it.
-// It leaves the run and the journal as they are. Opts may be nil.
+// In the run or the operation of the call that started it, the job's end settles that call. Opts
+// may be nil.
 func (c *Client) Wait(ctx context.Context, job Job, opts *WaitOptions) Outcome {
 	call, s := c.resume(ctx, job, orEmpty(opts))
 	if !s.ended {
-		s = call.followJob(ctx, nil, s)
+		call.entry = call.ledger.FindJob(ctx, call.write(&s), job.handle.Stored())
+		s = call.awaitJob(ctx, s)
 	}
 	outcome := call.outcome(&s)
 	call.reportEnd(ctx, &s, outcome)
@@ -114,7 +116,7 @@ func (c *Client) CancelJob(ctx context.Context, job Job) error {
 func (c *Client) resume(ctx context.Context, started Job, wait *WaitOptions) (*call, standing) {
 	call := c.engine.newCall(ctx, c.link, &mcp.CallToolParams{Name: started.handle.Tool})
 	call.wait = wait
-	s := standing{server: call.opts.Name}
+	s := standing{server: call.link.lastServer(call.opts.Name)}
 	if started.IsZero() {
 		return &call, s.endUnsent(delivery.Stopped(CodeJobUnsupported, errNoJob))
 	}

@@ -34,7 +34,7 @@ func TestExamples(t *testing.T) {
 		"durable":     {"killed the worker while it waited", "collected map[file:film.mp4] from render_1", "1 request to render, charged 1 time"},
 		"sume":        {"own host was not tried", `success after 2 attempts, job "job_1"`},
 		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", `success after 2 attempts, task "task_1"`},
-		"manyservers": {"tools: shop__charge shop__get_order mail__send\n", "nearest are: shop__get_order", "charged 1 time in 2 requests; mailed 1 time"},
+		"manyservers": {"tools: shop__charge shop__get_order mail__send mcpretry_resolve\n", "nearest are: shop__get_order", "charged 1 time in 2 requests; mailed 1 time"},
 	} {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()

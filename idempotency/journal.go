@@ -1,13 +1,18 @@
 package idempotency
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 )
 
-const defaultReplayWindow = 24 * time.Hour
+const (
+	defaultReplayWindow = 24 * time.Hour
+	// claimGrace is how long the write of a claim may outlast its context.
+	claimGrace = time.Second
+)
 
 // The reasons why [Journal.Begin] forbids a send.
 var (
@@ -20,8 +25,8 @@ var (
 	// ErrConflict means that the ID belongs to a different call, which ran or
 	// may have run.
 	ErrConflict = errors.New("the operation ID is in use with another tool, other arguments or another key")
-	// ErrInvalidName means that an ID or a tool's name cannot be stored.
-	ErrInvalidName = errors.New("an operation's ID and tool name must each be 1 to 512 bytes of UTF-8 without NUL")
+	// ErrInvalidName means that an ID cannot be stored.
+	ErrInvalidName = errors.New("an operation's ID must be 1 to 512 bytes of UTF-8 without NUL")
 )
 
 // A Journal records operations so that none runs twice. It is safe for
@@ -52,12 +57,20 @@ type Operation struct {
 	// was stored for one server is never handed out for another. Empty matches
 	// every server.
 	Server string
+	// Address tells apart servers of one name. Empty matches every address.
+	Address string
 	// ReplayWindow, if positive, is how long this server says that it remembers a
 	// key. If [Journal.ReplayWindow] is set too, the shorter one holds.
 	ReplayWindow time.Duration
 	// Lease marks the entry as running from the moment that it is stored, for 30
 	// seconds or until [Journal.Record]. [Journal.Hold] extends that.
 	Lease bool
+	// Idempotent says that a second send to the same server changes nothing more,
+	// and so needs no key.
+	Idempotent bool
+	// Lifetime and Notes are stored as in [Entry].
+	Lifetime time.Duration
+	Notes    string
 }
 
 // Format prints the operation without its key, for every verb.
@@ -80,14 +93,11 @@ type Claim struct {
 
 // Begin durably records that op is about to be sent. If it returns an error,
 // whether the store's or one of this package's, op must not be sent. Otherwise
-// send it, and pass what happened to [Journal.Record] or [Journal.Finish].
+// send it, and pass what happened to [Journal.Record].
 //
 // Another worker's lease never delays Begin, because the key is what makes a
 // second send safe.
 func (j *Journal) Begin(ctx context.Context, op Operation) (Claim, error) {
-	if !isStorable(op.Tool) {
-		return Claim{}, ErrInvalidName
-	}
 	for {
 		stored, err := j.Get(ctx, op.ID)
 		if err != nil {
@@ -98,10 +108,11 @@ func (j *Journal) Begin(ctx context.Context, op Operation) (Claim, error) {
 			return Claim{}, err
 		}
 		// A replay has nothing to store, unless it is the first to name a server.
-		if claim.Prior == Done && serverTag(claim.Entry) == serverTag(stored) {
+		namesServer := serverTag(claim.Entry) != serverTag(stored) || claim.Entry.Address != stored.Address
+		if claim.Prior == Done && !namesServer {
 			return claim, nil
 		}
-		won, err := j.swap(ctx, stored, &claim.Entry)
+		won, err := j.storeClaim(ctx, stored, &claim)
 		if err != nil {
 			return Claim{}, err
 		}
@@ -111,18 +122,40 @@ func (j *Journal) Begin(ctx context.Context, op Operation) (Claim, error) {
 	}
 }
 
+// storeClaim replaces stored with the claim's entry. A write that is cut short or
+// fails may land all the same, and would leave in doubt a call that was never sent.
+// So it gets time to finish, and is taken back if it fails.
+func (j *Journal) storeClaim(ctx context.Context, stored Entry, claim *Claim) (bool, error) {
+	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(claimGrace, cancel) })()
+
+	won, err := j.swap(patient, stored, &claim.Entry)
+	if err != nil {
+		undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimGrace)
+		defer cancel()
+		keyIsNew := claim.Entry.Key != stored.Key
+		_, _ = j.Record(undoing, *claim, Report{State: Refused, DropKey: keyIsNew}) // the first error is the one to report
+	}
+	if err != nil && ctx.Err() != nil {
+		return false, fmt.Errorf("writing the journal: %w", ctx.Err())
+	}
+	return won, err
+}
+
 // claim decides whether op may be sent, given what is stored under its ID, and
 // returns the entry to store if so.
 func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
-	now := time.Now().Truncate(time.Microsecond)
+	now := now()
 	window := j.window(op)
 	mayHaveRun := stored.Revision != "" && stored.State != Refused
 	otherKey := op.KeyIsFixed && stored.Key != op.Key
 	sameCall := stored.Digest == op.Digest && !otherKey
 	keyIsLive := stored.Key != "" && now.Before(stored.Started.Add(window))
-	replayable := keyIsLive && op.Key != "" && stored.BelongsTo(op.Server)
+	sameServer := stored.BelongsTo(op.Server) && mayBeSame(stored.Address, storable(op.Address))
+	replayable := keyIsLive && op.Key != "" && sameServer
 	// A refused try leaves its key behind if the refusal was not certain.
-	restsOnOtherServersKey := keyIsLive && !stored.BelongsTo(op.Server) && claimMark(stored.Revision) != resolvedMark
+	restsOnOtherServersKey := keyIsLive && !sameServer && claimMark(stored.Revision) != resolvedMark
 
 	claim := Claim{Entry: stored}
 	switch {
@@ -132,10 +165,10 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	case !mayHaveRun && stored.Digest == op.Digest && restsOnOtherServersKey:
 		return Claim{}, ErrInDoubt
 	case !mayHaveRun:
-		claim.Entry = Entry{ID: op.ID, Tool: op.Tool, Digest: op.Digest, Key: op.Key, Started: now}
+		claim.Entry = Entry{ID: op.ID, Tool: storable(op.Tool), Digest: op.Digest, Key: op.Key, Started: now}
 	case !sameCall:
 		return Claim{}, ErrConflict
-	case replayable:
+	case replayable, op.Idempotent && sameServer:
 		claim.Prior = stored.State
 	case stored.State == Done:
 		return Claim{}, ErrDone
@@ -146,6 +179,7 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	if op.Server != "" {
 		claim.Entry.Server = storable(op.Server)
 	}
+	claim.Entry.Address = cmp.Or(storable(op.Address), claim.Entry.Address)
 	if op.Lease {
 		claim.lease = newLease()
 	}
@@ -155,7 +189,7 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 
 	// A claim that joins a pending operation leaves its mark too, which keeps the
 	// earlier claimant from recording a refusal for both.
-	claim.Entry.State = Pending
+	claim.Entry.State, claim.Entry.Lifetime, claim.Entry.Notes = Pending, op.Lifetime, op.Notes
 	claim.Entry.Revision = withClaimMark(claim.Entry.Revision, newMark())
 	if op.Lease {
 		claim.lease.end = now.Add(leaseTerm)
@@ -164,9 +198,12 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	return claim, nil
 }
 
-// swap replaces stored with next, which it gives a new revision.
+// swap replaces stored with next, which it gives a new revision. A next with no
+// state deletes.
 func (j *Journal) swap(ctx context.Context, stored Entry, next *Entry) (bool, error) {
-	if next != nil {
+	if next.State == "" {
+		next = nil
+	} else {
 		next.Revision = nextRevision(*next)
 	}
 	won, err := j.store().Swap(ctx, stored.ID, stored.Revision, next)
@@ -179,17 +216,18 @@ func (j *Journal) swap(ctx context.Context, stored Entry, next *Entry) (bool, er
 	return true, nil
 }
 
-// update stores what change makes of the entry for id, and returns the entry as
-// it then stands. It starts again whenever another writer comes first, and
-// writes nothing if nothing changes.
-func (j *Journal) update(ctx context.Context, id string, change func(stored Entry) (Entry, error)) (Entry, error) {
+// Update stores what change makes of the entry for id, and returns the entry as
+// it then stands. An entry with no State stands for none, both ways. Change is
+// called again whenever another writer comes first.
+func (j *Journal) Update(ctx context.Context, id string, change func(stored Entry) (Entry, error)) (Entry, error) {
 	for {
 		stored, err := j.Get(ctx, id)
 		if err != nil {
 			return Entry{}, err
 		}
 		next, err := change(stored)
-		if err != nil || next == stored {
+		staysAbsent := next.State == "" && stored.State == ""
+		if err != nil || next == stored || staysAbsent {
 			return stored, err
 		}
 		won, err := j.swap(ctx, stored, &next)

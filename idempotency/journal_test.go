@@ -27,7 +27,7 @@ func begin(t *testing.T, journal *idempotency.Journal, id, digest string) idempo
 
 func finish(t *testing.T, journal *idempotency.Journal, claim idempotency.Claim, state, want idempotency.State) {
 	t.Helper()
-	err := journal.Finish(t.Context(), claim, state)
+	_, err := journal.Record(t.Context(), claim, idempotency.Report{State: state})
 	if entry, _ := journal.Get(t.Context(), claim.Entry.ID); err != nil || entry.State != want {
 		t.Fatalf("after %s the entry is %q, %v; want %s", state, entry.State, err, want)
 	}
@@ -52,8 +52,8 @@ func TestLateSuccessLeavesAReusedIDAlone(t *testing.T) {
 		t.Fatal(err)
 	}
 	begin(t, &journal, "op", "b")
-	if err := journal.Finish(t.Context(), slow, idempotency.Done); !errors.Is(err, idempotency.ErrConflict) {
-		t.Errorf("Finish = %v; want a conflict", err)
+	if _, err := journal.Record(t.Context(), slow, idempotency.Report{State: idempotency.Done}); !errors.Is(err, idempotency.ErrConflict) {
+		t.Errorf("Record = %v; want a conflict", err)
 	}
 }
 

@@ -96,13 +96,13 @@ func (j *Journal) keepRenewing(ctx context.Context, claim Claim, wait time.Durat
 func (j *Journal) renewLease(ctx context.Context, claim Claim) {
 	ctx, cancel := context.WithTimeout(ctx, leaseWriteTimeout)
 	defer cancel()
-	end := time.Now().Truncate(time.Microsecond).Add(leaseTerm)
+	end := now().Add(leaseTerm)
 	// This is noted first, because a write that fails may still have landed.
 	claim.lease.mu.Lock()
 	claim.lease.end = end
 	claim.lease.mu.Unlock()
 
-	_, _ = j.update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
+	_, _ = j.Update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
 		if !claim.covers(stored) || stored.State == Refused {
 			return stored, nil
 		}
@@ -114,7 +114,7 @@ func (j *Journal) renewLease(ctx context.Context, claim Claim) {
 func (j *Journal) endLease(ctx context.Context, claim Claim) {
 	ctx, cancel := context.WithTimeout(ctx, leaseWriteTimeout)
 	defer cancel()
-	_, _ = j.update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
+	_, _ = j.Update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
 		return withoutLease(stored, claim.lease.worker), nil
 	})
 }
@@ -159,25 +159,24 @@ func (r *renewer) stop() {
 // of one call never makes another look crashed.
 func withLease(e Entry, worker string, end time.Time) Entry {
 	var kept []string
-	var latest time.Time
-	now := time.Now()
+	items := e.Leases
+	e.LeaseEnd = time.Time{}
 	keep := func(worker string, end time.Time) {
-		if !end.After(now) {
-			return
-		}
-		kept = append(kept, fmt.Sprint(worker, ":", end.UnixMicro()))
-		if end.After(latest) {
-			latest = end
+		if end.After(time.Now()) {
+			kept, e.LeaseEnd = append(kept, fmt.Sprint(worker, ":", end.UnixMicro())), latest(e.LeaseEnd, end)
+		} else if e.State == Pending {
+			// The worker has crashed, and may have been sending until then.
+			e.Doubted = latest(e.Doubted, end)
 		}
 	}
-	for item := range strings.FieldsSeq(e.Leases) {
+	for item := range strings.FieldsSeq(items) {
 		holder, digits, _ := strings.Cut(item, ":")
 		if micros, err := strconv.ParseInt(digits, 10, 64); err == nil && holder != worker {
 			keep(holder, time.UnixMicro(micros))
 		}
 	}
 	keep(worker, end)
-	e.Leases, e.LeaseEnd = strings.Join(kept, " "), latest
+	e.Leases = strings.Join(kept, " ")
 	return e
 }
 

@@ -62,7 +62,7 @@ func TestAShortCallCostsNoExtraWrite(t *testing.T) {
 			claim := beginOn(t, journal, "op", "pay")
 			release := journal.Hold(t.Context(), claim)
 			time.Sleep(test.takes)
-			err := journal.Finish(t.Context(), claim, idempotency.Done)
+			_, err := journal.Record(t.Context(), claim, idempotency.Report{State: idempotency.Done})
 			release()
 			if writes := store.writes.Swap(0); writes != test.writes || err != nil {
 				t.Errorf("%d writes, %v; want %d", writes, err, test.writes)
@@ -203,7 +203,7 @@ func TestReleaseEndsTheLeaseOfACancelledCall(t *testing.T) {
 func TestACallerThatAsksForNoLeaseCanResolveAtOnce(t *testing.T) {
 	leaseTest(t, func(t *testing.T, journal *idempotency.Journal, store *watchedStore) {
 		finish(t, journal, begin(t, journal, "op", "a"), idempotency.Pending, idempotency.Pending)
-		if err := journal.Resolve(t.Context(), "op", idempotency.Done); err != nil || store.writes.Load() != 2 {
+		if err := journal.Resolve(t.Context(), "op", idempotency.Done); err != nil || store.writes.Load() != 3 {
 			t.Errorf("Resolve = %v, after %d writes in all", err, store.writes.Load())
 		}
 	})

@@ -1,26 +1,41 @@
 package idempotency
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/google/btree"
 )
 
-const memoryStoreCapacity = 100_000
+const (
+	memoryStoreCapacity = 100_000
+	treeDegree          = 16
+)
 
 // A MemoryStore is a [Store] that lasts as long as the process. It is safe for
 // concurrent use, and its zero value is empty and ready.
 //
-// It holds 100,000 entries. When full it makes room by dropping a refused
-// operation, or a finished one that is more than a day old and not running. If
-// there is none it refuses new operations, since to forget any other could run it
+// It holds 100,000 entries. When full it makes room by dropping one that has
+// expired, a refused operation, or a finished one that is more than a day old. If
+// there is none it refuses new entries, since to forget any other could run a call
 // twice.
 type MemoryStore struct {
 	mu      sync.Mutex
 	entries map[string]Entry
-	byID    index // every entry, all at rank zero
-	byAge   index // the entries that are not pending, ranked by when they may be dropped
+	ids     *btree.BTreeG[string]
+	spare   *btree.BTreeG[spareEntry] // those that may some day be dropped, soonest first
+}
+
+type spareEntry struct {
+	from time.Time
+	id   string
+}
+
+func (a spareEntry) less(b spareEntry) bool {
+	return cmp.Or(a.from.Compare(b.from), cmp.Compare(a.id, b.id)) < 0
 }
 
 // Get implements [Store].
@@ -38,24 +53,16 @@ func (s *MemoryStore) Swap(ctx context.Context, id, revision string, next *Entry
 	if err := ctx.Err(); err != nil || stored.Revision != revision {
 		return false, err
 	}
-	switch {
-	case next == nil:
+	if exists {
 		s.remove(id)
+	}
+	if next == nil {
 		return exists, nil
-	case exists:
-		s.byAge.remove(ageKey(id, stored))
-	case s.makeRoom():
-		s.byID.add(indexKey{id: id})
-	default:
-		return false, fmt.Errorf("the in-memory journal is full at %d operations: use a Journal that you prune, or sqlstore", memoryStoreCapacity)
 	}
-	if s.entries == nil {
-		s.entries = map[string]Entry{}
+	if !s.makeRoom() {
+		return false, fmt.Errorf("the in-memory journal is full at %d entries: use a Journal that you prune, or sqlstore", memoryStoreCapacity)
 	}
-	s.entries[id] = *next
-	if next.State == Done || next.State == Refused {
-		s.byAge.add(ageKey(id, *next))
-	}
+	s.add(id, *next)
 	return true, nil
 }
 
@@ -63,13 +70,16 @@ func (s *MemoryStore) Swap(ctx context.Context, id, revision string, next *Entry
 func (s *MemoryStore) List(ctx context.Context, after string, limit int) ([]Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	page := make([]Entry, 0, max(0, min(limit, len(s.entries))))
-	for key := range s.byID.after(indexKey{id: after}) {
-		if len(page) >= limit {
-			break
-		}
-		page = append(page, s.entries[key.id])
+	if len(s.entries) == 0 || limit <= 0 {
+		return nil, ctx.Err()
 	}
+	page := make([]Entry, 0, min(limit, len(s.entries)))
+	s.ids.AscendGreaterOrEqual(after, func(id string) bool {
+		if id != after {
+			page = append(page, s.entries[id])
+		}
+		return len(page) < limit
+	})
 	return page, ctx.Err()
 }
 
@@ -78,25 +88,44 @@ func (s *MemoryStore) makeRoom() bool {
 	if len(s.entries) < memoryStoreCapacity {
 		return true
 	}
-	oldest, ok := s.byAge.first()
-	if !ok || oldest.rank >= time.Now().UnixMicro() {
+	soonest, ok := s.spare.Min()
+	if !ok || !soonest.from.Before(time.Now()) {
 		return false
 	}
-	s.remove(oldest.id)
+	s.remove(soonest.id)
 	return true
 }
 
+func (s *MemoryStore) add(id string, e Entry) {
+	if s.entries == nil {
+		s.entries = map[string]Entry{}
+		s.ids, s.spare = btree.NewOrderedG[string](treeDegree), btree.NewG(treeDegree, spareEntry.less)
+	}
+	s.entries[id] = e
+	s.ids.ReplaceOrInsert(id)
+	if from, ok := spareFrom(e); ok {
+		s.spare.ReplaceOrInsert(spareEntry{from, id})
+	}
+}
+
 func (s *MemoryStore) remove(id string) {
-	s.byID.remove(indexKey{id: id})
-	s.byAge.remove(ageKey(id, s.entries[id]))
+	if from, ok := spareFrom(s.entries[id]); ok {
+		s.spare.Delete(spareEntry{from, id})
+	}
+	s.ids.Delete(id)
 	delete(s.entries, id)
 }
 
-// ageKey ranks an entry by the time after which it may be dropped.
-func ageKey(id string, e Entry) indexKey {
-	if e.State == Refused {
-		return indexKey{id: id} // at any time
+// spareFrom returns the time from which an entry may be dropped, if there is one.
+func spareFrom(e Entry) (_ time.Time, ok bool) {
+	switch {
+	case e.Lifetime > 0:
+		return e.LastActive().Add(e.Lifetime), true
+	case e.State == Refused:
+		return time.Time{}, true
+	case e.State == Done && !e.HasOpenJob():
+		return latest(e.Started.Add(defaultReplayWindow), e.LeaseEnd), true
+	default:
+		return time.Time{}, false
 	}
-	expires := e.Started.Add(defaultReplayWindow)
-	return indexKey{rank: max(expires.UnixMicro(), e.LeaseEnd.UnixMicro()), id: id}
 }

@@ -23,7 +23,7 @@ func (e Entry) BelongsTo(server string) bool {
 		return e.Server == storable(server)
 	default:
 		// A store that does not keep the name still keeps its tag.
-		return tagsMatch(serverTag(e), tagOf(storable(server)))
+		return mayBeSame(serverTag(e), tagOf(storable(server)))
 	}
 }
 

@@ -10,7 +10,8 @@ import (
 // A Report says how the sends under a claim ended. Printing, logging or encoding
 // it as JSON leaves out the job ID.
 type Report struct {
-	// State is Done, Refused, or Pending for a send in doubt.
+	// State is Done, Refused, or Pending for a send in doubt. It speaks only of the
+	// sends under this claim.
 	State State
 	// Code is the code of the last answer. If it is empty, the stored code stays
 	// unless the state changes.
@@ -22,24 +23,14 @@ type Report struct {
 	// has definitely refused the call, because servers store failures under the
 	// key and replay them. A live key that stays keeps the call from other servers.
 	DropKey bool
+	// Forget deletes an entry that this report settles, unless another worker is at
+	// work on it or has changed its notes.
+	Forget bool
 }
 
 // Format prints the report without its job ID, for every verb.
 func (r Report) Format(f fmt.State, _ rune) {
 	fmt.Fprintf(f, "%s %q", r.State, r.Code)
-}
-
-// Finish records how the sends under claim ended. Done always holds. Refused
-// holds only if no other claim can have run the operation. Pending, for a send
-// in doubt, leaves the operation pending. [Journal.Record] can say more.
-func (j *Journal) Finish(ctx context.Context, claim Claim, state State) error {
-	succeeded := state == Done && claim.Prior != Done
-	refused := state == Refused && claim.Prior == ""
-	if !succeeded && !refused && claim.lease == nil {
-		return nil
-	}
-	_, err := j.Record(ctx, claim, Report{State: state})
-	return err
 }
 
 // Record stores a report on the sends under claim, and ends the claim's lease.
@@ -48,7 +39,7 @@ func (j *Journal) Finish(ctx context.Context, claim Claim, state State) error {
 // Done always holds, and is final. Refused holds only if no other claim can have
 // run the operation. Record returns the entry as it stands afterwards, so a
 // worker that was refused sees Pending or Done there if another has joined or
-// finished the operation.
+// finished the operation. An entry that has been forgotten has no State.
 func (j *Journal) Record(ctx context.Context, claim Claim, report Report) (Entry, error) {
 	if report.State != Done && report.State != Refused && report.State != Pending {
 		return Entry{}, fmt.Errorf("a report's state is %q, %q or %q, not %q", Done, Refused, Pending, report.State)
@@ -65,7 +56,7 @@ func (j *Journal) Record(ctx context.Context, claim Claim, report Report) (Entry
 			return next, nil
 		}
 	}
-	entry, err := j.update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
+	entry, err := j.Update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
 		return report.apply(claim, stored)
 	})
 	if !claim.covers(entry) {
@@ -85,6 +76,7 @@ func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
 	}
 	ownMark := claimMark(claim.Entry.Revision)
 	isLatest := claimMark(stored.Revision) == ownMark
+	concernsOthers := next.Running() || stored.Notes != claim.Entry.Notes
 
 	switch {
 	case stored.State == Done:
@@ -102,7 +94,7 @@ func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
 	case r.State == Pending:
 		// The doubt outranks a refusal that was resolved while this send was on
 		// its way, and any that a later claim may yet report.
-		next.State, next.Key = Pending, claim.Entry.Key
+		next.State, next.Key, next.Doubted = Pending, claim.Entry.Key, now()
 		if !isLatest {
 			next.Revision = withClaimMark(next.Revision, newMark())
 		}
@@ -113,6 +105,10 @@ func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
 		}
 	}
 
+	isSettled := next.State == r.State && r.State != Pending
+	if r.Forget && isSettled && !concernsOthers {
+		return Entry{}, nil
+	}
 	next.JobID = cmp.Or(r.JobID, stored.JobID)
 	if r.Code != "" || next.State != stored.State {
 		next.Code = storable(r.Code)
@@ -125,7 +121,7 @@ func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
 func (r Report) applyToReusedID(claim Claim, stored Entry) (Entry, error) {
 	isNewSuccess := r.State == Done && claim.Prior != Done
 	switch {
-	case !isNewSuccess || stored.State == Done:
+	case !isNewSuccess, r.Forget, stored.State == Done:
 		return stored, nil
 	case stored.State == Pending && stored.Digest != claim.Entry.Digest:
 		return stored, ErrConflict
@@ -142,6 +138,6 @@ func (r Report) applyToReusedID(claim Claim, stored Entry) (Entry, error) {
 func (c Claim) covers(stored Entry) bool {
 	keyWasDropped := stored.State == Refused && stored.Key == ""
 	sameKey := stored.Key == c.Entry.Key || keyWasDropped
-	sameServer := tagsMatch(serverTag(stored), serverTag(c.Entry))
+	sameServer := mayBeSame(serverTag(stored), serverTag(c.Entry)) && mayBeSame(stored.Address, c.Entry.Address)
 	return stored.State != "" && stored.Digest == c.Entry.Digest && sameKey && sameServer
 }

@@ -14,11 +14,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpretry/mcpretry/idempotency"
-	"github.com/mcpretry/mcpretry/idempotency/storetest"
 )
 
-// A sevenFieldStore is what a user wrote against the first release, with a column
-// for the revision that is just wide enough for that release's.
+// A sevenFieldStore keeps what a database at schema version 1 does, as during a rollout,
+// in a column for the revision that is just wide enough for the first release's.
 type sevenFieldStore struct{ idempotency.MemoryStore }
 
 func (s *sevenFieldStore) Swap(ctx context.Context, id, revision string, next *idempotency.Entry) (bool, error) {
@@ -29,10 +28,6 @@ func (s *sevenFieldStore) Swap(ctx context.Context, id, revision string, next *i
 		next = &idempotency.Entry{ID: next.ID, Tool: next.Tool, Digest: next.Digest, Key: next.Key, State: next.State, Started: next.Started, Revision: next.Revision}
 	}
 	return s.MemoryStore.Swap(ctx, id, revision, next)
-}
-
-func TestSevenFieldStoreStillConforms(t *testing.T) {
-	storetest.Run(t, func(*testing.T) idempotency.Store { return new(sevenFieldStore) })
 }
 
 // onEachStore runs a test in virtual time, on a full store and on a seven-field one.

@@ -64,7 +64,7 @@ func tagOf(storedName string) string {
 	return encodeMark(sum[:])
 }
 
-// tagsMatch reports whether two tags can stand for the same server.
-func tagsMatch(a, b string) bool {
+// mayBeSame reports whether two tags, or two addresses, can stand for the same server.
+func mayBeSame(a, b string) bool {
 	return a == "" || b == "" || a == b
 }

@@ -17,11 +17,20 @@ const (
 	Refused State = "refused" // it certainly did not run
 )
 
-// An Entry is a journal's record of one operation. It holds no arguments and no
-// result. Printing, logging or encoding it as JSON leaves out the key and the
-// job ID.
+// The codes of a done entry that say how far its job has been followed. Any other
+// code is that of the job's failure.
+const (
+	codeJobRunning   = "job_running"
+	codeJobBlocked   = "job_blocked"
+	codeJobLost      = "job_lost"
+	codeJobSucceeded = "job_succeeded"
+)
+
+// An Entry is a journal's record of one operation, or of a plain write that is
+// under way or in doubt. It holds no arguments and no result. Printing, logging or
+// encoding it as JSON leaves out the key and the job ID.
 type Entry struct {
-	ID       string    // the caller's name for the operation
+	ID       string    // the caller's name for an operation; a plain write's starts with "doubt_"
 	Tool     string    // the tool that it calls
 	Digest   string    // see [Arguments.Digest]
 	Key      string    `json:"-"` // empty if the tool takes none
@@ -29,12 +38,13 @@ type Entry struct {
 	Started  time.Time // when Key was first stored; stores keep microseconds
 	Revision string    // changes with every write, and is never empty
 
-	// A [Store] may leave out the fields from here on.
-
 	// Server names the server that Key belongs to, if that is known. A name that
 	// a database could not hold is shortened and ends in its hash, so compare
 	// names with [Entry.BelongsTo].
 	Server string `json:",omitzero"`
+	// Address is a digest of where that server is, if its name alone does not
+	// identify it.
+	Address string `json:"-"`
 	// JobID is the handle of the job that the operation started. It may hold any
 	// bytes, and it may be all that is needed to read the job's result.
 	JobID string `json:"-"`
@@ -45,6 +55,13 @@ type Entry struct {
 	LeaseEnd time.Time `json:",omitzero"`
 	// Leases is the journal's own note of each worker's part in LeaseEnd.
 	Leases string `json:"-"`
+	// Doubted is when a send last ended in doubt, or zero if none has.
+	Doubted time.Time `json:",omitzero"`
+	// Lifetime is how long after [Entry.LastActive] the entry expires. It is zero
+	// for an operation, which never does.
+	Lifetime time.Duration `json:",omitzero"`
+	// Notes is text of the client's own, such as digests of single arguments.
+	Notes string `json:"-"`
 }
 
 // Running reports whether a worker is at work on the operation now. A pending
@@ -52,6 +69,29 @@ type Entry struct {
 func (e Entry) Running() bool {
 	return time.Now().Before(e.LeaseEnd)
 }
+
+// LastActive returns the latest time at which a send may have been under way.
+func (e Entry) LastActive() time.Time { return latest(e.Started, latest(e.Doubted, e.LeaseEnd)) }
+
+// Expired reports whether the entry has outlasted its Lifetime, and so holds no
+// call back any more.
+func (e Entry) Expired() bool { return e.Lifetime > 0 && time.Since(e.LastActive()) >= e.Lifetime }
+
+// HasOpenJob reports whether the server has taken the call as a job that nobody
+// has followed to its end.
+func (e Entry) HasOpenJob() bool {
+	return e.State == Done && (e.Code == codeJobRunning || e.Code == codeJobBlocked || e.Code == codeJobLost)
+}
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// now returns the time as exactly as a store keeps it.
+func now() time.Time { return time.Now().Truncate(time.Microsecond) }
 
 // Format prints the entry on one line, without its secrets, for every verb.
 func (e Entry) Format(f fmt.State, _ rune) {
@@ -64,10 +104,8 @@ func (e Entry) LogValue() slog.Value {
 }
 
 // A Store keeps a journal's entries. It must be safe for concurrent use, by
-// every process that shares it. Package storetest checks an implementation.
-//
-// A store must keep an [Entry]'s fields from ID to Revision. One that keeps no
-// others is just as safe, but it has no job IDs, codes or leases to show.
+// every process that shares it, and keep every field of an [Entry]. Package
+// storetest checks an implementation.
 type Store interface {
 	// Get returns the entry for id, or the zero Entry if there is none.
 	Get(ctx context.Context, id string) (Entry, error)

@@ -176,6 +176,8 @@ func (f *callFlags) call(ctx context.Context, c caller, params *mcp.CallToolPara
 
 // override lays the options that were given over those of a config file.
 func (f *callFlags) override(opts *client.Options, called string) {
+	// That setting is for a model. A person who gives a key is repeating a call under it.
+	opts.HideKey = false
 	override := func(tool client.Tool) client.Tool {
 		tool.Retry.MaxAttempts = cmp.Or(f.attempts, tool.Retry.MaxAttempts)
 		if f.takesKey {

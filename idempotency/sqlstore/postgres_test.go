@@ -71,7 +71,6 @@ func TestEveryClaimSucceedsInEachSetUp(t *testing.T) {
 				return db.mustOpen(t)
 			}
 			storetest.Run(t, emptied)
-			storetest.RunDetails(t, emptied)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
@@ -20,6 +21,10 @@ type row struct {
 	// detailsStarted is what started was when the details were written. A worker at
 	// version 1 that starts an operation afresh leaves the last try's details behind.
 	detailsStarted int64
+
+	// Schema version 3 added these.
+	address, notes    string
+	doubted, lifetime int64 // zero for none
 }
 
 // A column is a name in mcpretry_operations, and a pointer to its field in a row.
@@ -30,7 +35,7 @@ type column struct {
 
 // columns returns the columns that the given version of the schema has.
 func (r *row) columns(version int) []column {
-	columns := []column{
+	byVersion := [][]column{{
 		{"id", &r.id},
 		{"tool", &r.tool},
 		{"digest", &r.digest},
@@ -38,18 +43,20 @@ func (r *row) columns(version int) []column {
 		{"state", &r.state},
 		{"started_us", &r.started},
 		{"revision", &r.revision},
-	}
-	if version == 1 {
-		return columns
-	}
-	return append(columns, []column{
+	}, {
 		{"server", &r.server},
 		{"job_id", &r.jobID},
 		{"code", &r.code},
 		{"lease_end_us", &r.leaseEnd},
 		{"leases", &r.leases},
 		{"details_started_us", &r.detailsStarted},
-	}...)
+	}, {
+		{"address", &r.address},
+		{"doubted_us", &r.doubted},
+		{"lifetime_us", &r.lifetime},
+		{"notes", &r.notes},
+	}}
+	return slices.Concat(byVersion[:version]...)
 }
 
 // fields returns pointers to the row's fields, to scan into or to pass as arguments.
@@ -62,14 +69,25 @@ func (r *row) fields(version int) []any {
 }
 
 func newRow(id string, e idempotency.Entry) *row {
-	r := &row{
+	return &row{
 		id: id, tool: e.Tool, digest: e.Digest, key: e.Key, state: string(e.State), revision: e.Revision, started: e.Started.UnixMicro(),
-		server: e.Server, code: e.Code, leases: e.Leases, jobID: []byte(e.JobID), detailsStarted: e.Started.UnixMicro(),
+		server: e.Server, code: e.Code, leases: e.Leases, jobID: []byte(e.JobID), leaseEnd: microsOf(e.LeaseEnd), detailsStarted: e.Started.UnixMicro(),
+		address: e.Address, notes: e.Notes, doubted: microsOf(e.Doubted), lifetime: e.Lifetime.Microseconds(),
 	}
-	if !e.LeaseEnd.IsZero() {
-		r.leaseEnd = e.LeaseEnd.UnixMicro()
+}
+
+func microsOf(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
 	}
-	return r
+	return t.UnixMicro()
+}
+
+func timeOf(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
 }
 
 func (r *row) entry() idempotency.Entry {
@@ -80,10 +98,9 @@ func (r *row) entry() idempotency.Entry {
 	if r.detailsStarted != r.started {
 		return e
 	}
-	e.Server, e.JobID, e.Code, e.Leases = r.server, string(r.jobID), r.code, r.leases
-	if r.leaseEnd != 0 {
-		e.LeaseEnd = time.UnixMicro(r.leaseEnd)
-	}
+	e.Server, e.Address, e.JobID, e.Code = r.server, r.address, string(r.jobID), r.code
+	e.Leases, e.LeaseEnd, e.Doubted = r.leases, timeOf(r.leaseEnd), timeOf(r.doubted)
+	e.Lifetime, e.Notes = time.Duration(r.lifetime)*time.Microsecond, r.notes
 	return e
 }
 

@@ -49,7 +49,7 @@ func (d *dialect) migrations() []string {
 			started_us      BIGINT NOT NULL,
 			revision        TEXT NOT NULL
 		)`,
-		// Workers at version 1 may still have the database open. The defaults keep
+		// Workers at an earlier version may still have the database open. The defaults keep
 		// their statements working.
 		`
 		ALTER TABLE mcpretry_operations ADD COLUMN server             TEXT NOT NULL DEFAULT '';
@@ -58,6 +58,11 @@ func (d *dialect) migrations() []string {
 		ALTER TABLE mcpretry_operations ADD COLUMN lease_end_us       BIGINT NOT NULL DEFAULT 0;
 		ALTER TABLE mcpretry_operations ADD COLUMN leases             TEXT NOT NULL DEFAULT '';
 		ALTER TABLE mcpretry_operations ADD COLUMN details_started_us BIGINT NOT NULL DEFAULT 0`,
+		`
+		ALTER TABLE mcpretry_operations ADD COLUMN address     TEXT NOT NULL DEFAULT '';
+		ALTER TABLE mcpretry_operations ADD COLUMN doubted_us  BIGINT NOT NULL DEFAULT 0;
+		ALTER TABLE mcpretry_operations ADD COLUMN lifetime_us BIGINT NOT NULL DEFAULT 0;
+		ALTER TABLE mcpretry_operations ADD COLUMN notes       TEXT NOT NULL DEFAULT ''`,
 	}
 }
 

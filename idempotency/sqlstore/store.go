@@ -50,8 +50,8 @@ func (s *Store) useSchema(version int) {
 }
 
 // SchemaVersion returns the version of the schema that the store uses, which is
-// the one that the tables had once it was opened. At version 1 it keeps no server
-// names, job IDs, codes or leases.
+// the one that the tables had once it was opened. At an earlier version than the
+// latest, it keeps only the fields of an entry that there were then.
 func (s *Store) SchemaVersion() int {
 	return s.version
 }

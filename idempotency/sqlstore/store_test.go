@@ -104,7 +104,6 @@ func TestConformance(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, create func(*testing.T) database) {
 		open := func(t *testing.T) idempotency.Store { return create(t).mustOpen(t) }
 		storetest.Run(t, open)
-		storetest.RunDetails(t, open)
 	})
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
-	"github.com/mcpretry/mcpretry/idempotency/storetest"
 )
 
 const century = 100 * 365 * 24 * time.Hour
@@ -66,7 +65,7 @@ func TestOpensTheFirstReleasesJournalWhole(t *testing.T) {
 		db := create(t)
 		entries := restoreFirstRelease(t, db)
 		store := db.mustOpen(t)
-		wantEntries(t, store, 2, entries)
+		wantEntries(t, store, 3, entries)
 
 		journal := &idempotency.Journal{Store: store, ReplayWindow: century}
 		args, _ := idempotency.Freeze(json.RawMessage(`{"cents":4200,"lines":[{"a":null,"b":1}],"to":"Zoë"}`))
@@ -107,10 +106,15 @@ func TestOpeningAnExistingJournalChangesNothing(t *testing.T) {
 		}
 		wantEntries(t, existing(t), 1, entries)
 		wantEntries(t, existing(t), 1, entries)
-		storetest.Run(t, func(t *testing.T) idempotency.Store {
-			db.exec(t, `DELETE FROM mcpretry_operations`)
-			return existing(t)
-		})
+
+		journal := &idempotency.Journal{Store: existing(t)}
+		op := idempotency.Operation{ID: "new", Tool: "send", Digest: "d", Server: "shop", Lease: true, Notes: "{}"}
+		if _, err := journal.Begin(t.Context(), op); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := journal.Begin(t.Context(), op); !errors.Is(err, idempotency.ErrInDoubt) {
+			t.Errorf("at the old schema, a second Begin = %v", err)
+		}
 	})
 }
 

@@ -15,13 +15,14 @@ import (
 )
 
 // Run runs the conformance suite as subtests of t. Each subtest calls open for
-// an empty store. A store that passes is safe to use; [RunDetails] checks the rest.
+// an empty store. A store that passes is safe to use.
 func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
 	for _, test := range []struct {
 		name string
 		run  func(suite)
 	}{
 		{"KeepsEveryField", suite.keepsEveryField},
+		{"KeepsDetails", suite.keepsDetails},
 		{"SwapsOnlyOnTheStoredRevision", suite.swapsOnlyOnTheStoredRevision},
 		{"ListsPagesInByteOrder", suite.listsPagesInByteOrder},
 		{"RaceHasOneWinner", suite.raceHasOneWinner},
@@ -29,12 +30,6 @@ func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
 	}
-}
-
-// RunDetails checks that a store also keeps the fields that [Run] lets it leave
-// out: an entry's Server, JobID, Code, LeaseEnd and Leases.
-func RunDetails(t *testing.T, open func(*testing.T) idempotency.Store) {
-	t.Run("KeepsDetails", func(t *testing.T) { suite{t, open(t)}.keepsDetails() })
 }
 
 type suite struct {
@@ -61,6 +56,7 @@ func (s suite) wantEntry(id string, want idempotency.Entry) {
 	got, err := s.store.Get(s.Context(), id)
 	got.Started, want.Started = got.Started.UTC(), want.Started.UTC()
 	got.LeaseEnd, want.LeaseEnd = got.LeaseEnd.UTC(), want.LeaseEnd.UTC()
+	got.Doubted, want.Doubted = got.Doubted.UTC(), want.Doubted.UTC()
 	if got != want || err != nil {
 		type everyField idempotency.Entry
 		s.Fatalf("Get(%q) = %+v, %v; want %+v", id, everyField(got), err, everyField(want))
@@ -93,6 +89,8 @@ func (s suite) keepsDetails() {
 		if jobID != "" {
 			next.JobID, next.Server, next.Code = jobID, fmt.Sprint("сервер ", i), strings.Repeat("c", 512-i)
 			next.LeaseEnd, next.Leases = next.Started.Add(time.Minute), strings.Repeat("worker:1 ", 100+i)
+			next.Address, next.Notes = fmt.Sprint("address-", i), strings.Repeat(`{"n":1}`, 4000+i)
+			next.Doubted, next.Lifetime = next.Started.Add(time.Second), 90*24*time.Hour+time.Microsecond
 		}
 		s.wantSwap("op", revision, next, true)
 		s.wantEntry("op", *next)

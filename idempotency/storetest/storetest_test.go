@@ -10,7 +10,3 @@ import (
 func TestMemoryStore(t *testing.T) {
 	storetest.Run(t, func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) })
 }
-
-func TestMemoryStoreKeepsDetails(t *testing.T) {
-	storetest.RunDetails(t, func(*testing.T) idempotency.Store { return new(idempotency.MemoryStore) })
-}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -12,9 +13,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
-	"github.com/mcpretry/mcpretry/internal/runstate"
 	"github.com/mcpretry/mcpretry/internal/workers"
 	"github.com/mcpretry/mcpretry/retry"
 )
@@ -40,8 +41,8 @@ type backend struct {
 	greeting upstream.Greeting
 	client   *client.Client
 	fallback *backend // or nil
-	// runs is the client's memory of calls in doubt, which passes to the backend's successor.
-	runs *runstate.Store
+	// journal has the calls in doubt unless the server has one, and passes to the backend's successor.
+	journal *idempotency.Journal
 
 	session atomic.Pointer[session]       // the latest, or nil before the first
 	spare   atomic.Pointer[upstream.Conn] // for the first dial
@@ -70,6 +71,7 @@ func (b *backend) connect() {
 
 	opts, tried := b.server.Options, sync.OnceFunc(func() { close(b.tried) })
 	cameUp := sync.OnceFunc(b.announceSoon)
+	opts.Journal = cmp.Or(opts.Journal, b.journal)
 	opts.OnHealth = func(err error) {
 		if err == nil {
 			cameUp()
@@ -77,7 +79,7 @@ func (b *backend) connect() {
 		tried()
 	}
 	// A lazy client fails only for a context that has ended.
-	b.client, _ = client.ConnectLive(runstate.With(context.Background(), b.runs), b.dial, &opts)
+	b.client, _ = client.ConnectLive(context.Background(), b.dial, &opts)
 	if b.life.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}

@@ -28,7 +28,7 @@ func TestSeveralServersAreOfferedAsOne(t *testing.T) {
 	h := greeted(t, named("shop", shop.overHTTP()), named("late", late.overHTTP()), named("files", files.overStdio()))
 
 	tools := h.ask("tools/list", `{}`).Get("result.tools")
-	wantJSON(t, "the names", tools.Get("#.name"), `["shop__send","shop__read","shop__pay","files__ls","files__a_b_2e7336dc"]`)
+	wantJSON(t, "the names", tools.Get("#.name"), `["shop__send","shop__read","shop__pay","files__ls","files__a_b_2e7336dc","mcpretry_resolve"]`)
 	wantJSON(t, "a keyed tool's required arguments", tools.Get("2.inputSchema.required"), `["z"]`)
 	h.ask("tools/call", `{"name":"files__a_b_2e7336dc","arguments":{"n":1}}`)
 	wantJSON(t, "the call", files.await("tools/call", 1).Get("params"), `{"name":"a.b","arguments":{"n":1}}`)
@@ -42,7 +42,7 @@ func TestSeveralServersAreOfferedAsOne(t *testing.T) {
 	h.hear("notifications/tools/list_changed")
 	shop.restart(true)
 	wantJSON(t, "the names, with those of a server that has left", h.ask("tools/list", `{}`).Get("result.tools.#.name"),
-		`["shop__send","shop__read","shop__pay","late__x","files__ls","files__a_b_2e7336dc"]`)
+		`["shop__send","shop__read","shop__pay","late__x","files__ls","files__a_b_2e7336dc","mcpretry_resolve"]`)
 }
 
 func TestServerWithoutAHandshakeIsOfferedToo(t *testing.T) {

@@ -57,7 +57,10 @@ func TestKeyIsHiddenAddedAndKeptAcrossARestart(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
 		h := greeted(t, quick(reach))
 		hidden := strings.NewReplacer(`,"idempotency_key"]`, `]`, `"idempotency_key":{},`, ``).Replace(serverTools)
-		wantJSON(t, "the listing", h.ask("tools/list", `{}`).Get("result"), hidden)
+		tools := h.ask("tools/list", `{}`).Get("result.tools").Array()
+		for i, want := range gjson.Get(hidden, "tools").Array() {
+			wantJSON(t, "a listed tool", tools[i], want.Raw)
+		}
 
 		f.on("tools/call", func(in *incoming) { f.restart(false); in.hangUp() }, replying(`{"content":[]}`))
 		wantJSON(t, "the result", h.ask("tools/call", `{"name":"pay","arguments":{"z":1}}`).Get("result"), `{"content":[]}`)
@@ -71,7 +74,7 @@ func TestKeyIsHiddenAddedAndKeptAcrossARestart(t *testing.T) {
 	})
 }
 
-func TestWriteInDoubtIsHeldOnItsConnectionUntilARead(t *testing.T) {
+func TestWriteInDoubtIsHeldDespiteARead(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
 		h := greeted(t, quick(reach))
 		const call = `{"name":"send","arguments":{"to":"a"}}`
@@ -82,7 +85,7 @@ func TestWriteInDoubtIsHeldOnItsConnectionUntilARead(t *testing.T) {
 			t.Fatalf("the write was sent %d times", sends)
 		}
 		h.ask("tools/call", `{"name":"read"}`)
-		wantJSON(t, "the repeat after a look", h.ask("tools/call", call).Get("result"), `{"content":[]}`)
+		wantFailure(t, h.ask("tools/call", call), "call_in_doubt")
 	})
 }
 
@@ -189,7 +192,7 @@ func TestStartsWhileTheServerIsDown(t *testing.T) {
 
 		f.restart(false)
 		h.hear("notifications/tools/list_changed")
-		wantJSON(t, "the tools", h.ask("tools/list", `{}`).Get("result.tools.#"), `3`)
+		wantJSON(t, "the tools", h.ask("tools/list", `{}`).Get("result.tools.#.name"), `["send","read","pay","mcpretry_resolve"]`)
 		wantJSON(t, "the prompts that were promised in vain", h.ask("prompts/list", `{}`).Get("result"), `{"prompts":[]}`)
 	})
 }
@@ -366,7 +369,7 @@ func TestRedirectTakesNoCallToAnotherServer(t *testing.T) {
 
 func TestReadThatBecomesAWriteIsNotResent(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
-		f.on("tools/list", replying(serverTools), replying(`{"tools":[{"name":"read","inputSchema":{"type":"object"}}]}`))
+		f.on("tools/list", replying(serverTools), replying(`{"tools":[{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":false}}]}`))
 		announcing := func(in *incoming) {
 			in.notify("notifications/tools/list_changed", `{}`)
 			in.reply(`{"content":[]}`)

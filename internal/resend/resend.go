@@ -13,7 +13,10 @@
 //     another server.
 package resend
 
-import "github.com/mcpretry/mcpretry/classify"
+import (
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/identity"
+)
 
 // A History is what is known of all of a call's sends so far. It only rises,
 // unless the program itself looks into the matter.
@@ -33,20 +36,24 @@ const (
 
 // A Target is where the next send would go, and what is known of the tool there.
 type Target struct {
-	Server      string
+	Server      identity.ServerID
 	KeyArgument string // empty if the tool takes no key
 	KeyMayFail  bool   // the server may have forgotten the call's key, or may not honour it
 	ReadOnly    bool
 	Idempotent  bool
+	// NamedAsRead means that only the tool's name says that it changes nothing.
+	NamedAsRead bool
 }
 
 // A State is what the machine knows of one call. The zero value is a new call.
 type State struct {
 	history History
 	// The key, if there is one, belongs to this server and travels in this argument.
-	server, keyArgument string
-	// released allows the call to run once more although it is in doubt.
-	released bool
+	server      identity.ServerID
+	keyArgument string
+	// addedDoubt means that one of this call's own sends, and not only an earlier call's,
+	// may have had the effect.
+	addedDoubt bool
 
 	target Target // of the latest send
 	last   Answer
@@ -54,7 +61,7 @@ type State struct {
 
 // Resume returns the state of a call that continues an earlier one, whose sends
 // went to server with a key in keyArgument, or with none if that is empty.
-func Resume(history History, server, keyArgument string) State {
+func Resume(history History, server identity.ServerID, keyArgument string) State {
 	return State{history: history, server: server, keyArgument: keyArgument}
 }
 
@@ -74,11 +81,13 @@ const (
 // Before decides whether the call may go to target.
 func (s State) Before(target Target) (State, Permit) {
 	s.target = target
-	keyFits := s.server == target.Server && s.keyArgument == target.KeyArgument
+	keyFits := !s.server.Differs(target.Server) && s.keyArgument == target.KeyArgument
 	switch {
-	case !s.safeToSend():
+	case !s.IsSafeToSend():
 		return s, Hold
 	case keyFits:
+		// More may be known of the server by now.
+		s.server = target.Server
 		return s, Send
 	case s.history == Untouched, target.ReadOnly:
 		// Nothing depends on the old key, and it would mean nothing here.
@@ -92,19 +101,19 @@ func (s State) Before(target Target) (State, Permit) {
 	}
 }
 
-// safeToSend reports whether a send to s.target can repeat no effect.
-func (s State) safeToSend() bool {
+// IsSafeToSend reports whether a send to the latest target can repeat no effect.
+func (s State) IsSafeToSend() bool {
 	switch {
 	case s.history == Untouched:
 		// There is no effect to repeat.
 		return true
 	case s.target.ReadOnly:
 		return true
-	case s.server != s.target.Server:
+	case s.server.Differs(s.target.Server):
 		// Another server knows neither the key nor what the first one did.
 		return false
-	case s.released:
-		// Whoever repeats the call has had a look, and still wants it.
+	case s.history == Unproven && s.target.NamedAsRead:
+		// Two weak signs agree: the tool seems to be a read, and it seems to have refused.
 		return true
 	case s.target.Idempotent:
 		return true
@@ -123,10 +132,8 @@ func (s State) After(answer Answer) State {
 	s.last = answer
 	added := answer.history()
 	s.history = max(s.history, added)
-	if added >= InDoubt {
-		// The release was for one more run, and this may have been it.
-		s.released = false
-	}
+	// A failure that the server only replays is no new send of the work.
+	s.addedDoubt = s.addedDoubt || added == InDoubt && !answer.Replayed
 	return s
 }
 
@@ -139,18 +146,9 @@ func (s State) WantsResend() bool {
 	case s.last.Replayed:
 		// The server has stored this failure under the key, and will only repeat it.
 		return false
-	case s.released && s.last.history() != Untouched:
-		// The release covers the caller's repeat, not a guess of ours.
-		return false
 	default:
-		return s.safeToSend()
+		return s.IsSafeToSend()
 	}
-}
-
-// Release lets a call in doubt run once more. It stays in doubt until it succeeds.
-func (s State) Release() State {
-	s.released = true
-	return s
 }
 
 // Learn takes in what is known from outside the call's own sends: from the
@@ -172,11 +170,11 @@ func (s State) Clear() State {
 // History returns what is known of the call's sends.
 func (s State) History() History { return s.history }
 
-// Released reports whether the call may still run once more under a release.
-func (s State) Released() bool { return s.released }
+// AddedDoubt reports whether a send since [Resume] may have had its effect unseen.
+func (s State) AddedDoubt() bool { return s.addedDoubt }
 
 // Server returns the server that the call's key and its history belong to.
-func (s State) Server() string { return s.server }
+func (s State) Server() identity.ServerID { return s.server }
 
 // KeyArgument returns the argument that carries the call's key, or "".
 func (s State) KeyArgument() string { return s.keyArgument }
@@ -184,8 +182,8 @@ func (s State) KeyArgument() string { return s.keyArgument }
 // Target returns what [State.Before] was last asked about.
 func (s State) Target() Target { return s.target }
 
-// ReadOnly reports whether the call changes nothing, so that doubt needs no action.
-func (s State) ReadOnly() bool { return s.target.ReadOnly }
+// IsHarmless reports whether the caller may repeat the call whatever became of it.
+func (s State) IsHarmless() bool { return s.target.ReadOnly || s.target.NamedAsRead }
 
 // Outcome returns the class of a call that ends now, and whether it may have run.
 func (s State) Outcome() (class classify.Class, unknown bool) {
@@ -202,13 +200,13 @@ func (s State) Outcome() (class classify.Class, unknown bool) {
 // invitesHarm reports whether a caller who acted on the last answer's class
 // could repeat an effect, or would ask in vain.
 func (s State) invitesHarm() bool {
-	inDoubt := s.history == InDoubt
+	inDoubt := s.history == InDoubt && !s.IsHarmless()
 	switch s.last.Class {
 	case classify.FixAndRetry:
 		// A repaired call carries a new key. A continuation keeps the old one.
-		return inDoubt && !s.target.ReadOnly && !s.last.AsksForInput
+		return inDoubt && !s.last.AsksForInput
 	case classify.RetrySameCall:
-		unsafeRepeat := inDoubt && !s.safeToSend()
+		unsafeRepeat := inDoubt && !s.IsSafeToSend()
 		return unsafeRepeat || s.last.Replayed
 	default:
 		return false

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
@@ -16,16 +17,17 @@ type world struct {
 	ended bool
 
 	effects int // so far, on both servers
-	allowed int // one, and one more for each release
+	allowed int // one, unless the tool only reads
 	// possible means that some answer could have come after the tool's work, so the caller
 	// must be told. Hinted means the same of an answer that only seemed to be a refusal.
 	possible, hinted bool
 	succeeded        bool
 
-	keyServer, keyArgument string // where the current key belongs
-	keyStored              bool   // the server has run the call under that key, and remembers
-	keyExpired             bool
-	ranOn                  string // the server that had the last effect
+	keyServer   identity.ServerID // where the current key belongs
+	keyArgument string
+	keyStored   bool // the server has run the call under that key, and remembers
+	keyExpired  bool
+	ranOn       identity.ServerID // the server that had the last effect
 }
 
 type reply struct {
@@ -55,7 +57,7 @@ func everyReply() []reply {
 }
 
 func everyTarget(expired bool) (targets []resend.Target) {
-	for _, server := range []string{"a", "b"} {
+	for _, server := range []identity.ServerID{{Own: "a"}, {Own: "b"}} {
 		for _, tool := range []resend.Target{
 			{}, {KeyArgument: "key"}, {KeyArgument: "other"}, {Idempotent: true}, {ReadOnly: true}, {Idempotent: true, KeyArgument: "key"},
 		} {
@@ -187,7 +189,7 @@ func (k *walk) answer(before, w world, s sending, r reply) {
 		k.fail(w, "a final answer is retried")
 	case r.Class == classify.RetrySameCall && !r.Replayed && !w.hinted && !w.possible && !w.succeeded && w.ended:
 		k.fail(w, "a plain refusal is not retried")
-	case unknown && class == classify.RetrySameCall && w.ended && !w.state.Released():
+	case unknown && class == classify.RetrySameCall && w.ended:
 		k.fail(w, "the caller is told to repeat what the machine would not")
 	}
 }
@@ -201,10 +203,6 @@ func (k *walk) repeat(w world) {
 	next := w
 	next.state, next.ended = resend.Resume(history, w.state.Server(), w.state.KeyArgument()), false
 	k.reach(next, w, note("repeat"))
-	if history == resend.InDoubt && w.allowed < 2 {
-		next.state, next.allowed = next.state.Release(), w.allowed+1
-		k.reach(next, w, note("repeat after a release"))
-	}
 }
 
 func TestEveryReachableStateKeepsThePromises(t *testing.T) {
@@ -238,18 +236,15 @@ func TestEveryReachableStateKeepsThePromises(t *testing.T) {
 }
 
 func forgetAnswer(s resend.State) resend.State {
-	plain := resend.Resume(s.History(), s.Server(), s.KeyArgument())
-	if s.Released() {
-		plain = plain.Release()
-	}
-	return plain
+	return resend.Resume(s.History(), s.Server(), s.KeyArgument())
 }
 
-func TestReleaseIsForTheCallersRepeatOnly(t *testing.T) {
-	released, _ := resend.Resume(resend.InDoubt, "a", "").Release().Before(resend.Target{Server: "a"})
-	for fate, want := range map[resend.Fate]bool{resend.Refused: true, resend.SeemsRefused: false, resend.MayHaveRun: false} {
-		if got := released.After(resend.Answer{Class: classify.RetrySameCall, Fate: fate}).WantsResend(); got != want {
-			t.Errorf("after fate %d, WantsResend = %v", fate, got)
+func TestToolThatIsOnlyNamedAsAReadIsResentOnlyAfterARefusal(t *testing.T) {
+	state, _ := resend.State{}.Before(resend.Target{NamedAsRead: true})
+	for fate, want := range map[resend.Fate]bool{resend.Refused: true, resend.SeemsRefused: true, resend.MayHaveRun: false} {
+		after := state.After(resend.Answer{Class: classify.RetrySameCall, Fate: fate})
+		if class, _ := after.Outcome(); after.WantsResend() != want || class != classify.RetrySameCall {
+			t.Errorf("after fate %d, WantsResend = %v and the class is %v", fate, after.WantsResend(), class)
 		}
 	}
 }
@@ -258,21 +253,12 @@ func TestOnlyTheProgramLowersTheHistory(t *testing.T) {
 	for history, cleared := range map[resend.History]resend.History{
 		resend.Untouched: resend.Untouched, resend.InDoubt: resend.Unproven, resend.Done: resend.Done,
 	} {
-		state := resend.Resume(history, "a", "key")
+		state := resend.Resume(history, identity.ServerID{Own: "a"}, "key")
 		if got := state.Learn(resend.Untouched).History(); got != history {
 			t.Errorf("Learn lowered %d to %d", history, got)
 		}
 		if got := state.Clear().History(); got != cleared {
 			t.Errorf("Clear made %d into %d", history, got)
 		}
-	}
-}
-
-func TestReleaseIsUsedUpByASendThatMayHaveRun(t *testing.T) {
-	target := resend.Target{Server: "a"}
-	released, _ := resend.Resume(resend.InDoubt, "a", "").Release().Before(target)
-	lost := released.After(resend.Answer{Class: classify.RetrySameCall, Fate: resend.MayHaveRun})
-	if _, permit := lost.Before(target); permit != resend.Hold {
-		t.Errorf("permit = %d; want Hold", permit)
 	}
 }

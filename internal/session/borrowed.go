@@ -61,6 +61,8 @@ func (borrowed) Bind(ctx context.Context) (context.Context, func()) { return ctx
 
 func (borrowed) Keep(*Conn, mcp.Params) {}
 
+func (b borrowed) Latest() *State { return b.conn.State }
+
 func (b borrowed) Health() *delivery.Report {
 	if failure := b.unusable(); failure != nil {
 		return failure

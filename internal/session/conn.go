@@ -39,8 +39,7 @@ type State struct {
 	// Set by a Dialer, and zero for a borrowed session:
 	owned    bool
 	dialTook time.Duration
-	number   uint64 // grows with each dial
-	server   string
+	number   uint64        // grows with each dial
 	trouble  chan struct{} // tells the dialer that condition has worsened
 
 	condition atomic.Int32

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os/exec"
-	"strconv"
 	"time"
 
 	"github.com/mcpretry/mcpretry/classify"
@@ -49,11 +48,8 @@ func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 	}
 	state.dialTook = time.Since(began)
 	conn := NewConn(live, live, state.greetedBy(live))
-	conn.server = strconv.Quote(conn.name)
-	if !d.config.OneServer {
-		conn.server += conn.Endpoint()
-	}
 	conn.watch()
+	d.latest.Store(conn.State)
 	return &ownedConn{Conn: conn, kill: kill, opened: time.Now(), downgraded: attempt.DiscoveryFailed()}, nil
 }
 

@@ -28,8 +28,6 @@ type Config struct {
 	// InitialWait and MaxWait must be set.
 	Retry retry.Policy
 	Rules *classify.Rules
-	// OneServer is the user's word that every address which Dial uses is the same server.
-	OneServer bool
 	// Eager replaces a lost session at once, rather than when a call needs one.
 	Eager bool
 	// Observe is told of events, one at a time.
@@ -67,7 +65,8 @@ type Dialer struct {
 	closing  sync.Mutex // orders the start of a worker and the end of lifetime
 
 	status atomic.Pointer[status]
-	first  *status // from before the first dial
+	latest atomic.Pointer[State] // of the newest session
+	first  *status               // from before the first dial
 	checks *rate.Limiter
 	setup  setup
 }

@@ -45,11 +45,5 @@ func (c *Conn) Locate(ctx context.Context, rules *classify.Rules, limits Limits)
 	return nil
 }
 
-// Name returns the name that the server gives itself, or "".
-func (s *State) Name() string { return s.name }
-
-// Server is equal for two sessions of one source only if they lead to the same server.
-func (s *State) Server() string { return s.server }
-
-// Endpoint returns where the session's requests go, or "" if that has not been seen.
-func (s *State) Endpoint() string { return s.wire.Endpoint() }
+// Latest implements [Source].
+func (d *Dialer) Latest() *State { return d.latest.Load() }

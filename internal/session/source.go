@@ -35,6 +35,8 @@ type Source interface {
 	// Keep notes a request that has set something up on conn, such as a subscription,
 	// so that later sessions get it too. To end a subscription, conn may be nil.
 	Keep(conn *Conn, params mcp.Params)
+	// Latest returns the state of the newest session, live or not, or nil before the first.
+	Latest() *State
 	// Health returns nil, or why the source has no session.
 	Health() *delivery.Report
 }

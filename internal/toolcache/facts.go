@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
 // KeyArguments returns the names under which tools declare a key.
@@ -15,6 +16,8 @@ type Facts struct {
 	KeyArgument string // empty if the tool takes no key
 	ReadOnly    bool
 	Idempotent  bool
+	// NamedAsRead means that the server says nothing of the tool, and its name plainly only reads.
+	NamedAsRead bool
 }
 
 // Declared returns what a server says of its tool.
@@ -31,5 +34,7 @@ func Declared(tool *mcp.Tool) Facts {
 			break
 		}
 	}
+	// A tool that takes a key has said that it writes.
+	facts.NamedAsRead = tool.Annotations == nil && facts.KeyArgument == "" && toolname.PlainlyReads(tool.Name)
 	return facts
 }

@@ -1,0 +1,147 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+// A relation is how an earlier write bears on a new one. Of several, the highest counts.
+type relation uint8
+
+const (
+	unrelated relation = iota
+	// mayHaveCrashed is a write of another process that would hold this one if it were in doubt.
+	// It looks unanswered, as it also does for a while after that process has crashed.
+	mayHaveCrashed
+	// leftKey is an equal write that seemed refused, and has left its key in case it was not.
+	leftKey
+	// reworded is a write in doubt that this one rewords.
+	reworded
+	// unheard is an equal write that has succeeded, after a repeat had stopped waiting for it.
+	unheard
+	// unanswered is an equal write that is still under way.
+	unanswered
+	// inDoubt is an equal write that may have run, or whose job has not been seen to end.
+	inDoubt
+	// sameKey is such a write whose key this one's caller has named.
+	sameKey
+	// continued is the write whose request for input this one answers.
+	continued
+)
+
+// A search looks for the earlier write that bears most on a new one.
+type search struct {
+	*Ledger
+	write *Write
+	shape func() *shape
+	// alive has the IDs of other processes' writes that have shown that they had not crashed.
+	// They were only unanswered when this one began, whatever has become of them since.
+	alive []string
+}
+
+func (l *Ledger) newSearch(w *Write) *search {
+	return &search{Ledger: l, write: w, shape: sync.OnceValue(func() *shape { return shapeOf(w) })}
+}
+
+func (s *search) find(ctx context.Context) (found idempotency.Entry, best relation, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout)
+	defer cancel()
+	prefix := s.write.argumentsPrefix()
+	if s.write.Run != "" {
+		// A rewording has other arguments.
+		prefix = toolPrefix(s.write.Run, s.write.Tool)
+	}
+	for entry, err := range s.under(ctx, prefix) {
+		if err != nil {
+			return idempotency.Entry{}, unrelated, err
+		}
+		if how := s.relationTo(entry); how > best {
+			found, best = entry, how
+		}
+	}
+	return found, best, nil
+}
+
+func (s *search) relationTo(e idempotency.Entry) relation {
+	w := s.write
+	age, isEqual := time.Since(e.LastActive()), e.Digest == w.Digest
+	switch {
+	case age >= max(e.Lifetime, w.lifetime()), slices.Contains(s.alive, e.ID):
+		return unrelated
+	case !isEqual && (age >= ShortHold || !s.rewords(e)):
+		return unrelated
+	}
+	n := s.notesOf(e)
+	isOpen := e.State == idempotency.Pending || e.HasOpenJob()
+	isOwnDoubt := isOpen && n.Source == w.Source
+	if !isOwnDoubt && !isFor(e, w.Server) {
+		return unrelated
+	}
+
+	switch {
+	case e.State == idempotency.Pending && e.Running():
+		return s.relationToRunning(e, isEqual)
+	case isOpen && !isEqual:
+		return reworded
+	case isOpen && w.hasOwnKey() && w.Key == e.Key:
+		return sameKey
+	case isOpen:
+		return inDoubt
+	case !isEqual:
+		return unrelated
+	case e.State == idempotency.Done && n.Awaited && age < ShortHold:
+		return unheard
+	case e.State == idempotency.Refused:
+		return s.relationToRefused(e, n)
+	default:
+		return unrelated
+	}
+}
+
+// relationToRunning judges an unanswered write that this one equals or rewords.
+func (s *search) relationToRunning(e idempotency.Entry, isEqual bool) relation {
+	w := s.write
+	local, isLocal := s.sending.Load(e.ID)
+	hasDoubt := !e.Doubted.IsZero() || isLocal && local.(*sender).inDoubt.Load()
+	isTwin := w.Run == "" || w.Began.Sub(e.Started) <= twinGap
+	// A write that began after this one is none that this one repeats.
+	isLater := e.Started.After(w.Began)
+	switch {
+	case isEqual && (hasDoubt || !isTwin):
+		return unanswered
+	case hasDoubt:
+		return reworded
+	case isLocal, isLater, isEqual && w.Idempotent:
+		return unrelated
+	default:
+		return mayHaveCrashed
+	}
+}
+
+// relationToRefused judges an equal write that did not run, as far as anyone knows.
+func (s *search) relationToRefused(e idempotency.Entry, n notes) relation {
+	w := s.write
+	switch {
+	case n.Round != "" && w.Round != nil && n.Round == roundDigest(*w.Round):
+		return continued
+	case n.Round != "", e.Key == "", n.namesAnotherServer(w):
+		return unrelated
+	case w.hasOwnKey() && w.Key != e.Key:
+		// A new key is how a caller gets past a failure that the server has stored.
+		return unrelated
+	default:
+		return leftKey
+	}
+}
+
+func roundDigest(state string) string { return short(16, state) }
+
+// rewords reports whether the write says in other words what an entry's did.
+func (s *search) rewords(e idempotency.Entry) bool {
+	n := s.notesOf(e)
+	return n.Shape != nil && !n.Shape.differs(s.shape()) && !slices.Contains(n.Different, s.write.Digest)
+}

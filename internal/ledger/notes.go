@@ -1,0 +1,89 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/mcpretry/mcpretry/idempotency"
+)
+
+// maxRewordings bounds the rewordings that one doubt remembers as held, and as let through.
+const maxRewordings = 32
+
+// notes is what the ledger keeps with a plain write's entry, as JSON in its Notes.
+type notes struct {
+	// Source and NeedsPerson are as in [Write].
+	Source      string `json:"source,omitempty"`
+	NeedsPerson bool   `json:"needs_person,omitempty"`
+	// OwnName is a digest of the name that the server gave itself, which the entry lacks if the
+	// user has given it another.
+	OwnName string `json:"own_name,omitempty"`
+	// Shape is how a rewording is recognised. Only a write in a run has one.
+	Shape *shape `json:"shape,omitempty"`
+	// Held has the digests of the rewordings that were held, and Different those of them that
+	// the model has since called different.
+	Held      []string `json:"held,omitempty"`
+	Different []string `json:"different,omitempty"`
+
+	// Round is the digest of the state that the write's continuation will carry.
+	Round string `json:"round,omitempty"`
+	// Refused means that the server has said so, and the key is kept only as a precaution.
+	Refused bool `json:"refused,omitempty"`
+	// Retried means that the write has been sent again since it was first left in doubt.
+	Retried bool `json:"retried,omitempty"`
+	// Awaited means that a repeat has found the write unanswered, and has yet to hear its end.
+	Awaited bool `json:"awaited,omitempty"`
+}
+
+// of returns the notes with all that they say of one try replaced by what holds for w.
+func (n notes) of(w *Write) notes {
+	n.Source, n.NeedsPerson, n.OwnName = w.Source, w.NeedsPerson, ownNameOf(w)
+	n.Round, n.Refused = "", false
+	return n
+}
+
+func ownNameOf(w *Write) string {
+	if w.Server.Own == "" {
+		return ""
+	}
+	return short(digestLength, w.Server.Own)
+}
+
+// namesAnotherServer reports whether the server now calls itself something else. The user's name
+// for it may be unchanged, but nothing says that it still has the key.
+func (n notes) namesAnotherServer(w *Write) bool {
+	return n.OwnName != "" && w.Server.Own != "" && n.OwnName != ownNameOf(w)
+}
+
+func (n notes) String() string {
+	text, _ := json.Marshal(n) // its types all encode
+	return string(text)
+}
+
+// notesOf returns an entry's notes. Their slices and shape are shared, and must not be changed.
+func (l *Ledger) notesOf(e idempotency.Entry) notes {
+	n, ok := l.notes.Get(e.Notes)
+	if !ok {
+		_ = json.Unmarshal([]byte(e.Notes), &n) // a journal whose schema has yet to be migrated keeps none
+		l.notes.Add(e.Notes, n)
+	}
+	return n
+}
+
+// annotate changes the notes of an entry, if it is still there, and returns the entry.
+func (l *Ledger) annotate(ctx context.Context, id string, change func(*notes)) (idempotency.Entry, error) {
+	ctx, cancel := detached(ctx, settleTimeout)
+	defer cancel()
+	return l.journal.Update(ctx, id, func(stored idempotency.Entry) (idempotency.Entry, error) {
+		n := l.notesOf(stored)
+		change(&n)
+		stored.Notes = n.String()
+		return stored, nil
+	})
+}
+
+// withLatest returns a new list of the last few of list and then more.
+func withLatest(list []string, more ...string) []string {
+	joined := append(list[:len(list):len(list)], more...)
+	return joined[max(0, len(joined)-maxRewordings):]
+}

@@ -1,0 +1,167 @@
+package ledger
+
+import (
+	"math/big"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// This file tells prose, which a model words anew each time, from the values that say what a call
+// is about. A mistake one way holds a different call until the model says so. The other way it
+// lets a duplicate through, so a text that could be either counts as prose.
+
+// These are the last words of arguments' names. They settle the matter whatever the value is.
+const (
+	namingWords = " id uuid guid key number sku name username login handle slug user customer owner assignee account payee product" +
+		" to from cc bcc recipient sender email phone channel address street city location destination source target" +
+		" path file filename directory dir folder url uri repo repository branch amount price total quantity" +
+		// A program that differs does something else.
+		" sql query statement command cmd script code expression selector "
+	proseWords = " note comment message text body content subject title headline description summary reason memo" +
+		" caption prompt detail instruction remark explanation "
+)
+
+func isNaming(word string) bool { return isAmong(word, namingWords) }
+
+func isAmong(word, words string) bool {
+	has := func(word string) bool { return strings.Contains(words, " "+word+" ") }
+	return has(word) || has(strings.TrimSuffix(word, "s")) || has(strings.TrimSuffix(word, "es"))
+}
+
+const (
+	// maxScanned is how much of a text is searched. One that is longer is a document.
+	maxScanned = 4096
+	// maxMentions bounds the identifiers that count in one text.
+	maxMentions = 16
+	// A sentence has so many words, or in a script without capitals so many letters.
+	fewestWords   = 3
+	fewestLetters = 8
+)
+
+// isProse reports whether a text that stands under a name ending in word is free wording.
+func isProse(word, text string) bool {
+	switch {
+	case isNaming(word):
+		return false
+	case isAmong(word, proseWords):
+		return true
+	case strings.ContainsRune("/~.", rune(text[0])):
+		// A path may have spaces.
+		return false
+	}
+	start := text[:min(len(text), maxScanned)]
+	words := strings.Fields(start)
+	// Names of people and places have a capital on each word, and sentences do not.
+	isSentence := len(words) >= fewestWords && slices.ContainsFunc(words[1:], startsInLowerCase)
+	endsAsSentence := len(words) > 1 && strings.ContainsRune(".!?", rune(text[len(text)-1]))
+	return isSentence || endsAsSentence || countCaseless(start) >= fewestLetters
+}
+
+func startsInLowerCase(word string) bool {
+	first, _ := utf8.DecodeRuneInString(word)
+	return unicode.IsLower(first)
+}
+
+func countCaseless(text string) (count int) {
+	for _, r := range text {
+		if unicode.Is(unicode.Lo, r) {
+			count++
+		}
+	}
+	return count
+}
+
+func looksLikeIdentifier(text string) bool { return strings.ContainsAny(text, "0123456789@/") }
+
+// mention matches an address, a link, an amount, or a number long enough to be an ID. Shorter
+// numbers are left alone, since "3 pm" may come back as "15:00".
+var mention = regexp.MustCompile(`[\w.+-]+@[\w.-]*\w|\w+://\S*\w|\d{1,3}(?:,\d{3})+|\d{3,}|[$€£#]\d+(?:,\d{3})*`)
+
+// mentions returns the identifiers within prose, each in one spelling.
+func mentions(text string) []string {
+	if len(text) > maxScanned {
+		return nil
+	}
+	found := mention.FindAllString(text, maxMentions+1)
+	if len(found) > maxMentions {
+		return nil
+	}
+	for i, identifier := range found {
+		found[i] = spelling(strings.TrimLeft(identifier, "$€£"))
+	}
+	return found
+}
+
+var (
+	number = regexp.MustCompile(`^[+-]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[+-]?\d{1,2})?$`)
+	phone  = regexp.MustCompile(`^\+?[\d ()-]{7,}$`)
+	// namedAddress matches the form "Ann <ann@example.com>".
+	namedAddress = regexp.MustCompile(`^[^<>,]*<(\S+@\S+)>$`)
+)
+
+// longestRespelled is the length beyond which a text is no number, time or address.
+const longestRespelled = 256
+
+// spelling returns one form for the usual ways to write a value.
+func spelling(text string) string {
+	text = strings.ToLower(strings.Join(strings.Fields(text), " "))
+	if len(text) > longestRespelled {
+		return text
+	}
+	// A channel or a user is named with its sign or without.
+	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@")
+	if number.MatchString(text) {
+		if exact, ok := new(big.Rat).SetString(strings.ReplaceAll(text, ",", "")); ok {
+			return exact.RatString()
+		}
+	}
+	if instant, ok := parseTime(strings.ToUpper(text)); ok {
+		return instant.UTC().Format(time.RFC3339Nano)
+	}
+	switch {
+	case phone.MatchString(text):
+		return strings.Map(keepDigit, text)
+	case strings.Contains(text, "/"):
+		return path.Clean(text)
+	case looksLikeIdentifier(text):
+		return text
+	default:
+		return withoutSeparators(text)
+	}
+}
+
+func parseTime(text string) (time.Time, bool) {
+	const shortestTime = len(time.DateOnly)
+	if len(text) < shortestTime || text[4] != '-' {
+		return time.Time{}, false
+	}
+	text = strings.Replace(text, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if instant, err := time.Parse(layout, text); err == nil {
+			return instant, true
+		}
+	}
+	return time.Time{}, false
+}
+
+func keepDigit(r rune) rune {
+	if unicode.IsDigit(r) {
+		return r
+	}
+	return -1
+}
+
+// withoutSeparators makes in_progress, in-progress and "in progress" alike.
+func withoutSeparators(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || r == ' ' {
+			return -1
+		}
+		return r
+	}, text)
+}
