@@ -109,6 +109,9 @@ func (o *Outcome) wholeMessage() string {
 // quote makes text safe to stand between the tags: with no "<" it can open or
 // close none.
 func (o *Outcome) quote(text string, limit int) string {
+	if redact := o.more().redact; redact != nil {
+		text = redact(text)
+	}
 	if o.showsKey(text) {
 		text = strings.ReplaceAll(text, o.Key, "[key]")
 	}

@@ -79,6 +79,9 @@ type Options struct {
 	// Cancellation and Close remain Go errors, as does a header mismatch, which go-sdk answers
 	// itself.
 	ForModel bool
+	// Redact, if set, removes from a failure's text the secrets that the program knows of, such
+	// as the server's credentials. [Outcome.ForModel] calls it before it masks or cuts the text.
+	Redact func(text string) string
 	// HideKey removes the key's argument from the schemas that ListTools returns, so that a
 	// model never invents one. A key that comes with a call all the same is replaced.
 	HideKey bool
@@ -164,6 +167,9 @@ func (o *Options) inheriting(inner *Options) *Options {
 	}
 	if outer.Elicit == nil {
 		outer.Elicit = inner.Elicit
+	}
+	if outer.Redact == nil {
+		outer.Redact = inner.Redact
 	}
 	if own := outer.AllowTool; inner.AllowTool != nil {
 		// What the inner client forbids stays forbidden.

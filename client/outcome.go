@@ -49,13 +49,14 @@ type details struct {
 	// Given a verb that does not suit it, fmt follows one pointer to show the mistake. It
 	// never follows a second.
 	secrets   *secrets
-	printable bool     // the cause is in this module's own words
-	harmless  bool     // the call changes nothing, so doubt needs no action
-	unproven  bool     // the call raises no doubt, but may have made part of its changes
-	nearest   []string // the tools closest to one that the server does not have
-	aliases   aliases  // the names under which a group lists the tools
-	untouched bool     // on stated evidence, no send had an effect
-	advice    string   // for the model, in place of what the class and the code suggest
+	printable bool                // the cause is in this module's own words
+	harmless  bool                // the call changes nothing, so doubt needs no action
+	unproven  bool                // the call raises no doubt, but may have made part of its changes
+	nearest   []string            // the tools closest to one that the server does not have
+	aliases   aliases             // the names under which a group lists the tools
+	untouched bool                // on stated evidence, no send had an effect
+	advice    string              // for the model, in place of what the class and the code suggest
+	redact    func(string) string // may be nil
 }
 
 type secrets struct {

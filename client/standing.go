@@ -117,7 +117,8 @@ func (c *call) outcome(s *standing) Outcome {
 		return o
 	}
 
-	if o.showsKey(o.Code) {
+	showsSecret := c.opts.Redact != nil && c.opts.Redact(o.Code) != o.Code
+	if o.showsKey(o.Code) || showsSecret {
 		o.Code = ""
 	}
 	o.details = &details{
@@ -128,6 +129,7 @@ func (c *call) outcome(s *standing) Outcome {
 		untouched: s.state.History() == resend.Untouched,
 		nearest:   c.nearestTools(s),
 		advice:    s.advice,
+		redact:    c.opts.Redact,
 	}
 	if s.needsChecking() {
 		o.details.advice = c.adviceOnDoubt(s, &o)

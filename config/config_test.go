@@ -184,3 +184,20 @@ func TestTheFilesCookiesJoinTheServers(t *testing.T) {
 		t.Errorf("%v, with the cookies %q", outcome, latest.Load())
 	}
 }
+
+func TestTheModelSeesNoCredentialThatTheServerWasGiven(t *testing.T) {
+	server := newServer(t)
+	url := listen(t, server)
+	group := open(t, saveConfig(t, `servers: {a: {url: %q, headers: {X-Pass: "tulip&garden walrus", X-Shop: plum_walrus, X-Region: frankfurt}}}`, url), nil)
+	for _, text := range []string{
+		"no login in frankfurt with password=tulip&garden walrus",
+		"frankfurt " + strings.Repeat("word ", 405) + "tulip%26garden+walrus",
+		`{"code": "plum_walrus", "message": "unknown in frankfurt"}`,
+	} {
+		server.Script("send", clienttest.Reply(&mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}))
+		shown := do(t.Context(), group, "a__send").ForModel().Content[0].(*mcp.TextContent).Text
+		if strings.Contains(shown, "tulip") || strings.Contains(shown, "walrus") || !strings.Contains(shown, "frankfurt") {
+			t.Errorf("the model is shown %s", shown)
+		}
+	}
+}

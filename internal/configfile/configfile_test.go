@@ -162,7 +162,7 @@ func TestEverySetting(t *testing.T) {
 	want := client.Options{
 		Name:        "shop",
 		Retry:       retry.Policy{MaxAttempts: 3, InitialWait: 500 * time.Millisecond, MaxWait: time.Minute, MaxElapsed: 10 * time.Minute},
-		IdleTimeout: 30 * time.Second, DialTimeout: 90 * time.Second, MaxInFlight: 4, RetryBudget: 50, MaxRepeats: -1,
+		IdleTimeout: 30 * time.Second, DialTimeout: 90 * time.Second, SettleTime: 45 * time.Second, MaxInFlight: 4, RetryBudget: 50, MaxRepeats: -1,
 		DisablePacing: true, IgnoreAnnotations: true, ForModel: true, HideKey: true, HoldUntilReleased: true, Audit: true,
 		AllTools: client.Tool{Paid: new(true), Job: client.ShippedJobDescription("adcp")},
 		Tools: map[string]client.Tool{
@@ -176,6 +176,7 @@ func TestEverySetting(t *testing.T) {
 			}},
 		},
 	}
+	got.Redact = nil // functions cannot be compared
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got\n%+v\nwant\n%+v", got, want)
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpretry/mcpretry/internal/document"
 	"github.com/mcpretry/mcpretry/internal/redact"
@@ -128,4 +129,15 @@ func (s *Server) Secrets() redact.Secrets {
 		given.Inherited = os.Environ()
 	}
 	return given.Secrets()
+}
+
+// redactor returns what hides the server's credentials, and then applies next unless that is nil.
+func (s *Server) redactor(next func(string) string) func(string) string {
+	secrets := sync.OnceValue(s.Secrets) // most servers never fail
+	return func(text string) string {
+		if text = secrets().Hide(text); next != nil {
+			return next(text)
+		}
+		return text
+	}
 }

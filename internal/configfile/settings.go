@@ -76,6 +76,7 @@ func (r *resolver) sharedFields(s *Server, layers *[]ruleSource) fieldSet {
 		"attempt_timeout": func(n *document.Node) { o.AttemptTimeout = r.timeout(n, 0) },
 		"idle_timeout":    func(n *document.Node) { o.IdleTimeout = r.timeout(n, 0) },
 		"dial_timeout":    func(n *document.Node) { o.DialTimeout = r.duration(n) },
+		"settle_time":     func(n *document.Node) { o.SettleTime = r.duration(n) },
 		"max_in_flight":   func(n *document.Node) { o.MaxInFlight = r.count(n, 0) },
 		"retry_budget":    func(n *document.Node) { o.RetryBudget = r.count(n, 1) },
 		"disable_pacing":  func(n *document.Node) { o.DisablePacing = r.flag(n) },

@@ -44,6 +44,7 @@ mcpretry:
   attempt_timeout: 5s
   idle_timeout: 30s
   dial_timeout: 1m30s
+  settle_time: 45s
   max_in_flight: 4
   retry_budget: 50
   disable_pacing: true
