@@ -61,7 +61,7 @@ func TestMain(m *testing.M) {
 			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"error":{"code":-32603,"message":"no licence"}}`+"\n", gjson.Get(lines.Text(), "id").Raw)
 		}
 	default:
-		os.Exit(m.Run())
+		os.Exit(runWithOwnState(m))
 	}
 }
 

@@ -39,6 +39,7 @@ type proxyFlags struct {
 	allowed     []string
 	maxSessions int
 	serverLog   bool
+	journal     string
 	wrap        string
 }
 
@@ -59,6 +60,7 @@ func newProxyCommand(std streams) *cobra.Command {
 	flags.StringVar(&f.tokenEnv, "token-env", "", "hosts must send the value of `VAR` as a bearer token;\nneeded on any address but loopback")
 	flags.StringArrayVar(&f.allowed, "allow-host", nil, "also accept `NAME` in Host and Origin; repeatable")
 	flags.IntVar(&f.maxSessions, "max-sessions", serve.DefaultMaxSessions, "serve at most `N` sessions at once")
+	flags.StringVar(&f.journal, "journal", "", "keep the calls in doubt in this SQLite `FILE`, or in\n\"memory\" (default: the config's journal, or on stdio\nmcpretry/journal.db in the user's state folder)")
 	flags.BoolVar(&f.serverLog, "server-log", false, "copy a child's standard error, which may hold anything")
 	flags.StringVar(&f.wrap, "wrap", "", "print a host's config `FILE` with its servers behind\nthe proxy, and exit; the file is not changed")
 	f.rules.register(command)
@@ -84,20 +86,27 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 		return err
 	}
 
-	log := &lossyLog{out: std.err}
-	defer log.flush()
-	logger := slog.New(slog.NewTextHandler(log, nil))
-	servers, err := f.servers(command, logger, log)
+	configs, err := configChain(f.server.config)
 	if err != nil {
 		return err
 	}
-	p := proxy.New(servers, version())
+	config, err := f.server.load(command, f.rules)
+	if err != nil {
+		return err
+	}
+
+	log := &lossyLog{out: std.err}
+	defer log.flush()
+	logger := slog.New(slog.NewTextHandler(log, nil))
+	closeJournal := f.openJournal(ctx, config, logger)
+	defer closeJournal()
+	p := proxy.New(f.servers(config, configs, logger, log), version())
 
 	ctx, release := outlastSignals(ctx)
 	defer release()
 
 	if address == "" {
-		serve.Stdio(ctx, p, std.in, std.out)
+		serve.Stdio(ctx, p, runOf(config, f.server.config), std.in, std.out)
 		return nil
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)

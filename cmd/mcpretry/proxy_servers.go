@@ -28,17 +28,8 @@ const (
 	maxCause     = 2 << 10
 )
 
-// servers returns the servers that the options name, ready for the proxy.
-func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Writer) ([]*proxy.Server, error) {
-	configs, err := configChain(f.server.config)
-	if err != nil {
-		return nil, err
-	}
-	config, err := f.server.load(command, f.rules)
-	if err != nil {
-		return nil, err
-	}
-
+// servers makes a file's servers ready for the proxy. Configs is what configChain has returned.
+func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *slog.Logger, stderr io.Writer) []*proxy.Server {
 	made := map[*configfile.Server]*proxy.Server{}
 	for _, s := range config.Servers {
 		behind := &proxied{config: s, secrets: s.Secrets(), logger: logger, tokenEnv: f.tokenEnv, configs: configs}
@@ -61,7 +52,7 @@ func (f *proxyFlags) servers(command []string, logger *slog.Logger, stderr io.Wr
 		made[s].Fallback = made[s.Fallback]
 		offered = append(offered, made[s])
 	}
-	return offered, nil
+	return offered
 }
 
 // configChain returns the value of outerConfigs for this proxy's children. A host's own file

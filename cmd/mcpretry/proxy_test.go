@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,6 +22,16 @@ import (
 )
 
 const proxyHandshake = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"h","version":"1"}}}` + "\n"
+
+// runWithOwnState keeps the proxy's default journal out of the developer's home.
+func runWithOwnState(m *testing.M) int {
+	state, err := os.MkdirTemp("", "state")
+	if err != nil || os.Setenv("XDG_STATE_HOME", state) != nil {
+		return exitUsage
+	}
+	defer os.RemoveAll(state)
+	return m.Run()
+}
 
 func proxyCall(id int, tool string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"card":"payload-4242"}}}`+"\n", id, tool)
@@ -74,6 +86,41 @@ func TestProxyHidesConfiguredSecretsFromTheModel(t *testing.T) {
 		if text := gjson.Get(out, "..#(id==1).result.content.0.text").Str; text != "rejected [hidden]" {
 			t.Errorf("%s: the model got %q", tool, text)
 		}
+	}
+}
+
+func TestProxyRemembersADoubtInItsJournal(t *testing.T) {
+	state, other := t.TempDir(), filepath.Join(t.TempDir(), "other.db")
+	t.Setenv("XDG_STATE_HOME", state)
+	for name, c := range map[string]struct {
+		flags []string
+		runs  int
+		log   string
+	}{
+		"by default":     {runs: 1},
+		"in a file":      {flags: []string{"--journal", other}, runs: 1},
+		"in memory":      {flags: []string{"--journal", "memory"}, runs: 2},
+		"with no folder": {flags: []string{"--journal", filepath.Join(other, "below", "a.db")}, runs: 2, log: "the journal cannot be opened"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := clienttest.NewServer(&clienttest.Options{ProtocolVersion: "2025-11-25"})
+			server.AddTool(clienttest.Tool{Name: "send"})
+			server.Script("send", clienttest.LoseReply())
+			endpoint := httptest.NewServer(server)
+			defer endpoint.Close()
+			defer server.Close()
+			var log string
+			for range 2 {
+				_, log, _ = runOnInput(t, proxyHandshake+proxyCall(1, "send"), append([]string{"proxy", "--url", endpoint.URL}, c.flags...)...)
+			}
+			if runs := server.Executions("send"); runs != c.runs || !strings.Contains(log, c.log) {
+				t.Errorf("two proxies ran the write %d times, want %d; the log is:\n%s", runs, c.runs, log)
+			}
+		})
+	}
+	info, err := os.Stat(filepath.Join(state, "mcpretry", "journal.db"))
+	if err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		t.Errorf("the default journal is %v, %v", info, err)
 	}
 }
 

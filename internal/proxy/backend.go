@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -13,7 +12,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/mcpretry/mcpretry/client"
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/workers"
@@ -41,8 +39,6 @@ type backend struct {
 	greeting upstream.Greeting
 	client   *client.Client
 	fallback *backend // or nil
-	// journal has the calls in doubt unless the server has one, and passes to the backend's successor.
-	journal *idempotency.Journal
 
 	session atomic.Pointer[session]       // the latest, or nil before the first
 	spare   atomic.Pointer[upstream.Conn] // for the first dial
@@ -71,7 +67,9 @@ func (b *backend) connect() {
 
 	opts, tried := b.server.Options, sync.OnceFunc(func() { close(b.tried) })
 	cameUp := sync.OnceFunc(b.announceSoon)
-	opts.Journal = cmp.Or(opts.Journal, b.journal)
+	if canAskPerson(b.greeting) {
+		opts.Elicit = askPerson
+	}
 	opts.OnHealth = func(err error) {
 		if err == nil {
 			cameUp()

@@ -19,6 +19,9 @@ import (
 // maxRounds bounds the rounds of a call that the proxy continues in its host's place.
 const maxRounds = 10
 
+// resolveTool is the one tool that the client answers itself, and that has no prefix.
+const resolveTool = "mcpretry_resolve"
+
 const cannotAsk = "The call is unfinished: the server needs input in a way that this host's protocol version does not have. " +
 	"It may have done part of its work. Do not retry. Tell the user."
 
@@ -37,10 +40,12 @@ func (l lineup) callTool(r *request, b *backend) rpc.Message {
 	}
 
 	switch malformed, _ := errors.AsType[*rpc.Malformed](outcome.Cause()); {
+	case r.forPerson != "":
+		return r.askForInput()
 	case delivery.AsksForInput(outcome.Result):
 		return rpc.Success(r.ID, conn.Encode(outcome.Result))
 	case outcome.Class == classify.Success:
-		return r.toolResult(outcome.Result, r.lossNotice())
+		return r.toolResult(outcome.Result, outcome.Advice(), r.lossNotice())
 	case malformed != nil && errors.Is(malformed.Reason, delivery.ErrResultType) && r.isStateless():
 		return rpc.Success(r.ID, malformed.Content) // the host may have an extension that knows it
 	default:
@@ -54,7 +59,9 @@ func (l lineup) do(r *request, b *backend, params rpc.JSON) client.Outcome {
 	if l.group == nil {
 		return b.client.Do(r.ctx, view)
 	}
-	view.Name = l.hiddenPrefix + view.Name
+	if view.Name != resolveTool {
+		view.Name = l.hiddenPrefix + view.Name
+	}
 	return l.group.Do(r.ctx, view)
 }
 
@@ -145,7 +152,8 @@ func modelText(failure client.Outcome) string {
 
 var serverText = regexp.MustCompile(`<server_text>[^<]*</server_text>\n`)
 
-// adviceOf is modelText without the server's words.
+// adviceOf is modelText without the server's words. Unlike Outcome.Advice it has the code, and
+// the nearest tools to one that does not exist.
 func adviceOf(failure client.Outcome) string {
 	return serverText.ReplaceAllString(modelText(failure), "")
 }

@@ -91,7 +91,7 @@ func FuzzRelay(f *testing.F) {
 		}
 		var out lockedBuffer
 		synctest.Test(t, func(*testing.T) {
-			serve.Stdio(context.Background(), proxy.New(servers, "test"), strings.NewReader(input), &out)
+			serve.Stdio(context.Background(), proxy.New(servers, "test"), "run", strings.NewReader(input), &out)
 		})
 		checkAnswers(t, input, out.String())
 	})

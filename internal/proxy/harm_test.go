@@ -223,7 +223,7 @@ func TestHostThatReadsNothingIsStoppedInTime(t *testing.T) {
 			calls.Add(1)
 			return parrot{`{"jsonrpc":"2.0","id":$ID,"result":{"content":[],"x":"` + strings.Repeat("x", size) + `"}}`, 200, true}.RoundTrip(req)
 		})})
-		host, unread := proxy.New([]*proxy.Server{server}, "test").Open(func(rpc.Message) {}), make(chan struct{})
+		host, unread := proxy.New([]*proxy.Server{server}, "test").Open("run", func(rpc.Message) {}), make(chan struct{})
 		take := func(line string, answer func([]rpc.Message)) {
 			host.Take(t.Context(), proxy.Post{Frame: rpc.Decode(line), Answer: answer})
 			synctest.Wait()

@@ -110,7 +110,7 @@ func startHost(t testing.TB, servers ...*proxy.Server) *host {
 	h := &host{t: t, in: in, lines: make(chan string, 10_000), stop: stop}
 	go func() {
 		defer toHost.Close()
-		serve.Stdio(ctx, proxy.New(servers, "test"), fromHost, toHost)
+		serve.Stdio(ctx, proxy.New(servers, "test"), "run", fromHost, toHost)
 	}()
 	go func() {
 		defer close(h.lines)

@@ -82,8 +82,7 @@ func (h *Host) Take(ctx context.Context, post Post) {
 			h.begin(ctx, h.newRequest(m, post), answers.add)
 		case m.IsResponse():
 			if asked, ok := h.questions.take(m.ID); ok {
-				m.ID = asked.id
-				h.tell(asked.backend, asked.conn, m, asked.answered)
+				asked.answer(m)
 			}
 		default:
 			h.notify(m)

@@ -65,13 +65,17 @@ func (s *session) forHost(from *upstream.Conn, m rpc.Message) (_ rpc.Message, ok
 		from.Tell(rpc.Failure(m.ID, jsonrpc.CodeMethodNotFound, "the host has no session, and so takes no requests"))
 		return m, false
 	case m.IsRequest():
-		q := question{backend: s.backend, conn: from, id: m.ID, answered: func() {}}
+		id, told := m.ID, func() {}
 		if m.Method == "roots/list" {
 			s.asksForRoots.Store(true)
-			q.answered = s.noteRoots
+			told = s.noteRoots
 		}
-		if m.ID, ok = h.questions.ask(q, h.outbox.send); !ok {
-			from.Tell(rpc.Failure(q.id, jsonrpc.CodeInternalError, "the host has too many requests to answer"))
+		asked := question{conn: from, id: id, answer: func(answer rpc.Message) {
+			answer.ID = id
+			h.tell(s.backend, from, answer, told)
+		}}
+		if m.ID, ok = h.questions.ask(from.Lifetime(), asked, h.outbox.send); !ok {
+			from.Tell(rpc.Failure(id, jsonrpc.CodeInternalError, "the host has too many requests to answer"))
 		}
 		return m, ok
 	case m.Method == rpc.Cancelled:
@@ -83,7 +87,7 @@ func (s *session) forHost(from *upstream.Conn, m rpc.Message) (_ rpc.Message, ok
 	}
 }
 
-// questions are the servers' requests that the host has yet to answer. They get new IDs,
+// questions are the requests that the host has yet to answer. They get new IDs,
 // because each server numbers its own, and starts again when it restarts.
 type questions struct {
 	mu     sync.Mutex
@@ -92,16 +96,16 @@ type questions struct {
 }
 
 type question struct {
-	backend  *backend
-	conn     *upstream.Conn
-	id       rpc.JSON // the server's
-	answered func()   // is called when the server has the answer
-	unwatch  func() bool
+	// The connection and the ID are the server's, and absent if the proxy asks.
+	conn    *upstream.Conn
+	id      rpc.JSON
+	answer  func(rpc.Message)
+	unwatch func() bool
 }
 
-// ask returns a question's new ID, unless too many are open. If the server goes away before
-// the answer, send is given the question's cancellation.
-func (q *questions) ask(asked question, send func(rpc.Message)) (id rpc.JSON, ok bool) {
+// ask returns a question's new ID, unless too many are open. If ctx ends before the answer,
+// send is given the question's cancellation.
+func (q *questions) ask(ctx context.Context, asked question, send func(rpc.Message)) (id rpc.JSON, ok bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.open) >= maxQuestions {
@@ -109,9 +113,9 @@ func (q *questions) ask(asked question, send func(rpc.Message)) (id rpc.JSON, ok
 	}
 	q.lastID++
 	id = rpc.Encode(q.lastID)
-	asked.unwatch = context.AfterFunc(asked.conn.Lifetime(), func() {
+	asked.unwatch = context.AfterFunc(ctx, func() {
 		if _, ok := q.take(id); ok {
-			send(rpc.Message{Method: rpc.Cancelled, Params: rpc.JSON(`{"reason":"the server has gone away"}`).With("requestId", id)})
+			send(rpc.Message{Method: rpc.Cancelled, Params: rpc.JSON(`{"reason":"whoever asked has gone away"}`).With("requestId", id)})
 		}
 	})
 	q.open[id] = asked

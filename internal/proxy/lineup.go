@@ -8,7 +8,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/toolname"
@@ -57,12 +56,11 @@ func (h *Host) lineupFor(r *request) lineup {
 func (h *Host) replace(old lineup, greeting upstream.Greeting) lineup {
 	var next lineup
 	for i, server := range h.proxy.servers {
-		b := &backend{host: h, server: server, greeting: greeting, journal: new(idempotency.Journal)}
+		b := &backend{host: h, server: server, greeting: greeting}
 		b.standsIn.Store(h.proxy.merges() || i >= h.proxy.offered)
 		next.backends = append(next.backends, b)
 	}
 	for i, b := range old.backends {
-		next.backends[i].journal = b.journal
 		if session := b.session.Load(); session != nil {
 			next.backends[i].spare.Store(session.spare())
 		}

@@ -19,7 +19,7 @@ const (
 		"Set that up again before you rely on it."
 )
 
-var errServerRestarted = errors.New("it was not sent")
+var errServerRestarted = errors.New("the server has restarted, and the call was not sent to its new process")
 
 // losses counts the times that a server's state has gone, and how many the model has been told of.
 type losses struct {

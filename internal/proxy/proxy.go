@@ -13,11 +13,11 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"slices"
 	"time"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/rpc"
@@ -66,9 +66,11 @@ func New(servers []*Server, version string) *Proxy {
 			p.servers = append(p.servers, server.Fallback)
 		}
 	}
+	inMemory := new(idempotency.Journal)
 	for _, server := range p.servers {
 		opts := &server.Options
-		opts.Lazy, opts.HideKey = true, true
+		opts.Lazy, opts.HideKey, opts.ForModel = true, true, true
+		opts.Journal = cmp.Or(opts.Journal, inMemory)
 		opts.Name = cmp.Or(opts.Name, server.Prefix)
 		opts.Retry.MaxElapsed = cmp.Or(opts.Retry.MaxElapsed, maxElapsed)
 		if server.Upstream.Command == nil {
@@ -84,10 +86,10 @@ func New(servers []*Server, version string) *Proxy {
 // hide returns a failure without the servers' credentials.
 func (p *Proxy) hide(failure rpc.JSON) rpc.JSON { return rpc.JSON(p.secrets.HideJSON([]byte(failure))) }
 
-// Open returns a host whose connection is one run. Send is given the messages for it that
+// Open returns a host whose calls are in a run. Send is given the messages for it that
 // belong to none of its requests. No server is dialled before the first request.
-func (p *Proxy) Open(send func(rpc.Message)) *Host {
-	return p.newHost(client.WithRun(context.Background(), rand.Text()), send)
+func (p *Proxy) Open(run string, send func(rpc.Message)) *Host {
+	return p.newHost(client.WithRun(context.Background(), run), send)
 }
 
 // OpenShared returns the one host that stands for all those without a session, which cannot

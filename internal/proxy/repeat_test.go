@@ -2,8 +2,15 @@ package proxy_test
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 )
 
@@ -78,4 +85,95 @@ func TestRepeatInAnotherFormIsTheSameCall(t *testing.T) {
 			t.Fatalf("%s was sent, and got %s", repeat, answer)
 		}
 	}
+}
+
+var doubtID = regexp.MustCompile(`doubt_[a-z0-9]+`)
+
+func resolving(failure gjson.Result, finding string) string {
+	return fmt.Sprintf(`{"name":"mcpretry_resolve","arguments":{"id":%q,"finding":%q}}`, doubtID.FindString(textOf(failure)), finding)
+}
+
+func TestModelSettlesADoubtAfterALook(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		prefix  string
+		servers func(shop, other *proxy.Server) []*proxy.Server
+	}{
+		"one server":      {"", func(shop, _ *proxy.Server) []*proxy.Server { return []*proxy.Server{shop} }},
+		"several servers": {"shop__", func(shop, other *proxy.Server) []*proxy.Server { return []*proxy.Server{other, shop} }},
+		"a fallback":      {"", func(shop, other *proxy.Server) []*proxy.Server { shop.Fallback = other; return []*proxy.Server{shop} }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFake(t)
+			f.on("tools/call", hangingUp, replying(done))
+			shop := named("shop", f.overHTTP())
+			shop.Options.SettleTime = time.Millisecond
+			h := greeted(t, c.servers(shop, named("other", newFake(t).overHTTP()))...)
+			write := `{"name":"` + c.prefix + `send"}`
+
+			didNotRun := resolving(h.ask("tools/call", write), "did_not_run")
+			wantFailure(t, h.ask("tools/call", didNotRun), "Look again")
+			h.ask("tools/call", `{"name":"`+c.prefix+`read"}`)
+			if answer := h.ask("tools/call", didNotRun); answer.Get("result.isError").Bool() {
+				t.Fatalf("got %s", answer)
+			}
+			wantJSON(t, "the repeat", h.ask("tools/call", write).Get("result"), done)
+		})
+	}
+}
+
+func TestRepeatOfAnUnansweredWriteSharesItsAnswer(t *testing.T) {
+	t.Parallel()
+	const odd = `{"type":"video","frames":1e400}`
+	f := newFake(t)
+	f.on("tools/call", hanging, replying(done))
+	h := greeted(t, quick(f.overStdio()))
+	first := h.begin("tools/call", `{"name":"send"}`)
+	open := f.await("tools/call", 1)
+	time.Sleep(1100 * time.Millisecond) // equal calls that are closer together are both meant
+	repeat := h.begin("tools/call", `{"name":"send"}`)
+	wantJSON(t, "a call behind the repeat", h.ask("tools/call", `{"name":"read"}`).Get("result"), done)
+
+	open.reply(`{"content":[` + odd + `]}`)
+	wantJSON(t, "the first answer", h.answer(first).Get("result.content"), "["+odd+"]")
+	answer := h.answer(repeat)
+	if wantJSON(t, "the repeat's first item", answer.Get("result.content.0"), odd); !strings.Contains(textOf(answer), "done once") {
+		t.Errorf("got %s", answer)
+	}
+}
+
+func TestPersonIsAskedAboutAPaidCall(t *testing.T) {
+	const didNotRun = `{"action":"accept","content":{"finding":"did_not_run"}}`
+	paid := func(t *testing.T) *host {
+		f := newFake(t)
+		f.on("server/discover", replying(`{"supportedVersions":["2026-07-28"]}`))
+		f.on("tools/call", hangingUp, replying(done))
+		server := quick(f.overHTTP())
+		server.Options.Tools = map[string]client.Tool{"send": {Paid: new(true)}}
+		return startHost(t, server)
+	}
+	t.Run("in a session", func(t *testing.T) {
+		h := paid(t)
+		h.ask("initialize", strings.Replace(hostHello, `"tasks"`, `"elicitation"`, 1))
+		h.ask("tools/call", `{"name":"send"}`)
+		for _, c := range []struct{ answer, want string }{{`{"action":"decline"}`, "may have run"}, {didNotRun, "done"}} {
+			repeat := h.begin("tools/call", `{"name":"send"}`)
+			h.send(`{"jsonrpc":"2.0","id":` + h.hear("elicitation/create").Get("id").Raw + `,"result":` + c.answer + `}`)
+			if text := textOf(h.answer(repeat)); !strings.Contains(text, c.want) {
+				t.Errorf("after %s got %q", c.answer, text)
+			}
+		}
+	})
+	t.Run("in rounds", func(t *testing.T) {
+		h := paid(t)
+		call := `{"name":"send","_meta":{` + strings.Replace(statelessMeta, `{}`, `{"elicitation":{"form":{}}}`, 1) + `}`
+		h.ask("tools/call", call+`}`)
+		wantJSON(t, "the question", h.ask("tools/call", call+`}`).Get("result.inputRequests.mcpretry-doubt.method"), `"elicitation/create"`)
+		wantJSON(t, "the result", h.ask("tools/call", call+`,"inputResponses":{"mcpretry-doubt":`+didNotRun+`}}`).Get("result"), done)
+	})
+	t.Run("not if the host cannot ask", func(t *testing.T) {
+		h := paid(t)
+		h.ask("initialize", hostHello)
+		wantFailure(t, h.ask("tools/call", resolving(h.ask("tools/call", `{"name":"send"}`), "did_not_run")), "Only a person")
+	})
 }

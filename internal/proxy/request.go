@@ -34,6 +34,8 @@ type request struct {
 	heard    map[*losses]int
 	loss     atomic.Pointer[loss]
 	progress progress
+	// For a host without a session, forPerson is the proxy's question and personSaid the answer.
+	forPerson, personSaid rpc.JSON
 }
 
 type requestKey struct{}
@@ -48,6 +50,7 @@ func (h *Host) newRequest(m rpc.Message, post Post) *request {
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(h.lifetime, requestKey{}, r))
 	if m.Method == rpc.CallTool {
 		r.tool = m.Params.Get("name").Text()
+		r.takePersonsAnswer()
 	}
 	if r.token != "" && h.shared {
 		// Hosts that share a child may choose the same token, and would get each other's progress.

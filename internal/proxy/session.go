@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // A session is a backend's connection to its server, as its client drives it.
@@ -20,7 +22,7 @@ type session struct {
 	backend *backend
 	server  *upstream.Conn
 
-	reads  sync.Map    // has the names of the tools that are listed as read-only
+	reads  sync.Map    // says by a tool's name whether its listing shows that it only reads
 	served atomic.Bool // it has answered a tool call
 	// asksForRoots means that the server has asked for the host's roots, and hasRoots is closed
 	// once it has been told them.
@@ -76,18 +78,20 @@ func (s *session) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*
 	page, err := s.Session.ListTools(ctx, params)
 	if err == nil {
 		for _, tool := range page.Tools {
-			s.reads.Store(tool.Name, tool.Annotations != nil && tool.Annotations.ReadOnlyHint)
+			facts := toolcache.Declared(tool)
+			s.reads.Store(tool.Name, facts.ReadOnly || facts.NamedAsRead)
 		}
 	}
 	return page, err
 }
 
 func (s *session) mayWrite(tool string) bool {
-	if given := s.backend.server.Options.Tools[tool].ReadOnly; given != nil {
+	opts := &s.backend.server.Options
+	if given := cmp.Or(opts.Tools[tool].ReadOnly, opts.AllTools.ReadOnly); given != nil {
 		return !*given
 	}
 	reads, _ := s.reads.Load(tool)
-	return reads != true
+	return reads != true || opts.IgnoreAnnotations
 }
 
 // sendAside makes a request of the client's own.

@@ -51,7 +51,7 @@ func (all *sessions) open() *session {
 		return nil
 	}
 	s := &session{id: rand.Text(), users: 1}
-	s.host = all.proxy.Open(s.send)
+	s.host = all.proxy.Open(rand.Text(), s.send)
 	s.expiry = time.AfterFunc(idleTimeout, func() {
 		all.mu.Lock()
 		defer all.mu.Unlock()

@@ -20,9 +20,9 @@ const (
 	closePatience = 4 * time.Second
 )
 
-// Stdio serves one host until its input ends, its output fails or ctx ends. Every request that
-// it has read is answered by then. A read of in may still be pending.
-func Stdio(ctx context.Context, p *proxy.Proxy, in io.Reader, out io.Writer) {
+// Stdio serves one host in a run until its input ends, its output fails or ctx ends. Every request
+// that it has read is answered by then. A read of in may still be pending.
+func Stdio(ctx context.Context, p *proxy.Proxy, run string, in io.Reader, out io.Writer) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	var writing sync.Mutex
@@ -38,7 +38,7 @@ func Stdio(ctx context.Context, p *proxy.Proxy, in io.Reader, out io.Writer) {
 	}
 	send := func(m rpc.Message) { write(rpc.Frame{}, m) }
 
-	host := p.Open(send)
+	host := p.Open(run, send)
 	inputEnded := make(chan struct{})
 	go func() {
 		defer close(inputEnded)
