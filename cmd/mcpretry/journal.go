@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 )
 
 // A journalCommand is what the subcommands of journal share.
@@ -24,18 +25,22 @@ func newJournalCommand(std streams) *cobra.Command {
 	j := &journalCommand{out: journalOutput{streams: std}}
 	command := &cobra.Command{
 		Use:   "journal",
-		Short: "List, resolve and prune durable operations",
-		Long: `Look after a journal of durable operations, while its workers go on running.
+		Short: "List and resolve calls in doubt, and prune durable operations",
+		Long: `Look after a journal of durable operations and of plain calls in doubt, while
+its workers go on running.
 
-JOURNAL is the path of a SQLite file, or --postgres-env VAR. It is never created
-or migrated, and its keys are never printed.
+JOURNAL is the path of a SQLite file, or --postgres-env VAR, or by default that
+of your proxies. It is never created or migrated, and its keys are never printed.
 
 Exit codes: 0 done, 1 the journal cannot be used or refuses the change,
 2 usage error, 130 interrupted.`,
 		RunE: needsSubcommand,
 	}
 	flags := command.PersistentFlags()
-	flags.StringVar(&j.source.postgresVariable, "postgres-env", "", "use the PostgreSQL whose URL or keyword=value pairs\nare in the environment variable `VAR`")
+	flags.Func("postgres-env", "use the PostgreSQL whose URL or keyword=value pairs\nare in the environment variable `VAR`", func(variable string) error {
+		j.source.isPostgres, j.source.postgresVariable = true, variable
+		return nil
+	})
 	flags.BoolVar(&j.out.asJSON, "json", false, "print one JSON object a line")
 	command.AddCommand(j.newListCommand(), j.newResolveCommand(), j.newPruneCommand())
 	return command
@@ -56,12 +61,12 @@ func (j *journalCommand) withJournal(ctx context.Context, action func(*idempoten
 
 func (j *journalCommand) newListCommand() *cobra.Command {
 	states := []string{shownRunning, shownInDoubt, string(idempotency.Done), string(idempotency.Refused)}
-	command := &cobra.Command{Use: "list JOURNAL", Short: "Show the operations: " + strings.Join(states, ", ")}
-	state := command.Flags().String("state", "", "list only the operations in this `STATE`")
+	command := &cobra.Command{Use: "list [JOURNAL]", Short: "Show the operations and doubts: " + strings.Join(states, ", ")}
+	state := command.Flags().String("state", "", "list only those in this `STATE`")
 	jobIDs := command.Flags().Bool("job-ids", false, "list job IDs too; one may be enough to read a job's result")
 	completeWith(command, "state", states...)
 	command.RunE = func(command *cobra.Command, operands []string) error {
-		switch rest, err := j.source.take(operands); {
+		switch rest, err := j.source.take(operands, 0); {
 		case err != nil:
 			return err
 		case len(rest) > 0:
@@ -78,22 +83,23 @@ func (j *journalCommand) newListCommand() *cobra.Command {
 
 func (j *journalCommand) newResolveCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "resolve JOURNAL ID done|refused",
-		Short: "Record that one in doubt ran (done), or may be sent again (refused)",
+		Use:   "resolve [JOURNAL] ID ran|did_not_run",
+		Short: "Record that one in doubt ran, or did not and may be sent again",
 		RunE: func(command *cobra.Command, operands []string) error {
-			rest, err := j.source.take(operands)
+			rest, err := j.source.take(operands, 2)
 			if err != nil {
 				return err
 			}
-			if len(rest) != 2 {
-				return usageError("after the journal, give an operation's ID and then done or refused")
+			states := map[string]idempotency.State{
+				"ran": idempotency.Done, "done": idempotency.Done,
+				"did_not_run": idempotency.Refused, "refused": idempotency.Refused,
 			}
-			id, state := rest[0], idempotency.State(rest[1])
-			if state != idempotency.Done && state != idempotency.Refused {
-				return usageError("an operation resolves to done, if it ran, or to refused, if it did not")
+			if len(rest) != 2 || states[rest[1]] == "" {
+				return usageError("give an ID, and then ran (or done) if it ran, or did_not_run (or refused) if it did not")
 			}
 			return j.withJournal(command.Context(), func(journal *idempotency.Journal) error {
-				if err := journal.Resolve(command.Context(), id, state); err != nil {
+				id, state, err := resolve(command.Context(), journal, rest[0], states[rest[1]])
+				if err != nil {
 					return err
 				}
 				return j.out.printResult(map[string]any{"id": id, "state": state}, fmt.Sprintf("%s is %s", tableCell(id), state))
@@ -102,12 +108,33 @@ func (j *journalCommand) newResolveCommand() *cobra.Command {
 	}
 }
 
+// resolve records a finding about the entry that has the given ID, or whose doubt has. It returns
+// the entry's own ID and its new state.
+func resolve(ctx context.Context, journal *idempotency.Journal, id string, state idempotency.State) (string, idempotency.State, error) {
+	doubts := ledger.New(journal)
+	entry, err := doubts.Get(ctx, id)
+	switch {
+	case err != nil:
+		return "", "", err
+	case entry.State == "":
+		return "", "", errors.New("the journal has no such operation or doubt")
+	case !ledger.IsListed(entry):
+		// The journal accepts a finding that is repeated, closes an operation's job, or says why not.
+		return entry.ID, state, journal.Resolve(ctx, entry.ID, state)
+	case state == idempotency.Done, entry.HasOpenJob():
+		// A server that has taken a call as a job has run it, whatever became of the job.
+		return entry.ID, idempotency.Done, doubts.Resolve(ctx, entry.ID, ledger.Ran)
+	default:
+		return entry.ID, state, doubts.Resolve(ctx, entry.ID, ledger.DidNotRun)
+	}
+}
+
 func (j *journalCommand) newPruneCommand() *cobra.Command {
-	command := &cobra.Command{Use: "prune JOURNAL --older-than AGE", Short: "Delete old ones that are over; a deleted ID runs again if it is used again"}
+	command := &cobra.Command{Use: "prune [JOURNAL] --older-than AGE", Short: "Delete old ones that are over; a deleted ID runs again if it is used again"}
 	olderThan := command.Flags().String("older-than", "", "prune what started longer ago than `AGE`, as in 90d or 36h")
 	command.RunE = func(command *cobra.Command, operands []string) error {
 		age, isAge := parseAge(*olderThan)
-		switch rest, err := j.source.take(operands); {
+		switch rest, err := j.source.take(operands, 0); {
 		case err != nil:
 			return err
 		case len(rest) > 0:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 )
 
 // An operator sees a pending entry as one of these.
@@ -24,6 +25,7 @@ const rowsPerTable = 1000
 // A shownOperation is what the command prints of an entry.
 type shownOperation struct {
 	ID       string    `json:"id"`
+	DoubtID  string    `json:"doubt_id,omitzero"`
 	State    string    `json:"state"`
 	Started  time.Time `json:"started"`
 	Server   string    `json:"server,omitzero"`
@@ -46,8 +48,8 @@ func showOperation(e idempotency.Entry) shownOperation {
 		// It is over, whatever lease a crashed worker has left on it.
 	case e.Running():
 		shown.State = shownRunning
-	case e.State == idempotency.Pending:
-		shown.State = shownInDoubt
+	case ledger.IsListed(e):
+		shown.State, shown.DoubtID = shownInDoubt, ledger.DoubtID(e.ID)
 	}
 	return shown
 }
@@ -75,7 +77,9 @@ func (o journalOutput) printEntries(entries iter.Seq2[idempotency.Entry, error],
 			return errors.Join(err, table.Flush())
 		}
 		shown := showOperation(entry)
-		if state != "" && shown.State != state {
+		// A plain call that has been settled is only waiting to be deleted.
+		isLeftOver := ledger.IsPlain(entry.ID) && !ledger.IsListed(entry)
+		if isLeftOver || state != "" && shown.State != state {
 			continue
 		}
 		if jobIDs {
@@ -92,7 +96,7 @@ func (o journalOutput) printEntries(entries iter.Seq2[idempotency.Entry, error],
 		rows++
 	}
 	if rows == 0 && !o.asJSON {
-		fmt.Fprintln(o.err, "no operations")
+		fmt.Fprintln(o.err, "no operations or doubts")
 	}
 	return table.Flush()
 }
@@ -100,13 +104,17 @@ func (o journalOutput) printEntries(entries iter.Seq2[idempotency.Entry, error],
 // printRow adds the operation to a table that has so many rows.
 func (op shownOperation) printRow(table *tabwriter.Writer, rows int) error {
 	if rows == 0 {
-		fmt.Fprintln(table, "ID\tSTATE\tSTARTED\tSERVER\tTOOL\tCODE\tJOB")
+		fmt.Fprintln(table, "ID\tSTATE\tSTARTED\tSERVER\tTOOL\tCODE\tJOB\tDOUBT")
 	}
 	job := op.JobID
 	if op.HasJob && job == "" {
 		job = "yes"
 	}
-	cells := []string{op.ID, op.State, op.Started.Format(time.RFC3339), op.Server, op.Tool, op.Code, job}
+	doubt := op.DoubtID
+	if doubt == op.ID {
+		doubt = ""
+	}
+	cells := []string{op.ID, op.State, op.Started.Format(time.RFC3339), op.Server, op.Tool, op.Code, job, doubt}
 	for i, cell := range cells {
 		cells[i] = tableCell(cell)
 	}

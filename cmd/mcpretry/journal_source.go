@@ -20,22 +20,24 @@ var (
 	connectionString = regexp.MustCompile(`://|(^|\s)(host|hostaddr|port|dbname|user|password|service)\s*=`)
 )
 
-// A journalSource says where a journal is. One of its fields is set.
+// A journalSource says where a journal is.
 type journalSource struct {
 	sqlitePath       string
+	isPostgres       bool
 	postgresVariable string
 }
 
-// take takes the file from the front of the operands, unless the journal is in
-// PostgreSQL, and returns the rest.
-func (s *journalSource) take(operands []string) (rest []string, err error) {
+// take takes the file from the front of the operands, and returns the rest. There is none if the
+// journal is in PostgreSQL, or if the subcommand needs all the operands, which means the proxy's.
+func (s *journalSource) take(operands []string, needed int) (rest []string, err error) {
 	switch {
-	case journalVariableName.MatchString(s.postgresVariable):
-		return operands, nil
-	case s.postgresVariable != "":
+	case s.isPostgres && !journalVariableName.MatchString(s.postgresVariable):
 		return nil, usageError("--postgres-env takes the name of an environment variable, not its value")
-	case len(operands) == 0:
-		return nil, usageError("name the journal: a SQLite file, or --postgres-env VAR")
+	case s.isPostgres:
+		return operands, nil
+	case len(operands) <= needed:
+		s.sqlitePath, err = defaultJournal()
+		return operands, err
 	case connectionString.MatchString(operands[0]):
 		return nil, usageError("other users can read a command line: put the database's address in an environment variable, and name that with --postgres-env")
 	default:
@@ -45,7 +47,7 @@ func (s *journalSource) take(operands []string) (rest []string, err error) {
 }
 
 func (s *journalSource) open(ctx context.Context) (*sqlstore.Store, error) {
-	if s.postgresVariable == "" {
+	if !s.isPostgres {
 		return sqlstore.OpenExistingSQLite(ctx, s.sqlitePath)
 	}
 	address := strings.TrimSpace(os.Getenv(s.postgresVariable))
@@ -58,7 +60,7 @@ func (s *journalSource) open(ctx context.Context) (*sqlstore.Store, error) {
 
 // explain returns err, which may be nil, in words that hold no part of the database's address.
 func (s *journalSource) explain(err error) error {
-	if cause, ok := connectionFailure(err); ok && s.postgresVariable != "" {
+	if cause, ok := connectionFailure(err); ok && s.isPostgres {
 		return fmt.Errorf("cannot reach the PostgreSQL database in %s: %s", s.postgresVariable, cause)
 	}
 	return err

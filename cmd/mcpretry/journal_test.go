@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,8 +16,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
+	"github.com/mcpretry/mcpretry/internal/ledger"
 )
 
 const hostileID = "x\x1b[2J\u009b\u202e\nforged\tdone"
@@ -78,11 +86,11 @@ func operateJournal(t *testing.T, source ...string) {
 		return wantJournal(t, exit, text, slices.Concat([]string{action}, source, args)...)
 	}
 	table := regexp.MustCompile(`\d{4}-\S+Z`).ReplaceAllString(want(exitOK, "", "list"), "TIME")
-	wantTable := `ID STATE STARTED SERVER TOOL CODE JOB
-doubt crashed-or-in-doubt TIME "pay desk" charge timeout -
-live running TIME "pay desk" charge - -
-paid done TIME "pay desk" charge - yes
-"x\x1b[2J\u009b\u202e\nforged\tdone" refused TIME "pay desk" charge "\x1b]0;title\a" -
+	wantTable := `ID STATE STARTED SERVER TOOL CODE JOB DOUBT
+doubt crashed-or-in-doubt TIME "pay desk" charge timeout - ` + ledger.DoubtID("doubt") + `
+live running TIME "pay desk" charge - - -
+paid done TIME "pay desk" charge - yes -
+"x\x1b[2J\u009b\u202e\nforged\tdone" refused TIME "pay desk" charge "\x1b]0;title\a" - -
 `
 	if got := regexp.MustCompile(" +").ReplaceAllString(table, " "); got != wantTable {
 		t.Errorf("the table is\n%s", table)
@@ -101,9 +109,9 @@ paid done TIME "pay desk" charge - yes
 	want(exitBadInput, "only a pending one", "resolve", "paid", "refused")
 	want(exitOK, "pruned 0\n", "prune", "--older-than", "90d")
 	want(exitOK, `{"pruned":2}`, "prune", "--older-than", "0s", "--json")
-	want(exitOK, "doubt is done\n", "resolve", "doubt", "done")
+	want(exitOK, "doubt is done\n", "resolve", ledger.DoubtID("doubt"), "ran")
 	want(exitOK, `{"id":"doubt","state":"done"}`, "resolve", "doubt", "done", "--json")
-	if printed := want(exitOK, "", "list", "--state", "crashed-or-in-doubt"); printed != "no operations\n" {
+	if printed := want(exitOK, "", "list", "--state", "crashed-or-in-doubt"); printed != "no operations or doubts\n" {
 		t.Errorf("what is left in doubt is %q", printed)
 	}
 }
@@ -116,6 +124,83 @@ func TestJournalInSQLite(t *testing.T) {
 	}
 	fillJournal(t, store)
 	operateJournal(t, path)
+}
+
+func TestJournalReleasesAPlainCallThatALiveClientHolds(t *testing.T) {
+	startsJob := clienttest.AfterRunning(clienttest.Reply(&mcp.CallToolResult{StructuredContent: map[string]any{"status": "submitted", "task_id": "task_1"}}))
+	for _, test := range []struct {
+		first          clienttest.Step
+		finding, state string
+	}{
+		{clienttest.LoseReply(), "did_not_run", "refused"},
+		{clienttest.LoseReply(), "ran", "done"},
+		{startsJob, "refused", "done"},
+	} {
+		path := filepath.Join(t.TempDir(), "journal.db")
+		store, err := sqlstore.OpenSQLite(t.Context(), path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer store.Close()
+		server := clienttest.NewServer(nil)
+		defer server.Close()
+		server.AddTool(clienttest.Tool{Name: "mail"})
+		server.AddTool(clienttest.Tool{Name: "get_task_status", ReadOnly: true})
+		server.Script("mail", clienttest.Step{}, test.first)
+		c, err := client.Connect(t.Context(), server.Dial, &client.Options{Journal: &idempotency.Journal{Store: store}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer c.Close()
+		mail := func(to int) (runs int) {
+			ctx, leave := context.WithCancel(client.WithRun(t.Context(), "chat"))
+			defer leave()
+			params := &mcp.CallToolParams{Name: "mail", Arguments: map[string]any{"to": to}}
+			c.DoAndWait(ctx, params, &client.WaitOptions{OnProgress: func(client.Progress) { leave() }})
+			return server.Executions("mail")
+		}
+		if runs := []int{mail(1), mail(2), mail(2)}; !slices.Equal(runs, []int{1, 2, 2}) {
+			t.Fatalf("%s: the tool had run %v times", test.finding, runs)
+		}
+
+		listed := wantJournal(t, exitOK, shownInDoubt, "list", path, "--json")
+		doubts, err := c.Doubts(t.Context())
+		if err != nil || len(doubts) != 1 || strings.Count(listed, "\n") != 1 || gjson.Get(listed, "doubt_id").Str != doubts[0].ID {
+			t.Fatalf("listed %s for %v, %v", listed, doubts, err)
+		}
+		wantJournal(t, exitOK, "pruned", "prune", path, "--older-than", "0s")
+		wantJournal(t, exitOK, doubts[0].ID+" is "+test.state, "resolve", path, doubts[0].ID, test.finding)
+		if listed := wantJournal(t, exitOK, "", "list", path); listed != "no operations or doubts\n" {
+			t.Errorf("%s: still listed: %s", test.finding, listed)
+		}
+		if runs := mail(2); runs != 3 {
+			t.Errorf("%s: the repeat is still held", test.finding)
+		}
+	}
+}
+
+func TestJournalIsTheProxysByDefault(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	server := clienttest.NewServer(nil)
+	defer server.Close()
+	server.AddTool(clienttest.Tool{Name: "pay"})
+	server.Script("pay", clienttest.LoseReply())
+	endpoint := httptest.NewServer(server)
+	defer endpoint.Close()
+	pay := func() (told string) {
+		told, _, _ = runOnInput(t, proxyHandshake+proxyCall(1, "pay"), "proxy", "--url", endpoint.URL)
+		return told
+	}
+
+	id := regexp.MustCompile(`doubt_[a-z0-9]+`).FindString(pay())
+	if pay(); id == "" || server.Executions("pay") != 1 {
+		t.Fatalf("the doubt is %q, and the tool ran %d times", id, server.Executions("pay"))
+	}
+	wantJournal(t, exitOK, id, "list")
+	wantJournal(t, exitOK, id+" is refused", "resolve", id, "did_not_run")
+	if told := pay(); server.Executions("pay") != 2 {
+		t.Errorf("the repeat is still held: %s", told)
+	}
 }
 
 func TestJournalInPostgres(t *testing.T) {
@@ -204,13 +289,15 @@ func TestJournalCommandLines(t *testing.T) {
 	wantJournal(t, exitOK, "Usage", "prune", "--help")
 	wantJournal(t, exitUsage, "list, prune, resolve")
 	wantJournal(t, exitUsage, "list, prune, resolve", address)
-	wantJournal(t, exitUsage, "name the journal", "list")
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	wantJournal(t, exitBadInput, "journal.db", "list")
+	wantJournal(t, exitUsage, "the name of", "prune", "--postgres-env=", "--older-than", "1d")
 	wantJournal(t, exitUsage, "--postgres-env", "list", address)
 	wantJournal(t, exitUsage, "--postgres-env", "list", "user=app password=hunter2")
 	wantJournal(t, exitUsage, "not its value", "list", "--postgres-env", address)
 	wantJournal(t, exitUsage, "one journal", "list", "j.db", address)
 	wantJournal(t, exitUsage, "--state must be", "list", "j.db", "--state", "stuck")
-	wantJournal(t, exitUsage, "done or refused", "resolve", "j.db", "op")
+	wantJournal(t, exitUsage, "give an ID", "resolve", "j.db", "op")
 	wantJournal(t, exitUsage, "if it ran", "resolve", "j.db", "op", "pending")
 	wantJournal(t, exitUsage, "--older-than", "prune", "j.db")
 	wantJournal(t, exitBadInput, "EMPTY is not set", "list", "--postgres-env", "EMPTY")

@@ -32,6 +32,9 @@ func isDoubt(e idempotency.Entry) bool {
 	return e.State == idempotency.Pending || IsPlain(e.ID) && e.HasOpenJob()
 }
 
+// IsListed reports whether an entry is a doubt that a person can still be shown.
+func IsListed(e idempotency.Entry) bool { return isDoubt(e) && !isStale(e) }
+
 // Doubts returns the entries that wait for a finding, oldest first: those that may be the server's,
 // and those that the source has left. It leaves out any that a worker is still at work on.
 func (l *Ledger) Doubts(ctx context.Context, server identity.ServerID, source string) ([]idempotency.Entry, error) {
