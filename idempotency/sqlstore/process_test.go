@@ -146,6 +146,8 @@ func TestKilledWorkerRunsNothingTwice(t *testing.T) {
 					t.Fatalf("the worker was not killed: %v", err)
 				}
 
+				// The rerun would otherwise wait for the dead worker's lease to end.
+				j.Database.exec(t, `UPDATE mcpretry_operations SET lease_end_us = 1, leases = ''`)
 				var out bytes.Buffer
 				j.PauseAt = ""
 				if err := j.run(t.Context(), &out); err != nil || out.String() != test.rerun {

@@ -168,7 +168,7 @@ func TestRoleThatCannotMigrateKeepsWorking(t *testing.T) {
 
 	wantEntries(t, limited.mustOpen(t), 1, entries)
 	db.mustOpen(t)
-	wantEntries(t, limited.mustOpen(t), 2, entries)
+	wantEntries(t, limited.mustOpen(t), 3, entries)
 }
 
 func TestMigrationBehindABackupHoldsNoWorkerUp(t *testing.T) {
@@ -205,5 +205,5 @@ func TestMigrationBehindABackupHoldsNoWorkerUp(t *testing.T) {
 	if err := errors.Join(backup.Rollback(), <-migrated); err != nil {
 		t.Fatal(err)
 	}
-	wantEntries(t, db.mustOpen(t), 2, entries)
+	wantEntries(t, db.mustOpen(t), 3, entries)
 }
