@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // A Verb is what a word in a tool's name suggests that the tool does.
@@ -22,7 +23,8 @@ const (
 )
 
 const (
-	readingVerbs  = " get list read search find fetch retrieve describe show view lookup count inspect browse explore diagnose validate check "
+	readingVerbs = " get list read search find fetch retrieve describe show view lookup count inspect browse explore diagnose validate check" +
+		" whoami geocode diff "
 	addingVerbs   = " append insert send submit publish increment "
 	payingVerbs   = " pay charge purchase buy refund transfer withdraw "
 	changingVerbs = " create add update edit set write put patch replace delete remove drop clear move rename upload mark cancel execute run" +
@@ -30,12 +32,19 @@ const (
 		" archive restore generate trigger subscribe unsubscribe revoke grant kill purge destroy push pop share copy duplicate clone" +
 		" refresh rebuild reorder trim consume claim reserve acquire dequeue "
 	// After a reading verb, these name the thing that is read, as in list_merge_requests.
-	alsoNouns = " run post merge patch charge transfer refund purchase deploy import sync trigger grant "
-	// These reading verbs may be the thing that an unknown verb changes, as in pin_view.
-	alsoThings = " list view count read show check "
-	// These join a reading verb to another, make another of it, or name what is used up or made by
-	// being fetched.
-	spoilers = " or and then next new lock lease token otp out off "
+	alsoNouns = " run post merge patch charge transfer refund purchase deploy import sync trigger grant" +
+		" flag tag label pin star bookmark schedule record log order change comment reply filter sort watch follow link "
+	// These are signs of a change too, though too weak to say what a tool is for. They join a reading
+	// verb to another, make another of it, or name what is used up or made by being fetched.
+	spoilers = " or and then next new lock lease token otp out off paid sale" +
+		" pause resume toggle dismiss close reopen rotate renew join leave attach detach install uninstall register" +
+		" flush wipe erase expire prune truncate shuffle rerun retry reindex ack acknowledge mute unmute unpin hide notify "
+	// These reading verbs may be the thing that another verb changes, as in embed_view.
+	alsoThings = " list view count read show check diff "
+	// These have a sense that changes something, as in check_item and show_notification.
+	alsoChanges = " check show "
+	// These can only be asked about, and so settle that sense.
+	facts = " status health balance availability schema config configuration version history info usage quota "
 )
 
 var word = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
@@ -88,22 +97,34 @@ func MainVerb(name string) string {
 func PlainlyReads(name string) bool {
 	words := Words(name)
 	at := slices.IndexFunc(words, func(word string) bool { return VerbOf(word) != 0 })
-	if at < 0 || VerbOf(words[at]) != Reads {
+	hasUnreadWords := strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
+	if at < 0 || VerbOf(words[at]) != Reads || hasUnreadWords || slices.ContainsFunc(words, suggestsChange) {
 		return false
 	}
-	// A tool that is only called fetch sends whatever request it is given.
-	if phrase := strings.Join(words[at:], " "); len(words) == 1 && phrase == "fetch" || strings.HasPrefix(phrase+" ", "check in ") {
+	verb, object, last := words[at], words[at+1:], words[len(words)-1]
+	mayBeVerb := func(word string) bool { return isAmong(word, alsoNouns) }
+	switch {
+	case len(object) == 0 && verb == "fetch":
+		// Such a tool sends whatever request it is given.
 		return false
-	}
-	suggestsChange := func(word string) bool {
-		return isAmong(word, spoilers) || VerbOf(word) > Reads && !isAmong(word, alsoNouns)
-	}
-	if slices.ContainsFunc(words, suggestsChange) {
+	case isAmong(verb, alsoThings+"search ") && (mayBeVerb(last) || slices.ContainsFunc(words[:at], mayBeVerb)):
+		// The real verb may come first or last, as in tag_search_results and list_merge.
 		return false
-	}
-	if at == 0 || !isAmong(words[at], alsoThings) {
+	case isAmong(verb, alsoChanges) && len(object) > 0:
+		return object[0] != "in" && (isAmong(last, facts) || verb == "show" && isPlural(last))
+	case at == 0, !isAmong(verb, alsoThings):
 		return true
+	default:
+		// Beside a plural it is the verb, as in slack_list_channels and users_list.
+		return isPlural(last) || isPlural(words[at-1])
 	}
-	// Beside a plural it is the verb, as in slack_list_channels and users_list.
-	return strings.HasSuffix(words[len(words)-1], "s") || strings.HasSuffix(words[at-1], "s")
+}
+
+func suggestsChange(word string) bool {
+	return isAmong(word, spoilers) || VerbOf(word) > Reads && !isAmong(word, alsoNouns)
+}
+
+// isPlural tells orders from address and status.
+func isPlural(word string) bool {
+	return strings.HasSuffix(word, "s") && !strings.HasSuffix(word, "ss") && !strings.HasSuffix(word, "us")
 }
