@@ -9,24 +9,54 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
 // This file tells prose, which a model words anew each time, from the values that say what a call
 // is about. A mistake one way holds a different call until the model says so. The other way it
 // lets a duplicate through, so a text that could be either counts as prose.
 
-// These are the last words of arguments' names. They settle the matter whatever the value is.
+// A role is what an argument's name says of its value.
+type role uint8
+
+const (
+	unknownRole role = iota
+	// naming picks something out, and wording is prose, whatever the value is.
+	naming
+	wording
+	// labelling is a bare "name": of a thing, or the title of a task.
+	labelling
+)
+
+// These are the last words of arguments' names.
 const (
 	namingWords = " id uuid guid key number sku name username login handle slug user customer owner assignee account payee product" +
 		" to from cc bcc recipient sender email phone channel address street city location destination source target" +
 		" path file filename directory dir folder url uri repo repository branch amount price total quantity" +
+		" when date time day due deadline start end" +
 		// A program that differs does something else.
-		" sql query statement command cmd script code expression selector "
-	proseWords = " note comment message text body content subject title headline description summary reason memo" +
-		" caption prompt detail instruction remark explanation "
+		" sql query statement command cmd script code expression selector pattern regex filter diff patch manifest yaml "
+	proseWords = " note comment message msg text body content subject title headline description desc summary reason memo" +
+		" caption prompt detail instruction remark explanation feedback markdown html "
 )
 
-func isNaming(word string) bool { return isAmong(word, namingWords) }
+func roleOf(name string) role {
+	words := toolname.Words(name)
+	switch {
+	case len(words) == 0:
+		return unknownRole
+	case len(words) == 1 && words[0] == "name":
+		return labelling
+	case words[0] == "old", isAmong(words[len(words)-1], namingWords):
+		// The old text of an edit says where it is made.
+		return naming
+	case isAmong(words[len(words)-1], proseWords):
+		return wording
+	default:
+		return unknownRole
+	}
+}
 
 func isAmong(word, words string) bool {
 	has := func(word string) bool { return strings.Contains(words, " "+word+" ") }
@@ -39,27 +69,34 @@ const (
 	// maxMentions bounds the identifiers that count in one text.
 	maxMentions = 16
 	// A sentence has so many words, or in a script without capitals so many letters.
-	fewestWords   = 3
-	fewestLetters = 8
+	fewestWords     = 3
+	fewestLetters   = 8
+	longestParticle = len("van")
 )
 
-// isProse reports whether a text that stands under a name ending in word is free wording.
-func isProse(word, text string) bool {
+// isProse reports whether a text is free wording.
+func isProse(r role, text string) bool {
 	switch {
-	case isNaming(word):
-		return false
-	case isAmong(word, proseWords):
-		return true
+	case r == naming, r == wording:
+		return r == wording
 	case strings.ContainsRune("/~.", rune(text[0])):
 		// A path may have spaces.
 		return false
 	}
 	start := text[:min(len(text), maxScanned)]
 	words := strings.Fields(start)
-	// Names of people and places have a capital on each word, and sentences do not.
-	isSentence := len(words) >= fewestWords && slices.ContainsFunc(words[1:], startsInLowerCase)
+	if r == labelling {
+		return isSentence(words)
+	}
 	endsAsSentence := len(words) > 1 && strings.ContainsRune(".!?", rune(text[len(text)-1]))
-	return isSentence || endsAsSentence || countCaseless(start) >= fewestLetters
+	return isSentence(words) || endsAsSentence || countCaseless(start) >= fewestLetters
+}
+
+// isSentence tells one from the name of a person or a place, which has a capital on each word
+// but the short ones within it, as in Rue de la Paix.
+func isSentence(words []string) bool {
+	isLongAndLower := func(word string) bool { return len(word) > longestParticle && startsInLowerCase(word) }
+	return len(words) >= fewestWords && (startsInLowerCase(words[len(words)-1]) || slices.ContainsFunc(words[1:], isLongAndLower))
 }
 
 func startsInLowerCase(word string) bool {
@@ -77,6 +114,11 @@ func countCaseless(text string) (count int) {
 }
 
 func looksLikeIdentifier(text string) bool { return strings.ContainsAny(text, "0123456789@/") }
+
+var addressList = regexp.MustCompile(`^[^\s,@]+@[^\s,]+(?:, ?[^\s,@]+@[^\s,]+)+$`)
+
+// isAddressList reports whether a text is several mail addresses with commas between them.
+func isAddressList(text string) bool { return len(text) <= maxScanned && addressList.MatchString(text) }
 
 // mention matches an address, a link, an amount, or a number long enough to be an ID. Shorter
 // numbers are left alone, since "3 pm" may come back as "15:00".
@@ -109,12 +151,16 @@ const longestRespelled = 256
 
 // spelling returns one form for the usual ways to write a value.
 func spelling(text string) string {
-	text = strings.ToLower(strings.Join(strings.Fields(text), " "))
+	if len(text) > maxScanned {
+		return text
+	}
+	// A statement may end in a semicolon or not.
+	text = strings.ToLower(strings.TrimSuffix(strings.Join(strings.Fields(text), " "), ";"))
 	if len(text) > longestRespelled {
 		return text
 	}
-	// A channel or a user is named with its sign or without.
-	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@")
+	// A channel, a user or a price comes with its sign or without.
+	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@$")
 	if number.MatchString(text) {
 		if exact, ok := new(big.Rat).SetString(strings.ReplaceAll(text, ",", "")); ok {
 			return exact.RatString()
@@ -129,7 +175,8 @@ func spelling(text string) string {
 	case strings.Contains(text, "/"):
 		return path.Clean(text)
 	case looksLikeIdentifier(text):
-		return text
+		// An account's number is written in groups or not.
+		return strings.ReplaceAll(text, " ", "")
 	default:
 		return withoutSeparators(text)
 	}

@@ -1,14 +1,13 @@
 package ledger
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/mcpretry/mcpretry/internal/toolname"
+	"github.com/tidwall/gjson"
 )
 
 // A write rewords another if they differ only in prose, in an argument that one omits, or in how a
@@ -18,6 +17,12 @@ const (
 	// maxShapeSize bounds the values in a shape that is stored.
 	maxShapeSize = 256
 	digestLength = 7
+
+	// No model writes a larger list, or an object with more fields or deeper down. Such a part is
+	// taken as one value, so that a healthy call does not wait while it is taken apart.
+	maxListBytes = 64 << 10
+	maxFields    = 256
+	maxDepth     = 100
 )
 
 // A shape is a JSON value with its prose left out, and every name and other value replaced by a
@@ -39,50 +44,48 @@ type shape struct {
 type shaper struct {
 	// salt keeps a reader of the journal from testing guesses at single values, unless they know
 	// the run's ID.
-	salt string
-	key  string // the caller's, which is no part of what the write says
+	salt  string
+	key   string // the caller's, which is no part of what the write says
+	depth int
 }
 
 func shapeOf(w *Write) *shape {
-	value, _ := decode(w.Arguments.JSON()) // frozen arguments are valid
-	if s := (shaper{salt: w.Run + "\x00", key: w.GivenKey}).of("", value); s != nil {
-		return s
-	}
-	return new(shape)
-}
-
-func decode(text []byte) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return value, err
+	m := shaper{salt: w.Run + "\x00", key: w.GivenKey}
+	return cmp.Or(m.of(unknownRole, gjson.ParseBytes(w.Arguments.JSON())), new(shape))
 }
 
 func (m shaper) digest(text string) string { return short(digestLength, m.salt+text) }
 
-// of returns the shape of a value. Word is the last word of the name that it stands under.
-func (m shaper) of(word string, value any) *shape {
-	switch value := value.(type) {
-	case map[string]any:
-		return m.ofObject(value)
-	case []any:
-		return m.ofList(word, value)
-	case string:
-		return m.ofText(word, strings.TrimSpace(value))
-	case json.Number:
-		return &shape{Value: m.digest(spelling(value.String())), Names: isNaming(word)}
-	case bool:
-		return &shape{Value: m.digest(strconv.FormatBool(value))}
-	default:
+// of returns the shape of a value, given the role of the name that it stands under.
+func (m shaper) of(r role, value gjson.Result) *shape {
+	m.depth++
+	switch {
+	case value.Type == gjson.Null:
 		return nil
+	case value.Type == gjson.String:
+		return m.ofText(r, strings.TrimSpace(value.Str))
+	case value.Type != gjson.JSON:
+		return &shape{Value: m.digest(spelling(value.Raw)), Names: r == naming && value.Type == gjson.Number}
+	case m.depth > maxDepth, value.IsArray() && len(value.Raw) > maxListBytes:
+		return &shape{Value: m.digest(value.Raw)}
+	case value.IsArray():
+		return m.ofList(r, value.Array())
+	default:
+		return m.ofObject(value)
 	}
 }
 
-func (m shaper) ofObject(object map[string]any) *shape {
+func (m shaper) ofObject(object gjson.Result) *shape {
+	members := map[string]gjson.Result{}
+	for name, value := range object.ForEach {
+		if members[name.Str] = value; len(members) > maxFields {
+			return &shape{Value: m.digest(object.Raw)}
+		}
+	}
 	fields := map[string]*shape{}
 	// Two spellings of one name are taken in a fixed order.
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		if field := m.of(lastWord(name), object[name]); field != nil {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if field := m.of(roleOf(name), members[name]); field != nil {
 			fields[m.digest(withoutSeparators(strings.ToLower(name)))] = field
 		}
 	}
@@ -92,18 +95,10 @@ func (m shaper) ofObject(object map[string]any) *shape {
 	return &shape{Fields: fields}
 }
 
-func lastWord(name string) string {
-	words := toolname.Words(name)
-	if len(words) == 0 {
-		return ""
-	}
-	return words[len(words)-1]
-}
-
-func (m shaper) ofList(word string, list []any) *shape {
+func (m shaper) ofList(r role, list []gjson.Result) *shape {
 	var items []*shape
 	for _, value := range list {
-		if item := m.of(word, value); item != nil {
+		if item := m.of(r, value); item != nil {
 			items = append(items, item)
 		}
 	}
@@ -113,23 +108,26 @@ func (m shaper) ofList(word string, list []any) *shape {
 	return &shape{Items: items}
 }
 
-func (m shaper) ofText(word, text string) *shape {
-	if text == "" || text == m.key {
+func (m shaper) ofText(r role, text string) *shape {
+	s := new(shape)
+	switch {
+	case text == "", text == m.key:
 		return nil
+	case (text[0] == '{' || text[0] == '[') && json.Valid([]byte(text)):
+		// Models write an object or a list as a string, and some tools ask for that.
+		return m.of(r, gjson.Parse(text))
+	case isAddressList(text):
+		for address := range strings.SplitSeq(text, ",") {
+			s.Items = append(s.Items, &shape{Value: m.digest(spelling(address))})
+		}
+	case isProse(r, text):
+		for _, mention := range mentions(text) {
+			s.Mentions = append(s.Mentions, m.digest(mention))
+		}
+	default:
+		s.Value, s.Names = m.digest(spelling(text)), r == naming || r == labelling || looksLikeIdentifier(text)
 	}
-	// Models write an object or a list as a string, and some tools ask for that.
-	if isContainer := text[0] == '{' || text[0] == '['; isContainer && json.Valid([]byte(text)) {
-		value, _ := decode([]byte(text))
-		return m.of(word, value)
-	}
-	if !isProse(word, text) {
-		return &shape{Value: m.digest(spelling(text)), Names: isNaming(word) || looksLikeIdentifier(text)}
-	}
-	prose := new(shape)
-	for _, mention := range mentions(text) {
-		prose.Mentions = append(prose.Mentions, m.digest(mention))
-	}
-	return prose
+	return s
 }
 
 // differs reports whether a stored shape and a whole one are those of different calls.
