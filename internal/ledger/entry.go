@@ -117,7 +117,9 @@ func (r Result) LeavesSomething() bool {
 // Settle records how the sends under a claimed entry ended, and updates History by what other
 // workers have done meanwhile. If it fails the entry stays pending, which errs on the safe side.
 func (e *Entry) Settle(ctx context.Context, result Result) error {
-	defer e.ledger.sending.CompareAndDelete(e.stored.ID, e.sender)
+	if !result.FollowsJob {
+		defer e.ledger.sending.CompareAndDelete(e.stored.ID, e.sender)
+	}
 	ctx, cancel := detached(ctx, settleTimeout)
 	defer cancel()
 	isPlain := IsPlain(e.stored.ID)

@@ -69,14 +69,16 @@ func (s *search) find(ctx context.Context) (found idempotency.Entry, best relati
 func (s *search) relationTo(e idempotency.Entry) relation {
 	w := s.write
 	age, isEqual := time.Since(e.LastActive()), e.Digest == w.Digest
+	isOpen := e.State == idempotency.Pending || e.HasOpenJob()
 	switch {
 	case age >= max(e.Lifetime, w.lifetime()), slices.Contains(s.alive, e.ID):
 		return unrelated
-	case !isEqual && (age >= ShortHold || !s.rewords(e)):
+	case s.isHealthyHere(e) && (!isEqual || w.isTwinOf(e)):
+		return unrelated
+	case !isEqual && (!isOpen || age >= ShortHold || !s.rewords(e)):
 		return unrelated
 	}
 	n := s.notesOf(e)
-	isOpen := e.State == idempotency.Pending || e.HasOpenJob()
 	isOwnDoubt := isOpen && n.Source == w.Source
 	if !isOwnDoubt && !isFor(e, w.Server) {
 		return unrelated
@@ -85,14 +87,12 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	switch {
 	case e.State == idempotency.Pending && e.Running():
 		return s.relationToRunning(e, isEqual)
-	case isOpen && !isEqual:
+	case !isEqual:
 		return reworded
 	case isOpen && w.hasOwnKey() && w.Key == e.Key:
 		return sameKey
 	case isOpen:
 		return inDoubt
-	case !isEqual:
-		return unrelated
 	case e.State == idempotency.Done && n.Awaited && age < ShortHold:
 		return unheard
 	case e.State == idempotency.Refused:
@@ -102,16 +102,28 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	}
 }
 
+// isHealthyHere reports whether a call of this ledger is sending an entry's write or following
+// its job, and nothing has put it in doubt.
+func (l *Ledger) isHealthyHere(e idempotency.Entry) bool {
+	isLocal, hasDoubt := l.senderOf(e)
+	return isLocal && !hasDoubt && (e.HasOpenJob() || e.State == idempotency.Pending && e.Running())
+}
+
+// senderOf reports whether a call of this ledger is at work on an entry, and whether any attempt
+// is known to have ended in doubt.
+func (l *Ledger) senderOf(e idempotency.Entry) (isLocal, hasDoubt bool) {
+	local, isLocal := l.sending.Load(e.ID)
+	return isLocal, !e.Doubted.IsZero() || isLocal && local.(*sender).inDoubt.Load()
+}
+
 // relationToRunning judges an unanswered write that this one equals or rewords.
 func (s *search) relationToRunning(e idempotency.Entry, isEqual bool) relation {
 	w := s.write
-	local, isLocal := s.sending.Load(e.ID)
-	hasDoubt := !e.Doubted.IsZero() || isLocal && local.(*sender).inDoubt.Load()
-	isTwin := w.Run == "" || w.Began.Sub(e.Started) <= twinGap
+	isLocal, hasDoubt := s.senderOf(e)
 	// A write that began after this one is none that this one repeats.
 	isLater := e.Started.After(w.Began)
 	switch {
-	case isEqual && (hasDoubt || !isTwin):
+	case isEqual && (hasDoubt || !w.isTwinOf(e)):
 		return unanswered
 	case hasDoubt:
 		return reworded

@@ -87,6 +87,7 @@ func (l *Ledger) Resolve(ctx context.Context, id string, finding Finding) error 
 	if err != nil || !IsPlain(id) {
 		return err
 	}
+	l.askedToLook.Remove(runPrefixOf(id))
 
 	// The entry stays, so that a send which is still on its way can put it back in doubt.
 	_, err = l.journal.Update(ctx, id, func(stored idempotency.Entry) (idempotency.Entry, error) {

@@ -10,6 +10,9 @@ import (
 // A write that starts a job is done once the server has taken it. Its entry keeps the job's ID,
 // and its code says how far the job has been followed. A repeat then waits for the same job.
 
+// JobSucceeded is the code of a job that has. An empty code would leave the last one standing.
+const JobSucceeded = "job_succeeded"
+
 // Job returns the job's ID as it is stored, and the last code. E may be nil.
 func (e *Entry) Job() (id, code string) {
 	if e == nil {
@@ -43,7 +46,9 @@ func (l *Ledger) FindJob(ctx context.Context, w *Write, jobID string) *Entry {
 
 // Follow makes the entry count as running until stop is called.
 func (e *Entry) Follow(ctx context.Context) (stop func()) {
-	e.Close()
+	if e.endLease != nil {
+		e.endLease()
+	}
 	return e.ledger.journal.Hold(ctx, idempotency.Claim{Entry: e.stored})
 }
 
@@ -65,20 +70,22 @@ func (e *Entry) EndJob(ctx context.Context, end JobEnd) (code string, _ error) {
 		if stored.Digest != e.stored.Digest {
 			return stored, nil
 		}
-		return withJobEnd(stored, end), nil
+		return e.ledger.withJobEnd(stored, end), nil
 	})
 	return stored.Code, err
 }
 
-func withJobEnd(e idempotency.Entry, end JobEnd) idempotency.Entry {
+func (l *Ledger) withJobEnd(e idempotency.Entry, end JobEnd) idempotency.Entry {
 	isPlain := IsPlain(e.ID)
 	// An entry lacks the job if the write that should have stored it has failed.
 	lacksJob := e.State != idempotency.Done || e.JobID == ""
+	// A repeat that waits for the write would take a missing entry for a refusal.
+	isAwaited := l.notesOf(e).Awaited && end.Code == JobSucceeded
 	switch {
 	case isPlain && end.Seen && end.InDoubt:
 		// Its key would only bring the same failure back, so a repeat is held like one with none.
 		e.State, e.Key, e.JobID, e.Code = idempotency.Pending, "", "", end.Code
-	case isPlain && end.Seen:
+	case isPlain && end.Seen && !isAwaited:
 		return idempotency.Entry{}
 	case end.Seen, e.HasOpenJob(), lacksJob, e.Code == "":
 		e.State, e.JobID, e.Code = idempotency.Done, end.ID, end.Code

@@ -64,10 +64,12 @@ type Ledger struct {
 	notes  *lru.Cache[string, notes] // by their text
 	// sending has a *sender under the ID of each entry that a call of this ledger is at work on.
 	sending sync.Map
+	// askedToLook has the time at which a run was last told to look again, by the prefix of its IDs.
+	askedToLook *lru.Cache[string, time.Time]
 
 	mu      sync.Mutex
 	flights map[Route][]*flight
-	looks   *lru.Cache[string, *looks]
+	looks   *lru.Cache[string, looks] // by run
 }
 
 // New returns a ledger that keeps its entries in journal.
@@ -75,7 +77,8 @@ func New(journal *idempotency.Journal) *Ledger {
 	l := &Ledger{journal: journal, flights: map[Route][]*flight{}}
 	// These fail only for a size below 1.
 	l.notes, _ = lru.New[string, notes](cacheSize)
-	l.looks, _ = lru.New[string, *looks](cacheSize)
+	l.looks, _ = lru.New[string, looks](cacheSize)
+	l.askedToLook, _ = lru.New[string, time.Time](cacheSize)
 	return l
 }
 

@@ -44,7 +44,10 @@ func (l *Ledger) Open(ctx context.Context, w *Write) (*Entry, error) {
 		default:
 			return search.claim(ctx, earlier)
 		}
-		if err != nil {
+		switch {
+		case err != nil && earlier.Digest != w.Digest:
+			return l.entryOfOther(earlier), err
+		case err != nil:
 			return l.entryOf(earlier, resend.InDoubt), err
 		}
 	}
@@ -68,21 +71,24 @@ func (s *search) claim(ctx context.Context, earlier idempotency.Entry) (*Entry, 
 	if w.Run != "" {
 		n.Shape = s.shape().within(maxShapeSize)
 	}
-	entry, err := s.begin(ctx, w, id, n.String())
+	entry, err := s.begin(ctx, w, id, n.String(), isDoubt(earlier))
 	if err != nil {
 		return s.entryOf(earlier, historyOf(earlier)), err
 	}
-	s.isFull.Store(false)
+	if isNew {
+		s.isFull.Store(false)
+	}
 	if before.Refused && entry.History == resend.Unproven {
 		entry.History, entry.InheritsKey = resend.Untouched, false
 	}
 	return entry, nil
 }
 
-// begin asks the journal for leave to send the write under id.
-func (l *Ledger) begin(ctx context.Context, w *Write, id, notes string) (*Entry, error) {
+// begin asks the journal for leave to send the write under id, which may be that of a doubt.
+func (l *Ledger) begin(ctx context.Context, w *Write, id, notes string, inDoubt bool) (*Entry, error) {
 	// This comes first, so that no repeat takes the entry for another process's.
 	own := new(sender)
+	own.inDoubt.Store(inDoubt)
 	l.sending.LoadOrStore(id, own)
 	bounded, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
@@ -116,7 +122,7 @@ func (l *Ledger) Add(ctx context.Context, w *Write) (*Entry, error) {
 	ctx, cancel := detached(ctx, settleTimeout)
 	defer cancel()
 	id, n := w.newID(), notes{}.of(w)
-	entry, err := l.begin(ctx, w, id, n.String())
+	entry, err := l.begin(ctx, w, id, n.String(), false)
 	if err != nil {
 		l.isFull.Store(true)
 		return nil, err

@@ -17,7 +17,7 @@ func (l *Ledger) openOperation(ctx context.Context, w *Write) (*Entry, error) {
 		return &Entry{ledger: l}, idempotency.ErrInvalidName
 	}
 	for {
-		entry, err := l.begin(ctx, w, w.Operation, "")
+		entry, err := l.begin(ctx, w, w.Operation, "", false)
 		if err == nil {
 			return entry, nil
 		}

@@ -49,6 +49,11 @@ type Write struct {
 // hasOwnKey reports whether the write's key is its caller's.
 func (w *Write) hasOwnKey() bool { return w.Key != "" && w.Key == w.GivenKey }
 
+// isTwinOf reports whether the write is a separate intent from an equal one that is under way.
+func (w *Write) isTwinOf(e idempotency.Entry) bool {
+	return w.Run == "" || w.Began.Sub(e.Started) <= twinGap
+}
+
 // lifetime returns how long the write, if it is left in doubt, bears on an equal one.
 func (w *Write) lifetime() time.Duration {
 	switch {
@@ -103,6 +108,8 @@ func NamesOperation(id string) bool {
 }
 
 func runPrefix(run string) string { return idPrefix + short(runLength, run) }
+
+func runPrefixOf(plainID string) string { return plainID[:len(idPrefix)+runLength] }
 
 func toolPrefix(run, tool string) string { return runPrefix(run) + short(toolLength, tool) }
 
