@@ -29,8 +29,15 @@ func goRun(t *testing.T, env []string, example string, args ...string) string {
 
 func TestExamples(t *testing.T) {
 	for example, wants := range map[string][]string{
-		"quickstart":  {"attempt 2: retry-same-call wait_busy", "attempt 3: success", "3 requests, 1 idempotency key, charged 1 time", "fix-and-retry tool_not_found", "stop insufficient_scope"},
-		"agentloop":   {"is a script", "nearest are: send_invoice", "may have run", "[redacted]", "repeated_call", "3 requests, 1 key, 1 invoice sent"},
+		"quickstart": {
+			"emails sent: 2", "the call may have run", "call_in_doubt", "emails sent: 1",
+			"attempt 1: retry-same-call wait_busy", "attempt 2: retry-same-call connection_lost", "3 requests, 1 key, charged 1 time",
+			"fix-and-retry tool_not_found", "job_status: success", "stop insufficient_scope",
+		},
+		"agentloop": {
+			"is a script", "nearest are: send_invoice", "This call may have run (doubt_", "call_in_doubt",
+			`"finding":"ran"}`, "Recorded: the call ran", "[redacted]", "repeated_call", "invoices sent: 1; calls still in doubt: 0",
+		},
 		"durable":     {"killed the worker while it waited", "collected map[file:film.mp4] from render_1", "1 request to render, charged 1 time"},
 		"sume":        {"own host was not tried", `success after 2 attempts, job "job_1"`},
 		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", `success after 2 attempts, task "task_1"`},
@@ -39,9 +46,11 @@ func TestExamples(t *testing.T) {
 		t.Run(example, func(t *testing.T) {
 			t.Parallel()
 			out := goRun(t, nil, example)
+			rest := out
 			for _, want := range wants {
-				if !strings.Contains(out, want) {
-					t.Errorf("%q is not in:\n%s", want, out)
+				var found bool
+				if _, rest, found = strings.Cut(rest, want); !found {
+					t.Fatalf("%q is missing, or out of order, in:\n%s", want, out)
 				}
 			}
 		})

@@ -22,18 +22,21 @@ func main() {
 func run(ctx context.Context) error {
 	server := startServer()
 	defer server.Close()
-	c, err := client.Connect(ctx, server.Dial, &client.Options{HideKey: true, Retry: shortPolicy()})
+	c, err := client.Connect(ctx, server.Dial, &client.Options{HideKey: true})
 	if err != nil {
 		return err
 	}
 	defer c.Close()
 
 	fmt.Println("The model here is a script, not a language model.")
-	if err := converse(ctx, c, &scriptedModel{}, "conversation-1"); err != nil {
+	if err := converse(ctx, c, scriptedModel{}, "conversation-1"); err != nil {
 		return err
 	}
-	fmt.Printf("\nsend_invoice: %d requests, %d key, %d invoice sent\n",
-		len(server.Requests("send_invoice")), len(server.Keys("send_invoice")), server.Executions("send_invoice"))
+	doubts, err := c.Doubts(ctx)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\ninvoices sent: %d; calls still in doubt: %d\n", server.Executions("send_invoice"), len(doubts))
 	return nil
 }
 
@@ -61,10 +64,16 @@ func converse(ctx context.Context, c *client.Client, model model, conversationID
 }
 
 func show(call *mcp.CallToolParams, outcome client.Outcome) {
-	fmt.Printf("\nmodel: %s %s\n%v\n", call.Name, call.Arguments, outcome.Class)
-	for _, content := range outcome.ForModel().Content {
+	told := strings.ReplaceAll(textOf(outcome.ForModel()), "\n", "\n  | ")
+	fmt.Printf("\nmodel: %s %s\n%v\n  | %s\n", call.Name, call.Arguments, outcome.Class, told)
+}
+
+func textOf(result *mcp.CallToolResult) string {
+	var texts []string
+	for _, content := range result.Content {
 		if text, ok := content.(*mcp.TextContent); ok {
-			fmt.Println("  |", strings.ReplaceAll(text.Text, "\n", "\n  | "))
+			texts = append(texts, text.Text)
 		}
 	}
+	return strings.Join(texts, "\n")
 }
