@@ -3,6 +3,8 @@ package client_test
 import (
 	"context"
 	"fmt"
+	"log"
+	"net/http"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -29,6 +31,41 @@ func ExampleFinding() {
 	})
 	fmt.Println(c.Do(ctx, &mcp.CallToolParams{Name: "send_mail"}))
 	// Output: success already_done
+}
+
+func ExampleClient_Doubts() {
+	ctx, server := context.Background(), shop()
+	defer server.Close()
+	server.Script("send_mail", clienttest.LoseReply())
+	c := client.Wrap(must(server.Dial(ctx)), &client.Options{Name: "shop"})
+	lost := c.Do(ctx, &mcp.CallToolParams{Name: "send_mail"})
+
+	for _, doubt := range must(c.Doubts(ctx)) {
+		fmt.Println(doubt.Server, doubt.Tool, doubt.ID == lost.DoubtID())
+	}
+	// Output: shop send_mail true
+}
+
+func ExampleClient_Resolve() {
+	ctx, server := context.Background(), shop()
+	defer server.Close()
+	server.Script("send_mail", clienttest.Status(http.StatusBadGateway, 0))
+	c := client.Wrap(must(server.Dial(ctx)), nil)
+	mail := &mcp.CallToolParams{Name: "send_mail", Arguments: map[string]any{"to": "ada@example.com"}}
+
+	lost := c.Do(ctx, mail)
+	fmt.Println(lost.Code, lost.Unknown) // http_502 true
+	fmt.Println(c.Do(ctx, mail).Code)    // call_in_doubt: it was not sent
+
+	// Later, you find that the mail never went out.
+	if err := c.Resolve(ctx, lost.DoubtID(), client.DidNotRun); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(c.Do(ctx, mail)) // success
+	// Output:
+	// http_502 true
+	// call_in_doubt
+	// success
 }
 
 func ExampleOutcome_Release() {
