@@ -2,13 +2,12 @@ package client
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/ledger"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // A Session is the part of an MCP session that a [Client] wraps. Both
@@ -28,56 +27,30 @@ type Session interface {
 // options, and the others pass each attempt through. Wrap of a *Client inherits those of
 // its options that keep calls safe, unless they are set anew.
 type Client struct {
-	engine *engine
-	link   link
-	dialer *session.Dialer // nil unless this client owns its sessions
+	engine *engine.Engine
 }
 
 // Wrap returns a client that calls through session. The session stays yours to close.
 // Opts may be nil.
 func Wrap(session Session, opts *Options) *Client {
-	inner, ok := session.(*Client)
-	if !ok || inner == nil {
-		opts = opts.withDefaults()
-		return &Client{engine: newEngine(opts, newMemory(opts)), link: borrow(session)}
-	}
-	opts = opts.inheriting(inner.engine.opts).withDefaults()
-	e := newEngine(opts, inner.engine.memory)
-	if opts.Journal != inner.engine.opts.Journal {
-		e.ledger = ledger.New(opts.Journal)
-	}
-	e.tools, e.source, e.inner = inner.engine.tools, inner.engine.source, inner.engine
-	return &Client{engine: e, link: inner.link}
-}
-
-func borrow(borrowed Session) link {
-	var caller session.Caller
-	var live session.Live
-	switch typed := borrowed.(type) {
-	case nil, *Client:
-	case *mcp.ClientSession:
+	switch typed := session.(type) {
+	case *Client:
 		if typed != nil {
-			caller, live = typed, typed
+			return &Client{typed.engine.Wrap(opts.forEngine())}
 		}
-	default:
-		caller = typed
+		session = nil
+	case *mcp.ClientSession:
+		if typed == nil {
+			session = nil
+		}
 	}
-	return link{Source: session.Borrow(session.NewConn(caller, live, session.NewState(caller)))}
+	return &Client{engine.Borrow(session, opts.forEngine())}
 }
 
 // Do calls a tool, retrying as needed, and reports how the call ended. It does not change
 // params.
 func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
-	return c.do(ctx, orEmpty(params), nil)
-}
-
-// do is Do, or DoAndWait unless wait is nil.
-func (c *Client) do(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) Outcome {
-	if wait == nil && isNested(ctx, params, nil) {
-		return c.engine.nestedOutcome(ctx, c.link, params)
-	}
-	outcome, _ := c.engine.drive(ctx, c.link, params, wait)
-	return outcome
+	return outcomeOf(c.engine.Do(ctx, orEmpty(params), nil))
 }
 
 // CallTool is [Client.Do] under go-sdk's contract. A tool's failure is a result with
@@ -96,46 +69,27 @@ func (c *Client) Session(ctx context.Context) (*mcp.ClientSession, error) {
 }
 
 func currentSession[S any](ctx context.Context, c *Client) (S, error) {
-	var none S
-	if c.engine.isClosed() {
-		return none, errorOf(delivery.Closed())
+	current, err := c.engine.Session(ctx)
+	typed, ok := current.(S)
+	if err == nil && !ok {
+		err = errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
 	}
-	conn, failure := c.link.Acquire(ctx, time.Now().Add(c.engine.opts.Retry.MaxElapsed))
-	if failure != nil {
-		return none, errorOf(failure)
-	}
-	current, ok := conn.Caller().(S)
-	if !ok {
-		return none, errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
-	}
-	return current, nil
+	return typed, err
 }
+
+var errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSession")
 
 // Health returns nil if the server is up as far as the client knows, and otherwise an
 // [*Error] that says why it has no session. It sends nothing and does not block.
-func (c *Client) Health() error {
-	if c.engine.isClosed() {
-		return errorOf(delivery.Closed())
-	}
-	if failure := c.link.Health(); failure != nil {
-		return errorOf(failure)
-	}
-	return nil
-}
+func (c *Client) Health() error { return c.engine.Health() }
 
 // Close ends the waits between attempts, and no further attempt is sent. A client from
 // [Connect] also cancels the calls that are queued or in flight, and closes its session.
 // Close may be called more than once.
-func (c *Client) Close() error {
-	c.engine.close()
-	if c.dialer == nil {
-		return nil
-	}
-	return c.dialer.Close()
-}
+func (c *Client) Close() error { return c.engine.Close() }
 
 func serve[R mcp.Result](ctx context.Context, c *Client, params mcp.Params) (R, error) {
-	result, err := c.engine.serve(ctx, c.link, params)
+	result, err := c.engine.Request(ctx, params)
 	typed, _ := result.(R)
 	return typed, err
 }

@@ -1,9 +1,8 @@
 package client
 
 import (
-	"errors"
-
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // The codes that the client gives where the server gave none. They appear in
@@ -36,7 +35,7 @@ const (
 
 	// CodePaced means that the call ran out of time before its first send, held by a
 	// server's wait or by [Options.MaxInFlight].
-	CodePaced = "paced"
+	CodePaced = engine.CodePaced
 	// CodeLoadShedding means that the server answered input_required and asked for nothing.
 	CodeLoadShedding = delivery.CodeLoadShedding
 	// CodeInputRequired means that the server wants input, and the caller must continue the call.
@@ -45,48 +44,37 @@ const (
 	CodeInputUnavailable = delivery.CodeInputUnavailable
 	// CodeInvalidArguments means that the arguments are not a JSON object, and were not sent.
 	CodeInvalidArguments = delivery.CodeInvalidArguments
+	// CodeToolNotFound means that a tool's name leads to no server of a [Group].
+	CodeToolNotFound = engine.CodeToolNotFound
 	// CodeToolNotAllowed means that [Options.AllowTool] forbids the tool, so nothing was sent.
-	CodeToolNotAllowed = "tool_not_allowed"
+	CodeToolNotAllowed = engine.CodeToolNotAllowed
 
 	// CodeUnsafeResend means that the call may have run, and that its tool has changed or its
 	// key has expired since.
-	CodeUnsafeResend = "unsafe_resend"
+	CodeUnsafeResend = engine.CodeUnsafeResend
 	// CodeServerChanged means that the client now leads to another server than the call's key,
 	// job or operation belongs to.
-	CodeServerChanged = "server_changed"
+	CodeServerChanged = engine.CodeServerChanged
 	// CodeCallInDoubt means that the call was held, because it repeats or rewords a write that may
 	// have run. See [WithRun].
-	CodeCallInDoubt = "call_in_doubt"
+	CodeCallInDoubt = engine.CodeCallInDoubt
 	// CodeRepeatedCall means that the loop guard stopped the call. See [WithRun].
-	CodeRepeatedCall = "repeated_call"
+	CodeRepeatedCall = engine.CodeRepeatedCall
 
 	// CodeAlreadyDone marks the success of an earlier try, whose result was not kept.
-	CodeAlreadyDone = "already_done"
+	CodeAlreadyDone = engine.CodeAlreadyDone
 	// CodeOperationInDoubt means that the operation may have run, and has no live key.
-	CodeOperationInDoubt = "operation_in_doubt"
+	CodeOperationInDoubt = engine.CodeOperationInDoubt
 	// CodeOperationRunning means that another worker was still sending the operation when this
 	// call's time ran out. It is safe to try again.
-	CodeOperationRunning = "operation_running"
+	CodeOperationRunning = engine.CodeOperationRunning
 	// CodeOperationConflict means that the operation's ID belongs to another call.
-	CodeOperationConflict = "operation_conflict"
+	CodeOperationConflict = engine.CodeOperationConflict
 	// CodeInvalidOperation means that the operation's ID cannot be stored.
-	CodeInvalidOperation = "invalid_operation"
+	CodeInvalidOperation = engine.CodeInvalidOperation
 	// CodeJournalFailed means that the journal could not be read or written, so nothing was sent.
-	CodeJournalFailed = "journal_failed"
+	CodeJournalFailed = engine.CodeJournalFailed
 )
 
 // ErrClosed is the reason that a call ends with when its client is closed.
 var ErrClosed = delivery.ErrClosed
-
-// These reasons are in this module's own words, and so are safe to print.
-var (
-	errNilDial       = errors.New("the dial function is nil")
-	errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSession")
-	errNotAllowed    = errors.New("the user's settings do not allow this tool")
-	errEndlessList   = errors.New("the server's list of tools does not end")
-	errRepeatedCall  = errors.New("the same call keeps failing in this run")
-	errCallInDoubt   = errors.New("the same call may have run earlier, so this one was not sent")
-	errJobIsOpen     = errors.New("the same call has started a job that may still be running, so this one was not sent")
-	errServerChanged = errors.New("the call first went to another server")
-	errUnsafeResend  = errors.New("the tool is no longer known to be safe to send again")
-)

@@ -2,10 +2,12 @@ package client
 
 import (
 	"context"
+	"errors"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -35,25 +37,11 @@ func Connect(ctx context.Context, dial func(context.Context) (*mcp.ClientSession
 
 // connect is Connect for any kind of session.
 func connect(ctx context.Context, dial func(context.Context) (session.Live, error), opts *Options) (*Client, error) {
-	if ctx.Err() != nil {
-		return nil, errorOf(delivery.Interrupted(ctx))
+	connected, err := engine.Connect(ctx, dial, opts.forEngine())
+	if err != nil {
+		return nil, err
 	}
-	opts = opts.withDefaults()
-	e := newEngine(opts, newMemory(opts))
-	health := &healthReporter{opts: e.opts, ctx: context.WithoutCancel(ctx)}
-	dialer := session.NewDialer(ctx, session.Config{
-		Dial:        dial,
-		DialTimeout: e.opts.DialTimeout,
-		Retry:       e.opts.Retry,
-		Rules:       e.opts.Rules,
-		Eager:       e.opts.OnHealth != nil,
-		Observe:     health.observe,
-	})
-	if !e.opts.Lazy {
-		if failure := dialer.AwaitFirst(ctx); failure != nil {
-			dialer.Abort()
-			return nil, errorOf(failure)
-		}
-	}
-	return &Client{engine: e, link: link{Source: dialer}, dialer: dialer}, nil
+	return &Client{connected}, nil
 }
+
+var errNilDial = errors.New("the dial function is nil")

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // An Error is a call that did not succeed. Its text is safe to log.
@@ -28,27 +29,15 @@ func (e *Error) Unwrap() error {
 
 // Is reports whether the cause matches target.
 func (e *Error) Is(target error) bool {
-	return errors.Is(e.visibleCause(), target)
+	return errors.Is(e.Outcome.inEngine().VisibleCause(), target)
 }
 
 // As finds target in the cause.
 func (e *Error) As(target any) bool {
-	return errors.As(e.visibleCause(), target)
+	return errors.As(e.Outcome.inEngine().VisibleCause(), target)
 }
 
-func (e *Error) visibleCause() error {
-	o := &e.Outcome
-	// The one printable cause that is go-sdk's is that of a closed session.
-	isOurs := o.more().printable && o.Code != CodeSessionClosed
-	if !o.Unknown || isOurs {
-		return o.Cause()
-	}
-	if wire := delivery.WireError(o.Cause()); wire != nil && !invitesResend(wire.Code) {
-		return wire
-	}
-	return nil
-}
+func newError(failure engine.Outcome) error { return outcomeOf(failure).Err() }
 
-// invitesResend reports whether go-sdk takes a JSON-RPC number for a connection error, or
-// answers it with a second call.
-func invitesResend(number int64) bool { return -32020 <= number && number <= -32000 }
+// errorOf returns the error for a request that was never sent.
+func errorOf(failure *delivery.Report) error { return newError(engine.Unsent(failure)) }

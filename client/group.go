@@ -1,25 +1,15 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/identity"
-	"github.com/mcpretry/mcpretry/internal/loopguard"
-	"github.com/mcpretry/mcpretry/internal/toolname"
+	"github.com/mcpretry/mcpretry/internal/engine"
+	"github.com/mcpretry/mcpretry/internal/group"
 )
-
-const defaultListWait = 5 * time.Second
-
-var errForeignJob = errors.New("the job belongs to no server of this group")
 
 // A Member is one server of a [Group].
 type Member struct {
@@ -54,204 +44,89 @@ type GroupOptions struct {
 // model APIs require. A name that must be changed to fit gains a digest. Rules, options, hooks
 // and logs go by the server's own name for the tool.
 type Group struct {
-	members  []*member
-	clients  []*Client // each one once, fallbacks too
-	listWait time.Duration
-	guard    *loopguard.Guard // for the calls that reach no server
-
-	lifetime context.Context
-	end      context.CancelFunc
-	listers  sync.WaitGroup
-	closing  sync.Mutex // orders the start of a lister and the end of lifetime
-}
-
-type member struct {
-	prefix            string
-	primary, fallback *roster // fallback may be nil
+	group   *group.Group
+	clients map[string]*Client // by name, fallbacks too
 }
 
 // NewGroup returns a group of the members, which then owns their clients. It sends nothing.
 // Opts may be nil.
 func NewGroup(members []Member, opts *GroupOptions) (*Group, error) {
-	clients, err := clientsOf(members)
+	clients := map[string]*Client{}
+	engineOf := func(c *Client) *engine.Engine {
+		if c == nil {
+			return nil
+		}
+		clients[c.engine.Name()] = c
+		return c.engine
+	}
+	var pairs []group.Member
+	for _, m := range members {
+		pairs = append(pairs, group.Member{Prefix: m.Prefix, Pair: engine.Pair{Primary: engineOf(m.Client), Fallback: engineOf(m.Fallback)}})
+	}
+	g, err := group.New(pairs, group.Options{ListWait: orEmpty(opts).ListWait, NewError: newError})
 	if err != nil {
 		return nil, fmt.Errorf("mcpretry: %w", err)
 	}
-	var prefixes []string
-	for _, m := range members {
-		prefix := cmp.Or(m.Prefix, m.Client.name())
-		if slices.Contains(prefixes, prefix) {
-			return nil, fmt.Errorf("mcpretry: two members of the group have the prefix %q", prefix)
-		}
-		prefixes = append(prefixes, prefix)
-	}
-
-	g := &Group{clients: clients, listWait: cmp.Or(max(orEmpty(opts).ListWait, 0), defaultListWait), guard: loopguard.New()}
-	for i, prefix := range toolname.Prefixes(prefixes) {
-		m := &member{prefix: prefix, primary: &roster{client: members[i].Client}}
-		if fallback := members[i].Fallback; fallback != nil {
-			m.fallback = &roster{client: fallback}
-		}
-		g.members = append(g.members, m)
-	}
-	g.lifetime, g.end = context.WithCancel(context.Background())
-	return g, nil
+	return &Group{g, clients}, nil
 }
 
-// clientsOf returns the members' clients, if each can be told from the others.
-func clientsOf(members []Member) ([]*Client, error) {
-	var clients []*Client
-	for _, m := range members {
-		if m.Client == nil {
-			return nil, errors.New("a member of the group has no client")
-		}
-		clients = append(clients, m.Client)
-	}
-	for _, m := range members {
-		switch i := slices.Index(clients, m.Fallback); {
-		case m.Fallback == nil:
-		case i < 0:
-			clients = append(clients, m.Fallback)
-		case i < len(members):
-			// A model could then repeat under one name a call that is in doubt under the other.
-			return nil, fmt.Errorf("the server %q is both a member of the group and a fallback", m.Fallback.name())
-		}
-	}
-
-	taken := map[string]bool{}
-	for _, c := range clients {
-		switch name := c.name(); {
-		case name == "":
-			return nil, errors.New("every client in a group needs Options.Name")
-		case taken[name]:
-			return nil, fmt.Errorf("two clients in the group have the name %q", name)
-		default:
-			taken[name] = true
-		}
-	}
-	return clients, nil
+// ListTools returns the tools of all the servers on one page, in the members' order. It asks
+// them side by side, and waits for none that is known to be down. A server that is slow or
+// down is listed as it last was, or else left out until a later call finds it up, so call
+// ListTools for each turn of a conversation. It is an error only if no server has ever
+// answered. Params is ignored.
+func (g *Group) ListTools(ctx context.Context, _ *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
+	return g.group.ListTools(ctx)
 }
-
-func (c *Client) name() string { return c.engine.opts.Name }
 
 // Do is [Client.Do] for a tool that is named as in the group's list. [Outcome.Server] says
 // which server the outcome is from. A name that leads to no server is fix-and-retry, with
 // [CodeToolNotFound].
 func (g *Group) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
-	outcome, _ := g.route(ctx, orEmpty(params), nil)
-	return outcome
+	outcome, _ := g.group.Do(ctx, orEmpty(params), nil)
+	return outcomeOf(outcome)
 }
 
 // CallTool is [Client.CallTool] for a tool that is named as in the group's list.
 func (g *Group) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	outcome, c := g.route(ctx, orEmpty(params), nil)
-	switch {
-	case c != nil:
-		result, err := c.engine.toolResult(ctx, &outcome)
-		typed, _ := result.(*mcp.CallToolResult)
-		return typed, err
-	case outcome.GaveUp != nil:
-		return nil, outcome.Err()
-	default:
-		return outcome.ForModel(), nil
-	}
+	return g.group.CallTool(ctx, orEmpty(params))
 }
 
 // DoAndWait is [Client.DoAndWait] for a tool that is named as in the group's list.
 func (g *Group) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
-	outcome, _ := g.route(ctx, orEmpty(params), orEmpty(opts))
-	return outcome
+	outcome, _ := g.group.Do(ctx, orEmpty(params), opts.forEngine())
+	return outcomeOf(outcome)
 }
 
 // Wait is [Client.Wait] on the server that started the job.
 func (g *Group) Wait(ctx context.Context, job Job, opts *WaitOptions) Outcome {
-	c, failure := g.clientOfJob(job)
-	if failure != nil {
-		return outcomeOf(failure)
-	}
-	outcome := c.Wait(ctx, job, opts)
-	for _, m := range g.members {
-		if m.has(c) {
-			return m.inModelsTerms(outcome, c, job.handle.Tool)
-		}
-	}
-	return outcome
+	return outcomeOf(g.group.Wait(ctx, job.handle, opts.forEngine()))
 }
 
 // CancelJob is [Client.CancelJob] on the server that started the job.
 func (g *Group) CancelJob(ctx context.Context, job Job) error {
-	c, failure := g.clientOfJob(job)
-	if failure != nil {
-		return errorOf(failure)
-	}
-	return c.CancelJob(ctx, job)
+	return g.group.CancelJob(ctx, job.handle)
 }
 
-func (g *Group) clientOfJob(j Job) (*Client, *delivery.Report) {
-	if j.IsZero() {
-		return nil, delivery.Stopped(CodeJobUnsupported, errNoJob)
-	}
-	for _, c := range g.clients {
-		if (identity.ServerID{Given: c.name()}).HasFingerprint(j.handle.Server) {
-			return c, nil
-		}
-	}
-	return nil, delivery.Stopped(CodeServerChanged, errForeignJob)
-}
+// Doubts is [Client.Doubts] for all the group's servers, fallbacks too.
+func (g *Group) Doubts(ctx context.Context) ([]Doubt, error) { return doubtsOf(g.group.Doubts(ctx)) }
 
-func (m *member) has(c *Client) bool {
-	isFallback := m.fallback != nil && m.fallback.client == c
-	return m.primary.client == c || isFallback
+// Resolve is [Client.Resolve] for a doubt with any of the group's servers.
+func (g *Group) Resolve(ctx context.Context, id string, finding Finding) error {
+	return g.group.Resolve(ctx, id, engine.Finding(finding))
 }
 
 // Client returns the client of the named server, for its resources and prompts, or nil.
-func (g *Group) Client(server string) *Client {
-	for _, c := range g.clients {
-		if c.name() == server {
-			return c
-		}
-	}
-	return nil
-}
+func (g *Group) Client(server string) *Client { return g.clients[server] }
 
 // Health returns [Client.Health] for each server by its name, fallbacks too.
 func (g *Group) Health() map[string]error {
 	health := make(map[string]error, len(g.clients))
-	for _, c := range g.clients {
-		health[c.name()] = c.Health()
+	for name, c := range g.clients {
+		health[name] = c.Health()
 	}
 	return health
 }
 
 // Close closes every client, side by side. It may be called more than once.
-func (g *Group) Close() error {
-	g.closing.Lock()
-	g.end()
-	g.closing.Unlock()
-
-	errs := make([]error, len(g.clients))
-	var closers sync.WaitGroup
-	for i, c := range g.clients {
-		closers.Go(func() { errs[i] = c.Close() })
-	}
-	closers.Wait()
-	g.listers.Wait()
-	return errors.Join(errs...)
-}
-
-// route makes a call, and returns its outcome with the client that this came from, if any.
-// Unless wait is nil, the call ends only with its job.
-func (g *Group) route(ctx context.Context, params *mcp.CallToolParams, wait *WaitOptions) (Outcome, *Client) {
-	if params.Name == resolveToolName && len(g.clients) > 0 {
-		c := g.clientOfDoubt(ctx, modelsFindingOf(params).ID)
-		return c.Do(ctx, params), c
-	}
-	m, tool := g.find(ctx, params.Name)
-	if m == nil {
-		return g.noSuchTool(ctx, params.Name), nil
-	}
-	own := *params
-	own.Name = tool
-	outcome, c := m.call(ctx, &own, wait)
-	return m.inModelsTerms(outcome, c, tool), c
-}
+func (g *Group) Close() error { return g.group.Close() }

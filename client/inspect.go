@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
@@ -46,35 +45,21 @@ type ToolWarning struct {
 // Inspect lists the server's tools, and reports what the client believes of each. It calls
 // none of them, except to read an AdCP seller's declaration. A failure is an [*Error].
 func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
-	// A client that hides keys lists schemas without them.
-	lister := Wrap(c, &Options{Retry: c.engine.opts.Retry, AttemptTimeout: c.engine.opts.AttemptTimeout})
-	defer lister.Close()
-	list, err := readToolList(ctx, lister)
+	beliefs, err := c.engine.Inspect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reports := make([]ToolReport, len(list.tools))
-	for i, tool := range list.tools {
-		call := c.engine.newCall(ctx, c.link, &mcp.CallToolParams{Name: tool.Name})
-		conn, failure := call.acquire(ctx)
-		if failure != nil {
-			return nil, errorOf(failure)
-		}
-		entry := toolcache.Entry{Facts: toolcache.Declared(tool)}
-		if call.knownTool().Seller {
-			if entry, failure = call.heedSeller(ctx, conn, entry, false); failure != nil {
-				return nil, errorOf(failure)
-			}
-		}
-		reports[i] = c.engine.opts.inspect(tool, entry)
-		reports[i].Server = call.serverOf(conn).Name()
+	reports := make([]ToolReport, len(beliefs))
+	for i, belief := range beliefs {
+		reports[i] = reportOf(belief)
 	}
 	return reports, nil
 }
 
-func (o *Options) inspect(tool *mcp.Tool, entry toolcache.Entry) ToolReport {
-	facts, own := o.override(tool.Name, entry.Facts), o.Tools[tool.Name].over(o.AllTools)
+func reportOf(belief engine.Belief) ToolReport {
+	tool, facts, entry, own := belief.Tool, belief.Facts, belief.Declared, belief.Own
 	report := ToolReport{
+		Server:       belief.Server,
 		Name:         tool.Name,
 		ReadOnly:     facts.ReadOnly,
 		Idempotent:   facts.Idempotent,
@@ -90,7 +75,7 @@ func (o *Options) inspect(tool *mcp.Tool, entry toolcache.Entry) ToolReport {
 	switch {
 	case !report.SafeToResend:
 		report.IfReplyLost = "stops, and says it may have run"
-	case policyOver(own.Retry, o.Retry).MaxAttempts == 1:
+	case belief.MaxAttempts == 1:
 		report.IfReplyLost = "gives up, as it has one attempt"
 	case facts.KeyArgument != "" && !facts.ReadOnly:
 		report.IfReplyLost = "sent again under the same key"
@@ -101,12 +86,12 @@ func (o *Options) inspect(tool *mcp.Tool, entry toolcache.Entry) ToolReport {
 }
 
 // resendsAfterLostReply asks the state machine, so that a report cannot differ from what happens.
-func resendsAfterLostReply(facts toolFacts) bool {
+func resendsAfterLostReply(facts toolcache.Facts) bool {
 	state, _ := resend.State{}.Before(resend.Target{KeyArgument: facts.KeyArgument, ReadOnly: facts.ReadOnly, Idempotent: facts.Idempotent})
 	return state.After(resend.Answer{Class: classify.RetrySameCall, Fate: resend.MayHaveRun}).WantsResend()
 }
 
-func groundFor(facts toolFacts, declared toolcache.Entry, own Tool) string {
+func groundFor(facts toolcache.Facts, declared toolcache.Entry, own engine.Tool) string {
 	switch {
 	case facts.ReadOnly && own.ReadOnly != nil:
 		return "read-only, by your settings"

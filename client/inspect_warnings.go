@@ -9,7 +9,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
@@ -23,7 +25,7 @@ var (
 
 // warningsAbout points out where a tool's names disagree with what is believed of it. It
 // leaves alone whatever the user has ruled on.
-func warningsAbout(tool *mcp.Tool, facts toolFacts, own Tool) []ToolWarning {
+func warningsAbout(tool *mcp.Tool, facts toolcache.Facts, own engine.Tool) []ToolWarning {
 	var warnings []ToolWarning
 	warn := func(fix Tool, format string, args ...any) {
 		warnings = append(warnings, ToolWarning{fmt.Sprintf(format, args...), fix})

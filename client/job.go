@@ -61,4 +61,4 @@ func (j *Job) UnmarshalText(text []byte) (err error) {
 
 // Job returns the handle of the job that the call started, whether or not that has ended. It
 // is zero unless the job is of a kind that [Client.DoAndWait] can follow.
-func (o Outcome) Job() Job { return Job{o.more().secrets.job} }
+func (o Outcome) Job() Job { return Job{o.inEngine().Job()} }

@@ -5,12 +5,7 @@ import (
 	"iter"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/mcpretry/mcpretry/internal/delivery"
 )
-
-// maxToolPages ends a listing whose pages never do.
-const maxToolPages = 10_000
 
 // ListTools lists a page of tools, retrying as needed. The client learns from the page.
 func (c *Client) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
@@ -20,26 +15,7 @@ func (c *Client) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*m
 // Tools yields the tools on every page from params on, as [Client.ListTools] returns them.
 // An error ends the sequence, as when the pages go round in a circle or pass 10,000.
 func (c *Client) Tools(ctx context.Context, params *mcp.ListToolsParams) iter.Seq2[*mcp.Tool, error] {
-	return func(yield func(*mcp.Tool, error) bool) {
-		next := *orEmpty(params)
-		for visited := map[string]bool{}; !visited[next.Cursor] && len(visited) < maxToolPages; {
-			visited[next.Cursor] = true
-			page, err := c.ListTools(ctx, new(next))
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, tool := range page.Tools {
-				if tool != nil && !yield(tool, nil) {
-					return
-				}
-			}
-			if next.Cursor = page.NextCursor; next.Cursor == "" {
-				return
-			}
-		}
-		yield(nil, errorOf(delivery.Stopped(CodeBadResponse, errEndlessList)))
-	}
+	return c.engine.Tools(ctx, orEmpty(params))
 }
 
 // ReadResource reads a resource, retrying as needed. A failure is an [*Error].
@@ -72,21 +48,20 @@ func (c *Client) ListPrompts(ctx context.Context, params *mcp.ListPromptsParams)
 // renews the subscription when the server restarts, even while it is idle. Updates made
 // in between are lost. A failure is an [*Error].
 func (c *Client) Subscribe(ctx context.Context, params *mcp.SubscribeParams) error {
-	_, err := c.engine.serve(ctx, c.link, orEmpty(params))
+	_, err := c.engine.Request(ctx, orEmpty(params))
 	return err
 }
 
 // Unsubscribe ends a subscription, retrying as needed. Even if it fails, the subscription
 // is not renewed. A failure is an [*Error].
 func (c *Client) Unsubscribe(ctx context.Context, params *mcp.UnsubscribeParams) error {
-	c.link.Keep(nil, orEmpty(params))
-	_, err := c.engine.serve(ctx, c.link, orEmpty(params))
+	_, err := c.engine.Request(ctx, orEmpty(params))
 	return err
 }
 
 // SetLoggingLevel sets the level of the server's log messages, retrying as needed. A
 // client from [Connect] sets it again on each new session. A failure is an [*Error].
 func (c *Client) SetLoggingLevel(ctx context.Context, params *mcp.SetLoggingLevelParams) error {
-	_, err := c.engine.serve(ctx, c.link, orEmpty(params))
+	_, err := c.engine.Request(ctx, orEmpty(params))
 	return err
 }

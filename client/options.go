@@ -1,25 +1,16 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"maps"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/retry"
-)
-
-const (
-	defaultDialTimeout  = time.Minute
-	defaultMaxRepeats   = 3
-	defaultSettleTime   = 30 * time.Second
-	defaultReplayWindow = 24 * time.Hour
 )
 
 // Options configures a client. Nil and the zero value give the defaults. The options are
@@ -124,102 +115,55 @@ type Options struct {
 	OnCall func(ctx context.Context, method, name string) Trace
 }
 
-// withDefaults returns a complete copy that shares nothing the caller may change.
-func (o *Options) withDefaults() *Options {
-	complete := *orEmpty(o)
-	complete.AllTools, complete.Tools = complete.AllTools.clone(), maps.Clone(complete.Tools)
-	for name, tool := range complete.Tools {
-		complete.Tools[name] = tool.clone()
+// forEngine returns a copy that shares nothing which the caller may change. O may be nil.
+func (o *Options) forEngine() *engine.Options {
+	o = orEmpty(o)
+	own := &engine.Options{
+		Name:              o.Name,
+		Rules:             o.Rules,
+		Retry:             o.Retry,
+		AttemptTimeout:    o.AttemptTimeout,
+		IdleTimeout:       o.IdleTimeout,
+		MaxInFlight:       o.MaxInFlight,
+		Pacer:             o.Pacer,
+		DisablePacing:     o.DisablePacing,
+		RetryBudget:       o.RetryBudget,
+		DialTimeout:       o.DialTimeout,
+		Lazy:              o.Lazy,
+		OnHealth:          o.OnHealth,
+		IgnoreAnnotations: o.IgnoreAnnotations,
+		AllowTool:         o.AllowTool,
+		ForModel:          o.ForModel,
+		Redact:            o.Redact,
+		HideKey:           o.HideKey,
+		MaxRepeats:        o.MaxRepeats,
+		Journal:           o.Journal,
+		SettleTime:        o.SettleTime,
+		HoldUntilReleased: o.HoldUntilReleased,
+		Elicit:            o.Elicit,
+		Logger:            o.Logger,
+		Audit:             o.Audit,
+		AllTools:          o.AllTools.forEngine(),
+		Tools:             map[string]engine.Tool{},
+		NewError:          newError,
 	}
-	if complete.Journal == nil {
-		complete.Journal = new(idempotency.Journal)
+	for name, tool := range o.Tools {
+		own.Tools[name] = tool.forEngine()
 	}
-	complete.Retry = policyOver(complete.Retry, retry.Policy{InitialWait: time.Second, MaxWait: 30 * time.Second, MaxElapsed: 2 * time.Minute})
-	complete.DialTimeout = cmp.Or(max(complete.DialTimeout, 0), defaultDialTimeout)
-	complete.MaxRepeats = cmp.Or(complete.MaxRepeats, defaultMaxRepeats)
-	complete.SettleTime = cmp.Or(max(complete.SettleTime, 0), defaultSettleTime)
-	return &complete
-}
-
-// policyOver returns upper with the fields that it leaves unset taken from lower.
-func policyOver(upper, lower retry.Policy) retry.Policy {
-	return retry.Policy{
-		MaxAttempts: cmp.Or(max(upper.MaxAttempts, 0), lower.MaxAttempts),
-		InitialWait: cmp.Or(max(upper.InitialWait, 0), lower.InitialWait),
-		MaxWait:     cmp.Or(max(upper.MaxWait, 0), lower.MaxWait),
-		MaxElapsed:  cmp.Or(max(upper.MaxElapsed, 0), lower.MaxElapsed),
+	if check := o.Check; check != nil {
+		own.Check = func(ctx context.Context, params *mcp.CallToolParams, outcome engine.Outcome) engine.Finding {
+			return engine.Finding(check(ctx, params, outcomeOf(outcome)))
+		}
 	}
-}
-
-// inheriting returns a copy of o that takes from an inner client's options those that keep
-// calls safe, where o leaves them unset.
-func (o *Options) inheriting(inner *Options) *Options {
-	outer := *orEmpty(o)
-	outer.Name = cmp.Or(outer.Name, inner.Name)
-	outer.Rules = cmp.Or(outer.Rules, inner.Rules)
-	outer.Journal = cmp.Or(outer.Journal, inner.Journal)
-	outer.MaxRepeats = cmp.Or(outer.MaxRepeats, inner.MaxRepeats)
-	outer.SettleTime = cmp.Or(outer.SettleTime, inner.SettleTime)
-	outer.IgnoreAnnotations = outer.IgnoreAnnotations || inner.IgnoreAnnotations
-	outer.HoldUntilReleased = outer.HoldUntilReleased || inner.HoldUntilReleased
-	if outer.Check == nil {
-		outer.Check = inner.Check
+	if onAttempt := o.OnAttempt; onAttempt != nil {
+		own.OnAttempt = func(ctx context.Context, a engine.Attempt) {
+			onAttempt(ctx, Attempt{Method: a.Method, Name: a.Name, Outcome: outcomeOf(a.Outcome), Again: a.Again, Wait: a.Wait})
+		}
 	}
-	if outer.Elicit == nil {
-		outer.Elicit = inner.Elicit
+	if onCall := o.OnCall; onCall != nil {
+		own.OnCall = func(ctx context.Context, method, name string) engine.Trace {
+			return onCall(ctx, method, name).forEngine()
+		}
 	}
-	if outer.Redact == nil {
-		outer.Redact = inner.Redact
-	}
-	if own := outer.AllowTool; inner.AllowTool != nil {
-		// What the inner client forbids stays forbidden.
-		outer.AllowTool = func(name string) bool { return inner.AllowTool(name) && (own == nil || own(name)) }
-	}
-
-	outer.AllTools = outer.AllTools.over(inner.AllTools)
-	tools := map[string]Tool{}
-	maps.Copy(tools, inner.Tools)
-	for name, tool := range outer.Tools {
-		tools[name] = tool.over(inner.Tools[name])
-	}
-	outer.Tools = tools
-	return &outer
-}
-
-func (o *Options) allows(tool string) bool { return o.AllowTool == nil || o.AllowTool(tool) }
-
-// needsPerson reports whether a model is not believed about a tool's doubts.
-func (o *Options) needsPerson(tool string) bool { return o.HoldUntilReleased || o.isPaid(tool) }
-
-func (o *Options) isPaid(tool string) bool {
-	paid := cmp.Or(o.Tools[tool].Paid, o.AllTools.Paid)
-	return paid != nil && *paid
-}
-
-// replayWindow is how long the server remembers a key. Declared is its own word, or zero.
-func (o *Options) replayWindow(declared time.Duration) time.Duration {
-	users, servers := max(o.Journal.ReplayWindow, 0), declared
-	if users > 0 && servers > 0 {
-		return min(users, servers)
-	}
-	return cmp.Or(users, servers, defaultReplayWindow)
-}
-
-// limits is how one call is retried and timed.
-type limits struct {
-	retry retry.Policy
-	send  session.Limits
-	paid  bool
-}
-
-func (o *Options) limitsFor(method, name string) limits {
-	var tool Tool
-	if method == session.MethodCallTool {
-		tool = o.Tools[name].over(o.AllTools)
-	}
-	return limits{
-		retry: policyOver(tool.Retry, o.Retry),
-		send:  session.Limits{Timeout: cmp.Or(tool.AttemptTimeout, o.AttemptTimeout), Idle: cmp.Or(tool.IdleTimeout, o.IdleTimeout)},
-		paid:  tool.Paid != nil && *tool.Paid,
-	}
+	return own
 }

@@ -4,14 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/job"
-	"github.com/mcpretry/mcpretry/internal/ledger"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // An Outcome is how a call ended. Printing it, logging it or encoding it as JSON shows no
@@ -41,68 +38,59 @@ type Outcome struct {
 	// error, [ErrClosed], or one of package retry's errors.
 	GaveUp error
 
-	server, keyArgument string
-	details             *details // nil for a plain success
+	rest engine.Rest
 }
 
-type details struct {
-	// Given a verb that does not suit it, fmt follows one pointer to show the mistake. It
-	// never follows a second.
-	secrets   *secrets
-	printable bool                // the cause is in this module's own words
-	harmless  bool                // the call changes nothing, so doubt needs no action
-	unproven  bool                // the call raises no doubt, but may have made part of its changes
-	nearest   []string            // the tools closest to one that the server does not have
-	aliases   aliases             // the names under which a group lists the tools
-	untouched bool                // on stated evidence, no send had an effect
-	advice    string              // for the model, in place of what the class and the code suggest
-	redact    func(string) string // may be nil
+func outcomeOf(o engine.Outcome) Outcome {
+	return Outcome{o.Verdict, o.Key, o.Attempts, o.Unknown, o.Result, o.GaveUp, o.Rest}
 }
 
-type secrets struct {
-	cause error
-	jobID string // as the journal keeps it
-	job   job.Handle
-	doubt *ledger.Entry // nil unless the call is in doubt
+func (o *Outcome) inEngine() *engine.Outcome {
+	return &engine.Outcome{Verdict: o.Verdict, Key: o.Key, Attempts: o.Attempts, Unknown: o.Unknown, Result: o.Result, GaveUp: o.GaveUp, Rest: o.rest}
 }
 
-func (o *Outcome) more() details {
-	if o.details == nil {
-		return details{secrets: new(secrets)}
-	}
-	return *o.details
-}
+// ForModel returns what to put in the conversation. A success is the server's result, with one more
+// text item if it may be that of an earlier call. A failure is a result with IsError and one short
+// text that says what went wrong, with any detail from the structured content, and what to do next.
+//
+// The server's words stand between <server_text> tags that they cannot close. They are capped, lose
+// control and invisible characters, and have credentials masked.
+func (o Outcome) ForModel() *mcp.CallToolResult { return o.inEngine().ForModel() }
 
-// errorOf returns the error for a request that was never sent.
-func errorOf(failure *delivery.Report) error { return &Error{outcomeOf(failure)} }
+// JobID returns the ID of the job that the call started or that its result is about, or "".
+// For an operation it may come from the journal.
+//
+// The ID of a job that has a handle, as [Outcome.Job] returns, can hold any text, and that of
+// an MCP task may be a secret. Any other is read from job_id, jobId or job.id, at the top or
+// under data, in the structured content or in a text that is JSON, and is ignored if it is
+// unsafe to log.
+func (o Outcome) JobID() string { return o.inEngine().JobID() }
 
-func outcomeOf(failure *delivery.Report) Outcome {
-	return Outcome{
-		Verdict: failure.Verdict,
-		GaveUp:  failure.GaveUp,
-		details: &details{secrets: &secrets{cause: failure.Cause}, printable: failure.Printable},
-	}
-}
+// Replayed reports whether the answer is that of an earlier send: the result says
+// "replayed": true, the call is known to have finished earlier, or it has joined an equal call or
+// gone under its key.
+func (o Outcome) Replayed() bool { return o.inEngine().Replayed() }
+
+// Advice returns what a model should do next, in the client's own words and with none of the
+// server's. [Outcome.ForModel] ends with it. For a success it is empty, unless the result is that
+// of an earlier call.
+func (o Outcome) Advice() string { return o.inEngine().Advice() }
 
 // Server returns the server's name: [Options.Name], or else the one that it gives itself,
 // cut to 64 bytes and fit to log. It is empty if neither is known.
-func (o Outcome) Server() string { return printableName(o.server) }
+func (o Outcome) Server() string { return o.inEngine().Server() }
 
 // KeyArgument returns the name of the argument that carries [Outcome].Key, or "" if there is none.
-func (o Outcome) KeyArgument() string { return o.keyArgument }
+func (o Outcome) KeyArgument() string { return o.inEngine().KeyArgument() }
 
 // DoubtID returns the ID under which [Client.Resolve] settles the call's doubt, or "" if it has
 // none. For a call that was held, the doubt is the earlier call's.
-func (o Outcome) DoubtID() string { return o.more().secrets.doubt.DoubtID() }
+func (o Outcome) DoubtID() string { return o.inEngine().DoubtID() }
 
 // Release is your word that a call in doubt may be made again, whether or not it ran. Its next
 // repeat is a new intent. If the journal cannot be written within 5 seconds, the call stays held;
 // [Client.Resolve] reports that.
-func (o Outcome) Release() {
-	if o.DoubtID() != "" {
-		o.details.secrets.doubt.Release()
-	}
-}
+func (o Outcome) Release() { o.inEngine().Release() }
 
 // Err returns nil for a success and an [*Error] otherwise.
 func (o Outcome) Err() error {
@@ -115,42 +103,10 @@ func (o Outcome) Err() error {
 // Cause returns the error behind a failure that brought no result, such as
 // go-sdk's, for debugging. Unlike [Outcome.Err] it can hold URLs, session IDs and
 // the server's text.
-func (o Outcome) Cause() error {
-	return o.more().secrets.cause
-}
-
-// needsChecking reports whether someone must find out if the call took effect.
-func (o *Outcome) needsChecking() bool {
-	return o.Unknown && !o.more().harmless
-}
-
-// showsKey reports whether text gives the key away. A very short key of the
-// caller's is in many texts by chance.
-func (o *Outcome) showsKey(text string) bool {
-	if len(o.Key) >= keyPrefixLength {
-		return strings.Contains(text, o.Key)
-	}
-	return o.Key != "" && text == o.Key
-}
+func (o Outcome) Cause() error { return o.inEngine().Cause() }
 
 // String returns one line, such as "retry-same-call wait_busy after 5 attempts".
-func (o Outcome) String() string {
-	var line strings.Builder
-	line.WriteString(o.Verdict.String())
-	if o.Attempts > 1 {
-		fmt.Fprintf(&line, " after %d attempts", o.Attempts)
-	}
-	if o.more().printable {
-		fmt.Fprintf(&line, ": %v", o.Cause())
-	}
-	if o.GaveUp != nil {
-		fmt.Fprintf(&line, "; gave up: %v", o.GaveUp)
-	}
-	if o.Unknown {
-		line.WriteString("; the call may have run")
-	}
-	return line.String()
-}
+func (o Outcome) String() string { return o.inEngine().String() }
 
 // Format prints [Outcome.String] for every verb, so that none shows the fields.
 func (o Outcome) Format(f fmt.State, verb rune) {
@@ -162,7 +118,7 @@ func (o Outcome) Format(f fmt.State, verb rune) {
 
 // LogValue implements [slog.LogValuer].
 func (o Outcome) LogValue() slog.Value {
-	return slog.GroupValue(append(verdictAttrs(o.Verdict), slog.Int("attempts", o.Attempts), slog.Bool("unknown", o.Unknown))...)
+	return slog.GroupValue(append(engine.VerdictAttrs(o.Verdict), slog.Int("attempts", o.Attempts), slog.Bool("unknown", o.Unknown))...)
 }
 
 // MarshalJSON encodes what is safe to store: class, code, rpc_code,

@@ -2,7 +2,8 @@ package client
 
 import (
 	"context"
-	"sync/atomic"
+
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // WithRun marks the tool calls made under the returned context as one conversation or agent run.
@@ -18,11 +19,7 @@ import (
 // [Client.ListTools] then also lists the tool mcpretry_resolve, with which the model reports a
 // finding. An empty id means no run: only an equal repeat is then recognised, for 10 minutes.
 func WithRun(ctx context.Context, id string) context.Context {
-	s := scopeOf(ctx)
-	if s.run != id {
-		s.run, s.writes = id, new(atomic.Uint64)
-	}
-	return context.WithValue(ctx, scopeKey{}, &s)
+	return engine.WithRun(ctx, id)
 }
 
 // WithOperation marks the tool call made under the returned context as one durable
@@ -38,31 +35,5 @@ func WithRun(ctx context.Context, id string) context.Context {
 // refused. Two ids are two intents, even within a run. Calls to read-only tools ignore it.
 // It has 1 to 512 bytes.
 func WithOperation(ctx context.Context, id string) context.Context {
-	s := scopeOf(ctx)
-	s.operation, s.inOperation = id, true
-	return context.WithValue(ctx, scopeKey{}, &s)
+	return engine.WithOperation(ctx, id)
 }
-
-// A scope is the run and the operation that a context is in.
-type scope struct {
-	run string
-	// writes counts the run's successful writes through any client, since an edit on one
-	// server can mend a failure on another.
-	writes      *atomic.Uint64
-	operation   string
-	inOperation bool // an empty ID is a mistake to report, not the lack of one
-	inCheck     bool // the call is made by Options.Check
-}
-
-type scopeKey struct{}
-
-func scopeOf(ctx context.Context) scope {
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
-		return *s
-	}
-	return scope{}
-}
-
-func (s scope) inRun() bool { return s.run != "" }
-
-func (s scope) isSet() bool { return s.inRun() || s.inOperation }

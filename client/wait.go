@@ -9,27 +9,26 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // The codes that the client gives to a job's end, or to the end of the wait for it.
 const (
 	// CodeJobRunning means that the context ended, or the client was closed, before the job did.
-	CodeJobRunning = "job_running"
+	CodeJobRunning = engine.CodeJobRunning
 	// CodeJobBlocked means that the job waits for a person, or for input that the client
 	// cannot give. It can be waited for again.
-	CodeJobBlocked = "job_blocked"
+	CodeJobBlocked = engine.CodeJobBlocked
 	// CodeJobLost means that the server does not know the job, or does not say what became of it.
-	CodeJobLost = "job_lost"
+	CodeJobLost = engine.CodeJobLost
 	// CodeJobFailed means that the job failed, and that its error has no code.
-	CodeJobFailed = "job_failed"
+	CodeJobFailed = engine.CodeJobFailed
 	// CodeJobCanceled means that the job was canceled, perhaps after part of its work.
-	CodeJobCanceled = "job_canceled"
+	CodeJobCanceled = engine.CodeJobCanceled
 	// CodeJobUnsupported means that the client has no way to do what was asked for this job:
 	// the handle is zero, [Tool.Job] is missing or invalid, nothing can cancel it, or it is an
 	// MCP task and the session uses neither [HTTPTransport] nor [StdioTransport].
-	CodeJobUnsupported = "job_unsupported"
+	CodeJobUnsupported = engine.CodeJobUnsupported
 )
 
 // WaitOptions configures the wait for a job. Nil and the zero value give the defaults.
@@ -37,6 +36,15 @@ type WaitOptions struct {
 	// OnProgress, if set, is called once the job is known and after each poll that does not end
 	// the wait, on the caller's goroutine.
 	OnProgress func(Progress)
+}
+
+func (o *WaitOptions) forEngine() *engine.Wait {
+	if o == nil || o.OnProgress == nil {
+		return new(engine.Wait)
+	}
+	return &engine.Wait{OnProgress: func(p engine.Progress) {
+		o.OnProgress(Progress{Job: Job{p.Job}, State: p.State, Message: p.Message, Percent: p.Percent, Trouble: p.Trouble, Next: p.Next})
+	}}
 }
 
 // Progress is what is known of a job that has not ended. Printing or logging it shows none of
@@ -81,51 +89,18 @@ func (p Progress) LogValue() slog.Value { return slog.StringValue(p.String()) }
 // MCP's tasks need [HTTPTransport] with streamable HTTP, or [StdioTransport]. Over any other
 // transport the call goes out as an ordinary one.
 func (c *Client) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
-	return c.do(ctx, orEmpty(params), orEmpty(opts))
+	return outcomeOf(c.engine.Do(ctx, orEmpty(params), opts.forEngine()))
 }
 
 // Wait waits for a job as [Client.DoAndWait] does, and never calls the tool that started it.
 // In the run or the operation of the call that started it, the job's end settles that call. Opts
 // may be nil.
 func (c *Client) Wait(ctx context.Context, job Job, opts *WaitOptions) Outcome {
-	call, s := c.resume(ctx, job, orEmpty(opts))
-	if !s.ended {
-		call.entry = call.ledger.FindJob(ctx, call.write(&s), job.handle.Stored())
-		s = call.awaitJob(ctx, s)
-	}
-	outcome := call.outcome(&s)
-	call.reportEnd(ctx, &s, outcome)
-	return outcome
+	return outcomeOf(c.engine.Wait(ctx, job.handle, opts.forEngine()))
 }
 
 // CancelJob asks the server to stop a job. Nil means only that the server has heard: the work
 // may still finish, and [Client.Wait] tells. A failure is an [*Error].
 func (c *Client) CancelJob(ctx context.Context, job Job) error {
-	call, s := c.resume(ctx, job, new(WaitOptions))
-	if s.ended {
-		return errorOf(&s.last)
-	}
-	if report := call.newFollower(job.handle).cancel(ctx); !report.Succeeded() {
-		return errorOf(&report)
-	}
-	return nil
-}
-
-// resume stands in for the call that started a job. It ends that call if the job cannot be
-// followed.
-func (c *Client) resume(ctx context.Context, started Job, wait *WaitOptions) (*call, standing) {
-	call := c.engine.newCall(ctx, c.link, &mcp.CallToolParams{Name: started.handle.Tool})
-	call.wait = wait
-	s := standing{server: call.link.lastServer(call.opts.Name)}
-	if started.IsZero() {
-		return &call, s.endUnsent(delivery.Stopped(CodeJobUnsupported, errNoJob))
-	}
-
-	s.job = &startedJob{handle: started.handle}
-	s.state, _ = s.state.Before(resend.Target{ReadOnly: call.opts.override(call.name, call.knownTool().Facts).ReadOnly})
-	if failure := call.checkHandle(started.handle); failure != nil {
-		s.state = s.state.Learn(resend.InDoubt)
-		return &call, s.endUnsent(failure)
-	}
-	return &call, s
+	return c.engine.CancelJob(ctx, job.handle)
 }

@@ -38,7 +38,7 @@ func TestCoreImportsNoAdaptersDependency(t *testing.T) {
 }
 
 func TestNoPackageBelowTheClientImportsIt(t *testing.T) {
-	for _, name := range []string{"resend", "delivery", "session", "toolcache", "ledger", "loopguard"} {
+	for _, name := range []string{"resend", "delivery", "session", "toolcache", "ledger", "loopguard", "engine", "group", "feedback"} {
 		if slices.Contains(dependencies(t, "{{.ImportPath}}", module+"/internal/"+name), module+"/client") {
 			t.Errorf("internal/%s imports client", name)
 		}

@@ -1,0 +1,395 @@
+package engine
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/ledger"
+	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/retry"
+)
+
+// This file is the path of a call, from top to bottom: prepare, admit, then send,
+// classify and decide for each attempt, and last settle and report.
+
+// A call is what belongs to one request for the whole of its way through the engine.
+type call struct {
+	*core
+	via    connection
+	method string
+	name   string
+	params mcp.Params
+	scope  scope
+	limits limits
+	began  time.Time
+	id     string     // for an audit log
+	outer  *outerCall // what this call shares with any client nested within it
+	wait   *Wait      // nil unless the caller waits for a job that the call starts
+
+	// hasPast means that earlier calls may bear on this one, so that it must be admitted.
+	hasPast bool
+	entry   *ledger.Entry // nil until the ledger has been asked
+}
+
+func (e *core) newCall(ctx context.Context, via connection, params mcp.Params) call {
+	c := call{
+		core:   e,
+		via:    via,
+		method: session.MethodOf(params),
+		name:   session.NameOf(params),
+		params: params,
+		scope:  scopeOf(ctx),
+		began:  time.Now(),
+		outer:  &outerCall{Context: ctx},
+	}
+	c.limits = e.opts.limitsFor(c.method, c.name)
+	if c.limits.send.Idle > 0 && c.method == session.MethodCallTool {
+		// A server reports progress only if it is given a token.
+		c.params = session.WithMeta(params, mcp.Meta{"progressToken": "mcpretry-" + newID()})
+	}
+	if e.opts.Audit {
+		c.id = newID()
+	}
+	return c
+}
+
+// drive makes a call and says how it ended. Unless wait is nil, the call ends only with its job.
+func (e *core) drive(ctx context.Context, via connection, params mcp.Params, wait *Wait) (Outcome, mcp.Result) {
+	var outcome Outcome
+	ctx, params, endTrace := e.startTrace(ctx, params)
+	if endTrace != nil {
+		defer func() { endTrace(outcome) }()
+	}
+	ctx, release := via.Bind(ctx)
+	defer release()
+
+	c := e.newCall(ctx, via, params)
+	c.wait = wait
+	var result mcp.Result
+	if !c.mayJoin(ctx) {
+		outcome, result = c.carryOut(ctx)
+		return outcome, result
+	}
+	outcome, joined := c.joinOrMake(ctx, c.source, func() Outcome {
+		outcome, _ := c.carryOut(ctx)
+		return outcome
+	})
+	if joined {
+		c.log(ctx, &outcome, outcome.Wait, false)
+	}
+	return outcome, outcome.Result
+}
+
+// carryOut makes the call, and reports how it ended.
+func (c *call) carryOut(ctx context.Context) (Outcome, mcp.Result) {
+	var s callState
+	if c.method == session.MethodCallTool {
+		s = c.callTool(c.outer)
+	} else {
+		s = c.attempts(c.outer, callState{server: c.via.lastServer(c.opts.Name)})
+		c.learnFromOtherRequest(&s)
+	}
+	outcome := c.outcome(&s)
+	c.reportEnd(ctx, &s, outcome)
+	tellOuterCall(ctx, &outcome)
+	return outcome, s.last.Result
+}
+
+// callTool takes a tool call through its steps.
+func (c *call) callTool(ctx context.Context) callState {
+	if c.name == ResolveToolName {
+		if s, heard := c.hearFinding(ctx); heard {
+			return s
+		}
+	}
+	c.hasPast = c.scope.isSet() || c.ledger.Concerns(ctx, c.name)
+	defer func() { c.entry.Close() }()
+
+	s := c.prepare(ctx)
+	s = c.admit(ctx, s)
+	// A job that an earlier try of an operation has started is waited for, and never submitted again.
+	if c.wait != nil && c.scope.inOperation {
+		s = c.recallJob(ctx, s)
+	}
+	if !s.ended && s.job == nil {
+		s = c.attempts(ctx, s)
+		// The ledger comes before the program's check, because it may know of another worker's send.
+		s = c.settle(ctx, s)
+		s, _ = c.seekFinding(ctx, s)
+	}
+	s = c.recallJob(ctx, s)
+	if c.wait != nil && s.job != nil {
+		s = c.awaitJob(ctx, s)
+	}
+	c.learnFromToolCall(&s)
+	return s
+}
+
+// learnFromToolCall tells those who keep track of calls how this one ended.
+func (c *call) learnFromToolCall(s *callState) {
+	last, isRead := s.last, s.state.IsHarmless()
+	if last.Succeeded() && isRead && c.opts.offersResolve(c.scope) {
+		// A read that brings only an error is a success, but shows a model nothing and can be a loop.
+		last = c.asIfWrite(&last)
+	}
+	if last.Succeeded() && isRead {
+		c.noteLook(s)
+	}
+	c.updateGuard(s, &last)
+	c.learnAboutTools(s)
+}
+
+// learnFromOtherRequest does so for a request that is no tool call.
+func (c *call) learnFromOtherRequest(s *callState) {
+	if !s.last.Succeeded() {
+		return
+	}
+	switch result := s.last.Result.(type) {
+	case *mcp.ListToolsResult:
+		c.tools.NotePage(c.params.(*mcp.ListToolsParams).Cursor, result, generationOf(s.conn))
+	case *mcp.ReadResourceResult:
+		// Reading a resource is as good a look as calling a read-only tool, unless go-sdk may
+		// have answered from its cache.
+		if result.TTLMs <= 0 {
+			c.noteLook(s)
+		}
+	}
+}
+
+// attempts sends the call until it has an answer or must give up.
+func (c *call) attempts(ctx context.Context, s callState) callState {
+	loop := c.newLoop()
+	defer loop.Release()
+
+	// Close ends a wait. It does not cut off a send on a borrowed session, which would
+	// put the call in doubt for nothing.
+	waiting := waitContext{Context: ctx}
+	defer waiting.release()
+	if c.limit != nil {
+		waiting.bind(c.lifetime)
+	}
+
+	for loop.Next(waiting.Context) {
+		if s = c.attempt(ctx, s); s.ended {
+			return s
+		}
+		if ctx.Err() != nil {
+			// A context ends its children one by one, and the send's may have come first.
+			<-waiting.Done()
+		}
+
+		var wait time.Duration
+		answer, counts := c.decide(&s)
+		again := false
+		if counts {
+			wait, again = loop.Record(waiting.Context, answer)
+		}
+		loop.Release()
+		if !again {
+			s = s.stopTrying(waiting.Context, loop.Err(), loop.Wait())
+			c.noteOutage(&s.last)
+		}
+		s.reported = c.reportAttempt(ctx, &s, wait, again)
+		if !again {
+			return s
+		}
+		// Bind to Close only before the first retry, because binding allocates.
+		waiting.bind(c.lifetime)
+	}
+	return s.stopTrying(waiting.Context, loop.Err(), loop.Wait())
+}
+
+// attempt makes one attempt, or ends the call if none may be made.
+func (c *call) attempt(ctx context.Context, s callState) callState {
+	if s = c.chooseTarget(ctx, s); s.ended {
+		return s
+	}
+	sent := c.send(ctx, s)
+	if c.outer.sentBack.Swap(false) {
+		// Nothing was sent, and the call now knows what the inner client knows of its tool.
+		return c.attempt(ctx, s)
+	}
+	return sent
+}
+
+// chooseTarget finds the session for the next send, and asks the state machine whether the call
+// may go there, and under which key. It ends the call if not.
+func (c *call) chooseTarget(ctx context.Context, s callState) callState {
+	conn, failure := c.acquire(ctx)
+	if failure != nil {
+		return s.endUnsent(failure)
+	}
+	s.conn = conn
+	if c.method != session.MethodCallTool {
+		s.server = conn.ServerID(c.opts.Name)
+		s.state, _ = s.state.Before(resend.Target{Server: s.server, ReadOnly: true})
+		return s
+	}
+
+	patient := s.state.History() != resend.Untouched
+	s.tool, failure = c.lookUp(ctx, conn, patient)
+	if s.server = c.serverOf(conn); failure != nil {
+		return s.endUnsent(failure)
+	}
+	moved := s.state.Server().Differs(s.server)
+	var permit resend.Permit
+	s.state, permit = s.state.Before(c.target(&s))
+	wasTakenForRead := c.hasPast && c.entry == nil && !s.state.IsHarmless()
+	switch {
+	case permit == resend.Hold && moved:
+		return s.endUnsent(delivery.Stopped(CodeServerChanged, errServerChanged))
+	case permit == resend.Hold:
+		return s.endUnsent(delivery.Stopped(CodeUnsafeResend, errUnsafeResend))
+	case s.state.History() == resend.Untouched && (wasTakenForRead || permit == resend.SendUnderNewKey && c.entry.IsClaimed()):
+		// The ledger must have the server and the key before the send.
+		s = c.readmit(ctx, s)
+	case permit == resend.SendUnderNewKey:
+		s = c.newKey(s)
+	}
+	return c.fillRequiredKey(s)
+}
+
+// send makes one attempt, and gives the state machine its classified answer.
+func (c *call) send(ctx context.Context, s callState) callState {
+	c.outer.aboutToSend(s.state)
+	conn, sent := s.conn, time.Now()
+	report := conn.SendWithTasks(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
+	s.attempts++
+	if report.Succeeded() {
+		c.via.Keep(conn, c.params)
+		answered := c.withAnswer(s, &report)
+		answered.job = c.jobInAnswer(&answered, s.state.History())
+		// An error can be a read's data, and a job's is judged when the job is followed.
+		if answered.job != nil || s.state.IsHarmless() {
+			return answered
+		}
+		unflagged := c.asIfWrite(&report)
+		if unflagged.Succeeded() {
+			return answered
+		}
+		return c.withAnswer(s, &unflagged)
+	}
+
+	if c.outer.innerDisagrees() {
+		// The state machine must judge the failure by what the tool really is.
+		s.state, _ = s.state.Before(c.target(&s))
+	}
+	// The model may repeat the call while this one is still looking into its failure.
+	if unreviewed := c.withAnswer(s, &report); unreviewed.needsChecking() {
+		c.entry.NoteDoubt()
+	}
+	report = c.via.Review(ctx, conn, report, time.Since(sent))
+	return c.withAnswer(s, &report)
+}
+
+// asIfWrite judges a tool's result that lacks isError once more. Many servers leave that out, so a
+// write's result that is nothing but an error is a failure.
+func (c *call) asIfWrite(success *delivery.Report) delivery.Report {
+	response := classify.Response{Tool: c.name, Arguments: c.toolParams().Arguments, Result: toolResultOf(success), Write: true}
+	return delivery.Judge(c.opts.Rules, response)
+}
+
+func (c *call) withAnswer(s callState, report *delivery.Report) callState {
+	s.last = *report
+	fate := report.Fate
+	if c.outer.innerDoubt.Load() {
+		fate = resend.MayHaveRun
+	}
+	s.state = s.state.After(resend.Answer{
+		Class:        report.Verdict.Class,
+		Fate:         fate,
+		Begun:        report.Begun,
+		Paid:         c.limits.paid,
+		Replayed:     s.key.value != "" && !report.Succeeded() && isReplay(report),
+		AsksForInput: delivery.AsksForInput(report.Result),
+	})
+	return s
+}
+
+// decide says what the last answer means for the schedule, the pacer and the budget.
+// An answer does not count if it would have called for a resend that cannot be made,
+// since it then shows neither that the server admits calls nor that one is to be paced.
+func (c *call) decide(s *callState) (answer retry.Answer, counts bool) {
+	report := &s.last
+	switch {
+	case report.Succeeded():
+		return retry.Answer{Kind: retry.Succeeded}, true
+	case report.Verdict.Class != classify.RetrySameCall:
+		return retry.Answer{Kind: retry.Failed}, true
+	case !s.state.WantsResend():
+		return retry.Answer{}, false
+	case report.GaveUp != nil, c.outer.innerIsFinal():
+		// A client within this one has done the retrying already.
+		return retry.Answer{}, false
+	default:
+		return retry.Answer{Kind: kindOfRetry(s), Wait: report.Verdict.Wait}, true
+	}
+}
+
+func kindOfRetry(s *callState) retry.Kind {
+	report, verdict := &s.last, &s.last.Verdict
+	switch {
+	case report.FromEndpoint && verdict.Throttle:
+		return retry.Overloaded
+	case verdict.Throttle:
+		return retry.Throttled
+	case report.SessionLost:
+		// A session's loss is one fault however many calls it cuts off, and the dialer
+		// holds them back until the server is there.
+		return retry.Busy
+	case report.FromEndpoint && verdict.Status == http.StatusServiceUnavailable:
+		// This is how nginx's limit_req throttles.
+		return retry.Overloaded
+	case verdict.InFlight && s.key.value != "":
+		return retry.Underway
+	case verdict.InFlight:
+		return retry.Busy
+	case report.Fate == resend.MayHaveRun:
+		return retry.Fault
+	case verdict.Code == delivery.CodeConnectFailed && s.state.History() != resend.InDoubt:
+		// A call in doubt has paid once. Its further tries load no server, and giving up
+		// would leave it unknown.
+		return retry.Fault
+	default:
+		return retry.Busy
+	}
+}
+
+// expiry is the time after which no attempt starts.
+func (c *call) expiry() time.Time { return c.began.Add(c.limits.retry.MaxElapsed) }
+
+func (c *call) newLoop() retry.Loop {
+	loop := retry.Loop{Policy: c.limits.retry, Pacer: c.pacer, Lane: c.name, Budget: &c.budget, Limit: c.limit}
+	if c.name == "" {
+		loop.Lane = c.method
+	}
+	if c.hasPast {
+		// Admission may have waited for a session or the journal. Zero would mean the default.
+		loop.Policy.MaxElapsed = max(time.Until(c.expiry()), time.Millisecond)
+	}
+	return loop
+}
+
+// A waitContext is a call's context, which can be made to end with the client too.
+type waitContext struct {
+	context.Context
+	unbind func()
+}
+
+func (w *waitContext) bind(lifetime context.Context) {
+	if w.unbind == nil {
+		w.Context, w.unbind = session.Bind(w.Context, lifetime)
+	}
+}
+
+func (w *waitContext) release() {
+	if w.unbind != nil {
+		w.unbind()
+	}
+}

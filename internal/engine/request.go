@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/session"
+)
+
+// This file reports calls under go-sdk's contract, as a result or an error.
+
+// maxToolPages ends a listing whose pages never do.
+const maxToolPages = 10_000
+
+// ErrEndlessList is the cause with which such a listing ends.
+var ErrEndlessList = errors.New("the server's list of tools does not end")
+
+// Request makes a request of any method that the engine knows.
+func (e *Engine) Request(ctx context.Context, params mcp.Params) (mcp.Result, error) {
+	if _, unsubscribes := params.(*mcp.UnsubscribeParams); unsubscribes {
+		// Even if the request fails, the subscription is not to be renewed.
+		e.via.Keep(nil, params)
+	}
+	return e.serve(ctx, e.via, params)
+}
+
+// Tools yields the tools on every page from params on. An error ends the sequence.
+func (e *Engine) Tools(ctx context.Context, params *mcp.ListToolsParams) iter.Seq2[*mcp.Tool, error] {
+	return func(yield func(*mcp.Tool, error) bool) {
+		next := *params
+		for visited := map[string]bool{}; !visited[next.Cursor] && len(visited) < maxToolPages; {
+			visited[next.Cursor] = true
+			result, err := e.Request(ctx, new(next))
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			page := result.(*mcp.ListToolsResult)
+			for _, tool := range page.Tools {
+				if tool != nil && !yield(tool, nil) {
+					return
+				}
+			}
+			if next.Cursor = page.NextCursor; next.Cursor == "" {
+				return
+			}
+		}
+		yield(nil, e.errorOf(delivery.Stopped(delivery.CodeBadResponse, ErrEndlessList)))
+	}
+}
+
+// ServersTools returns all the tools on offer, less the one that the engine itself adds. With an
+// error it returns those that came before.
+func (e *Engine) ServersTools(ctx context.Context) ([]*mcp.Tool, error) {
+	var tools []*mcp.Tool
+	for tool, err := range e.Tools(ctx, new(mcp.ListToolsParams)) {
+		if err != nil {
+			return tools, err
+		}
+		if tool.Name != ResolveToolName {
+			tools = append(tools, tool)
+		}
+	}
+	return tools, nil
+}
+
+// serve makes a request and reports it under go-sdk's contract.
+func (e *core) serve(ctx context.Context, via connection, params mcp.Params) (mcp.Result, error) {
+	if isNested(ctx, params, nil) {
+		returned, _ := e.passThrough(ctx, via, params)
+		return returned.Result, returned.Err
+	}
+	outcome, result := e.drive(ctx, via, params, nil)
+	switch method := session.MethodOf(params); {
+	case method == session.MethodCallTool:
+		return e.ToolResult(ctx, &outcome)
+	case outcome.Class != classify.Success && !delivery.AsksForInput(result):
+		return nil, e.opts.NewError(outcome)
+	case method == session.MethodListTools:
+		return e.opts.offer(result.(*mcp.ListToolsResult), scopeOf(ctx)), nil
+	default:
+		return result, nil
+	}
+}
+
+// ToolResult turns the outcome of a tool call into what CallTool returns.
+func (e *core) ToolResult(ctx context.Context, o *Outcome) (mcp.Result, error) {
+	cancelled := ctx.Err() != nil && o.GaveUp != nil
+	switch {
+	case o.Class == classify.Success && o.details != nil:
+		return withAdvice(o.Result, o.details.advice), nil
+	case o.Class == classify.Success, delivery.AsksForInput(o.Result):
+		return o.Result, nil
+	case cancelled, errors.Is(o.GaveUp, delivery.ErrClosed):
+		return nil, e.opts.NewError(*o)
+	case o.RPCCode == mcp.CodeHeaderMismatch && o.Result == nil:
+		// Above Middleware, go-sdk answers this error by reloading the tool's schema and
+		// calling again. A call in doubt does not show it.
+		return nil, e.opts.NewError(*o)
+	case e.opts.ForModel:
+		return o.ForModel(), nil
+	case o.Result != nil && !o.Result.NeedsInput():
+		result := *o.Result
+		result.IsError = true // rules can find a failure that the server did not flag
+		if o.needsChecking() {
+			return withAdvice(&result, o.Advice()), nil
+		}
+		return &result, nil
+	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt, o.Code == CodeToolNotAllowed, o.Code == codeNeedsPerson:
+		// The model can act on these, and a Go error would end the run in most frameworks.
+		return o.ForModel(), nil
+	default:
+		return nil, e.opts.NewError(*o)
+	}
+}
