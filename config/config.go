@@ -35,6 +35,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
 // Options holds what a file cannot say. Nil and the zero value give the defaults.
@@ -131,14 +132,10 @@ func (o *Options) useJournal(ctx context.Context, file *configfile.Config) (clos
 	return nothingToClose, nil
 }
 
-func (o *Options) dialer(server *configfile.Server) configfile.Dial {
-	sdk, base := o.MCPClient, o.HTTPTransport
-	if sdk == nil {
-		sdk = mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: "1"}, nil)
-	}
+func (o *Options) dialer(server *configfile.Server) dial.Func {
 	var stderr io.Writer
 	if o.Stderr != nil && server.Type == configfile.Stdio {
 		stderr = o.Stderr(server.Name)
 	}
-	return server.Dialer(sdk, func(ctx context.Context) mcp.Transport { return server.Transport(ctx, stderr, base) })
+	return server.Target(stderr, o.HTTPTransport).Dialer(o.MCPClient)
 }

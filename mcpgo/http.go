@@ -6,7 +6,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/client/transport"
 
-	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
@@ -21,7 +20,9 @@ const maxRedirects = 10
 // Like the client that it replaces, it follows a redirect only to the same scheme, host
 // and port, so that your headers and tokens go nowhere else.
 func HTTPClient(base http.RoundTripper) *http.Client {
-	return &http.Client{Transport: client.HTTPTransport(base), Jar: delivery.NewJar(), CheckRedirect: stayAtOrigin}
+	web := delivery.NewClient(base)
+	web.CheckRedirect = stayAtOrigin
+	return web
 }
 
 func stayAtOrigin(next *http.Request, via []*http.Request) error {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/redact"
@@ -119,18 +121,18 @@ func (s *server) connect(ctx context.Context) (caller, error) {
 		return client.Connect(ctx, s.dialer(), &s.config.Options)
 	}
 	var config configfile.Config
-	dials := map[*configfile.Server]configfile.Dial{}
+	dials := map[*configfile.Server]dial.Func{}
 	for each := s; each != nil; each = each.fallback {
 		config.Servers, dials[each.config] = append(config.Servers, each.config), each.dialer()
 	}
-	return config.Start(ctx, func(each *configfile.Server) configfile.Dial { return dials[each] }, nil)
+	return config.Start(ctx, func(each *configfile.Server) dial.Func { return dials[each] }, nil)
 }
 
-func (s *server) dialer() configfile.Dial {
+func (s *server) dialer() dial.Func {
 	sdk := mcp.NewClient(&mcp.Implementation{Name: "mcpretry", Version: version()}, nil)
-	dial := s.config.Dialer(sdk, s.newTransport)
+	connect := s.target().Dialer(sdk)
 	return func(ctx context.Context) (*mcp.ClientSession, error) {
-		session, err := dial(ctx)
+		session, err := connect(ctx)
 		if err == nil {
 			s.cameUp.Store(true)
 		}
@@ -138,14 +140,18 @@ func (s *server) dialer() configfile.Dial {
 	}
 }
 
-func (s *server) newTransport(ctx context.Context) mcp.Transport {
-	log := new(childLog)
-	s.log.Store(log)
-	// A child is in a process group of its own, which a Ctrl-C does not reach. It
-	// ends because an interrupt closes the client, or cancels ctx during a dial.
-	transport := s.config.Transport(ctx, log, nil)
-	if streamable, ok := transport.(*mcp.StreamableClientTransport); ok {
-		streamable.DisableStandaloneSSE = true
+func (s *server) target() dial.Target {
+	target := s.config.Target(nil, nil)
+	target.NoStream = true
+	if target.Command != nil {
+		// A child is in a process group of its own, which a Ctrl-C does not reach. It
+		// ends because an interrupt closes the client, or cancels ctx during a dial.
+		target.Command = func(ctx context.Context) *exec.Cmd {
+			child, log := s.config.Cmd(ctx), new(childLog)
+			child.Stderr = log
+			s.log.Store(log)
+			return child
+		}
 	}
-	return transport
+	return target
 }

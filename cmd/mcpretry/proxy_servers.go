@@ -40,9 +40,9 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 		if f.serverLog {
 			behind.stderr = stderr
 		}
-		reach := &upstream.Server{Command: behind.command, OnExit: behind.exited}
-		if s.Type != configfile.Stdio {
-			reach = &upstream.Server{URL: s.URL.String(), SSE: s.Type == configfile.SSE, Transport: s.RoundTripper(nil)}
+		reach := &upstream.Server{Target: s.Target(nil, nil), OnExit: behind.exited}
+		if s.Type == configfile.Stdio {
+			reach.Command = behind.command
 		}
 		s.Options.Logger = behind.logger
 		made[s] = &proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, Secrets: behind.secrets}
@@ -86,7 +86,7 @@ type proxied struct {
 	explained bool      // the log has the cause of this outage
 }
 
-func (p *proxied) command() *exec.Cmd {
+func (p *proxied) command(context.Context) *exec.Cmd {
 	// The proxy ends its children itself, so no context needs to.
 	child := p.config.Cmd(context.Background())
 	child.Env = slices.DeleteFunc(child.Env, func(pair string) bool {

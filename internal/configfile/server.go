@@ -14,10 +14,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/client"
-	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/document"
 )
 
@@ -72,19 +70,17 @@ func (s Server) Format(f fmt.State, _ rune) { fmt.Fprint(f, strconv.Quote(s.Name
 // MarshalText returns the server's name, for JSON and for logs.
 func (s Server) MarshalText() ([]byte, error) { return []byte(s.Name), nil }
 
-// Transport returns a new transport to the server, for one connection. A child lives as long as
-// ctx, and writes its standard error to stderr. Base carries HTTP requests. Both may be nil.
-func (s *Server) Transport(ctx context.Context, stderr io.Writer, base http.RoundTripper) mcp.Transport {
-	if s.Type == Stdio {
+// Target says how to dial the server. A child writes its standard error to stderr, and base
+// carries HTTP requests. Both may be nil.
+func (s *Server) Target(stderr io.Writer, base http.RoundTripper) dial.Target {
+	if s.Type != Stdio {
+		return dial.Target{URL: s.URL.String(), SSE: s.Type == SSE, Transport: s.RoundTripper(base)}
+	}
+	return dial.Target{Command: func(ctx context.Context) *exec.Cmd {
 		child := s.Cmd(ctx)
 		child.Stderr = stderr
-		return client.StdioTransport(child)
-	}
-	httpClient := &http.Client{Transport: client.HTTPTransport(s.RoundTripper(base)), Jar: delivery.NewJar()}
-	if s.Type == SSE {
-		return &mcp.SSEClientTransport{Endpoint: s.URL.String(), HTTPClient: httpClient}
-	}
-	return &mcp.StreamableClientTransport{Endpoint: s.URL.String(), HTTPClient: httpClient}
+		return child
+	}}
 }
 
 // Cmd returns a new command that starts the server, with its folder and environment set.
@@ -139,45 +135,5 @@ func (s *Server) program() string {
 // RoundTripper returns base, or the default transport if that is nil, with the server's
 // headers added to the requests for its own origin and to no others.
 func (s *Server) RoundTripper(base http.RoundTripper) http.RoundTripper {
-	if base == nil {
-		base = delivery.DefaultBase()
-	}
-	return headerTransport{s, base}
-}
-
-type headerTransport struct {
-	server *Server
-	base   http.RoundTripper
-}
-
-func (t headerTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	req = req.Clone(req.Context())
-	own := t.server.URL
-	if req.URL.Scheme != own.Scheme || req.URL.Host != own.Host {
-		// After a redirect these would give away the session, and any secret in the URL.
-		req.Header.Del("Referer")
-		req.Header.Del("Mcp-Session-Id")
-		return t.base.RoundTrip(req)
-	}
-	for name, values := range t.server.Header {
-		if name == "Cookie" {
-			values = []string{joinCookies(strings.Join(values, "; "), req)}
-		}
-		req.Header[name] = values
-	}
-	return t.base.RoundTrip(req)
-}
-
-// joinCookies returns the file's cookies with those that the server has set. Of two with one
-// name the server's is the newer.
-func joinCookies(ofFile string, req *http.Request) string {
-	var kept []string
-	for cookie := range strings.SplitSeq(ofFile, ";") {
-		cookie = strings.TrimSpace(cookie)
-		name, _, _ := strings.Cut(cookie, "=")
-		if _, err := req.Cookie(name); err != nil && cookie != "" {
-			kept = append(kept, cookie)
-		}
-	}
-	return strings.Join(append(kept, req.Header.Values("Cookie")...), "; ")
+	return dial.WithHeader(base, s.URL, s.Header)
 }

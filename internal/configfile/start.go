@@ -4,10 +4,11 @@ import (
 	"context"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
 // Start returns the servers as a group, and starts them in the background.
-func (c *Config) Start(ctx context.Context, dialer func(*Server) Dial, opts *client.GroupOptions) (group *client.Group, err error) {
+func (c *Config) Start(ctx context.Context, dialer func(*Server) dial.Func, opts *client.GroupOptions) (group *client.Group, err error) {
 	clients := map[*Server]*client.Client{}
 	defer func() {
 		if err != nil {

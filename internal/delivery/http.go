@@ -3,6 +3,7 @@ package delivery
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io"
 	"math"
 	"net/http"
@@ -18,7 +19,6 @@ import (
 
 const (
 	maxErrorBody = 64 << 10
-	maxRedirects = 5
 	// errorBodyPatience bounds the wait for an error's body. The status stands without it.
 	errorBodyPatience = 2 * time.Second
 	// A request's id and method come before its params.
@@ -40,21 +40,11 @@ func HTTP(base http.RoundTripper) http.RoundTripper {
 	return &httpTransport{base: base}
 }
 
-// NewClient returns the client for one session. It follows no redirect that would take a call, its
-// key and its credentials to another server.
+// NewClient returns the client for one session. It keeps the cookies by which a load balancer
+// finds that session's server.
 func NewClient(base http.RoundTripper) *http.Client {
-	return &http.Client{Transport: HTTP(base), Jar: NewJar(), CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
-			return http.ErrUseLastResponse
-		}
-		return nil
-	}}
-}
-
-// NewJar returns a place for the cookies by which a load balancer finds a session's server.
-func NewJar() http.CookieJar {
 	jar, _ := cookiejar.New(nil) // it never fails
-	return jar
+	return &http.Client{Transport: HTTP(base), Jar: jar}
 }
 
 // DefaultBase returns [http.DefaultTransport], or while that is net/http's own, a copy that
@@ -215,6 +205,23 @@ func (o *httpOutcome) record(resp *http.Response, req *http.Request) {
 // CloseIdleConnections lets [http.Client.CloseIdleConnections] reach the base.
 func (t *httpTransport) CloseIdleConnections() {
 	(&http.Client{Transport: t.base}).CloseIdleConnections()
+}
+
+// MetOlderTransport reports whether the latest POST of the dial under ctx failed as the
+// specification says that it does at a server of the older SSE transport.
+func MetOlderTransport(ctx context.Context) bool {
+	attempt := From(ctx)
+	if attempt == nil {
+		return false
+	}
+	last := attempt.exchange().last
+	return IsAboutProtocol(last.status) && last.reply.Refusal() == nil
+}
+
+// IsAboutProtocol reports whether a status is one with which servers refuse a transport or a
+// protocol version that they do not speak.
+func IsAboutProtocol(status int) bool {
+	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
 }
 
 func isPassingStatus(status int) bool {

@@ -49,6 +49,21 @@ type write struct {
 	done    chan error
 }
 
+// A Transport is an [mcp.Transport] that starts its command, once.
+type Transport struct{ Command *exec.Cmd }
+
+// Connect starts the command.
+func (t Transport) Connect(ctx context.Context) (mcp.Connection, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	conn, err := Start(t.Command)
+	if err != nil {
+		return nil, err // a nil *Conn would make a connection that is not nil
+	}
+	return conn, nil
+}
+
 // Start starts cmd, whose Stdin and Stdout must be nil. The Conn owns it from then
 // on, and must be closed.
 func Start(cmd *exec.Cmd) (*Conn, error) {

@@ -24,6 +24,8 @@ const (
 	// headStart is how long a request that has been written counts as on its way, unless its reply
 	// begins. The next may take another connection, which the server could read first.
 	headStart = 10 * time.Millisecond
+
+	maxRedirects = 5
 )
 
 // A statusError is an HTTP status that is no success. The client has the details from
@@ -32,7 +34,7 @@ type statusError int
 
 func (s statusError) Error() string {
 	if s == http.StatusUnauthorized {
-		return "HTTP status 401: the server wants a valid token, and the proxy does not support interactive OAuth"
+		return "HTTP status 401: the server wants a valid token, or a sign-in with `mcpretry login`"
 	}
 	return fmt.Sprintf("HTTP status %d", int(s))
 }
@@ -46,9 +48,20 @@ type streamable struct {
 }
 
 func openStreamable(server *Server, client *http.Client, host Host) *Conn {
+	client = new(*client)
+	client.CheckRedirect = stayAtOrigin
 	c := newConn(host)
 	c.transport = &streamable{conn: c, server: server, client: client}
 	return c
+}
+
+// stayAtOrigin follows no redirect that would take a call, its key and its credentials to another
+// server. go-sdk's transports see to that themselves.
+func stayAtOrigin(next *http.Request, via []*http.Request) error {
+	if first := via[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(via) > maxRedirects {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // do makes a request in the session. It adds to header.

@@ -5,28 +5,19 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"os/exec"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-// A Server says how to reach a server. Set Command or URL, and do not copy it.
+// A Server says how to reach a server. Do not copy it.
 type Server struct {
-	// Command returns a new child each time.
-	Command func() *exec.Cmd
+	dial.Target
 	// OnExit, if set, is told when a child has ended by itself, with its exit status.
 	OnExit func(error)
-	// URL is the endpoint. If it refuses streamable HTTP, the older SSE transport is tried.
-	URL string
-	// SSE skips the try of streamable HTTP.
-	SSE bool
-	// Transport carries the requests to URL and adds the credentials. It must not retry. It may
-	// be nil.
-	Transport http.RoundTripper
 
 	mirror rpc.Mirror
 }
@@ -68,27 +59,11 @@ func (s *Server) Dial(ctx context.Context, greeting Greeting, spare *Conn, host 
 		}
 	}
 	if s.Command != nil {
-		return greet(openStream(ctx, client.StdioTransport(s.Command()), host, s.OnExit))
+		return greet(openStream(ctx, dial.Stdio(s.Command(ctx)), host, s.OnExit))
 	}
-
-	web := delivery.NewClient(s.Transport)
-	older := &mcp.SSEClientTransport{Endpoint: s.URL, HTTPClient: web}
-	if s.SSE {
-		return greet(openStream(ctx, older, host, nil))
-	}
-	c, err := greet(openStreamable(s, web, host), nil)
-	// This is how the specification says that a server of the older transport fails.
-	if _, spokeJSONRPC := errors.AsType[*rpc.Refusal](err); !spokeJSONRPC && isAboutProtocol(err) {
-		if stream, streamErr := openStream(ctx, older, host, nil); streamErr == nil {
-			return greet(stream, nil)
-		}
-	}
-	return c, err
-}
-
-func isAboutProtocol(err error) bool {
-	status, _ := errors.AsType[statusError](err)
-	return status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+	return dial.OverHTTP(ctx, s.Target,
+		func(older mcp.Transport) (*Conn, error) { return greet(openStream(ctx, older, host, nil)) },
+		func(web *http.Client) (*Conn, error) { return greet(openStreamable(s, web, host), nil) })
 }
 
 func (c *Conn) greet(ctx context.Context, greeting Greeting) error {
@@ -121,9 +96,9 @@ func (c *Conn) initialize(ctx context.Context, params rpc.JSON) (err error) {
 func (c *Conn) discover(ctx context.Context) (err error) {
 	c.Version = rpc.StatelessVersion
 	c.Hello, err = c.Call(ctx, Call{Message: rpc.Message{Method: rpc.Discover}})
-	_, hasStatus := errors.AsType[statusError](err)
+	status, hasStatus := errors.AsType[statusError](err)
 	_, refused := errors.AsType[*rpc.Refusal](err)
-	if refusedPlainly := refused && !hasStatus; refusedPlainly || isAboutProtocol(err) {
+	if refusedPlainly := refused && !hasStatus; refusedPlainly || delivery.IsAboutProtocol(int(status)) {
 		return nil
 	}
 	return err

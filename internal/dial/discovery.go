@@ -1,4 +1,4 @@
-package configfile
+package dial
 
 import (
 	"context"

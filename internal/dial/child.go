@@ -1,4 +1,4 @@
-package configfile
+package dial
 
 import (
 	"context"
@@ -16,23 +16,11 @@ const (
 	maxSilentDials = 2
 )
 
-// A Dial is what [client.Connect] takes.
-type Dial = func(context.Context) (*mcp.ClientSession, error)
-
-// Dialer returns a dial for the server. NewTransport may be called more than once in a dial.
+// A childDialer dials a child, and may start it more than once in a dial.
 //
 // go-sdk starts a session with server/discover, and makes the handshake only if that is refused.
 // An older child may instead exit, ignore the request, or answer it without an ID. Such a child
 // is started again, and is sent the handshake first.
-func (s *Server) Dialer(sdk *mcp.Client, newTransport func(context.Context) mcp.Transport) Dial {
-	if s.Type == Stdio {
-		return (&childDialer{sdk: sdk, newTransport: newTransport}).dial
-	}
-	return func(ctx context.Context) (*mcp.ClientSession, error) {
-		return sdk.Connect(ctx, newTransport(ctx), nil)
-	}
-}
-
 type childDialer struct {
 	sdk          *mcp.Client
 	newTransport func(context.Context) mcp.Transport

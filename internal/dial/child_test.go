@@ -1,4 +1,4 @@
-package configfile_test
+package dial
 
 import (
 	"context"
@@ -8,9 +8,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/mcpretry/mcpretry/internal/configfile"
 )
+
+func dialerOf(sdk *mcp.Client, newTransport func(context.Context) mcp.Transport) Func {
+	return (&childDialer{sdk: sdk, newTransport: newTransport}).dial
+}
 
 // A quirk is what a server does with a message before go-sdk sees it.
 type quirk func(conn mcp.Connection, method string) (passes bool)
@@ -65,7 +67,7 @@ func TestOnlyAChildThatFailsDiscoveryGetsTheHandshake(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				starts, began := 0, time.Now()
 				who := &mcp.Implementation{Name: "test"}
-				dial := (&configfile.Server{Type: configfile.Stdio}).Dialer(mcp.NewClient(who, nil), func(ctx context.Context) mcp.Transport {
+				dial := dialerOf(mcp.NewClient(who, nil), func(ctx context.Context) mcp.Transport {
 					starts++
 					ours, theirs := mcp.NewInMemoryTransports()
 					go func() { _ = mcp.NewServer(who, nil).Run(ctx, &quirkyTransport{base: theirs, quirk: test.quirk}) }()
@@ -103,7 +105,7 @@ func TestNewChildThatIsSlowOnlyToDiscoverIsReached(t *testing.T) {
 				return next(ctx, method, request)
 			}
 		})
-		dial := (&configfile.Server{Type: configfile.Stdio}).Dialer(mcp.NewClient(who, nil), func(ctx context.Context) mcp.Transport {
+		dial := dialerOf(mcp.NewClient(who, nil), func(ctx context.Context) mcp.Transport {
 			ours, theirs := mcp.NewInMemoryTransports()
 			go func() { _ = server.Run(ctx, theirs) }()
 			return ours
