@@ -1,13 +1,11 @@
 package client
 
 import (
-	"context"
 	"os/exec"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/stdio"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
 // StdioTransport returns a transport that starts cmd and speaks to it over its
@@ -26,21 +24,4 @@ import (
 // On Unix the child leads a process group of its own, so it cannot prompt on the
 // terminal and does not get its Ctrl-C. Close the session when the program is
 // interrupted.
-func StdioTransport(cmd *exec.Cmd) mcp.Transport {
-	return delivery.Observe(stdioTransport{cmd}, delivery.NameOfCommand(cmd))
-}
-
-type stdioTransport struct {
-	cmd *exec.Cmd
-}
-
-func (t stdioTransport) Connect(ctx context.Context) (mcp.Connection, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	conn, err := stdio.Start(t.cmd)
-	if err != nil {
-		return nil, err // a nil *stdio.Conn would make a connection that is not nil
-	}
-	return conn, nil
-}
+func StdioTransport(cmd *exec.Cmd) mcp.Transport { return dial.Stdio(cmd) }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/proxy"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
@@ -40,12 +39,12 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 		if f.serverLog {
 			behind.stderr = stderr
 		}
-		reach := &upstream.Server{Target: s.Target(nil, nil), OnExit: behind.exited}
+		target := s.Target(nil, nil)
 		if s.Type == configfile.Stdio {
-			reach.Command = behind.command
+			target.Command = behind.command
 		}
 		s.Options.Logger = behind.logger
-		made[s] = &proxy.Server{Upstream: reach, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, Secrets: behind.secrets}
+		made[s] = &proxy.Server{Target: &target, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, OnExit: behind.exited, Secrets: behind.secrets}
 	}
 	var offered []*proxy.Server
 	for _, s := range config.Offered() {

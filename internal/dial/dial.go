@@ -6,6 +6,7 @@ package dial
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"os/exec"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -28,6 +29,15 @@ type Target struct {
 	Transport http.RoundTripper
 	// NoStream spares go-sdk's session the stream on which a server speaks unasked.
 	NoStream bool
+}
+
+// ParseURL reads a server's endpoint. It returns no error, which would quote the URL.
+func ParseURL(text string) (*url.URL, bool) {
+	endpoint, err := url.Parse(text)
+	if err != nil || endpoint.Host == "" {
+		return nil, false
+	}
+	return endpoint, endpoint.Scheme == "http" || endpoint.Scheme == "https"
 }
 
 // A Func is what client.Connect takes.

@@ -57,7 +57,7 @@ type backend struct {
 	owesList   atomic.Bool // the client's latest listing has had no answer
 }
 
-func (b *backend) isChild() bool { return b.server.Upstream.Command != nil }
+func (b *backend) isChild() bool { return b.server.Target.Command != nil }
 
 // connect starts to dial, and returns at once.
 func (b *backend) connect() {
@@ -93,10 +93,10 @@ func (b *backend) dial(ctx context.Context) (client.LiveSession, error) {
 	defer b.line.hold()()
 
 	s := newSession(b)
-	server, err := b.server.Upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), s)
+	server, err := b.server.upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), s)
 	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Wire.Code == mcp.CodeUnsupportedProtocolVersion && b.standsIn.Load() {
 		// It is too late for the host to learn that this server has no handshake.
-		server, err = b.server.Upstream.Dial(ctx, upstream.StatelessGreeting(b.greeting.Initialize.Get("clientInfo"), ""), nil, s)
+		server, err = b.server.upstream.Dial(ctx, upstream.StatelessGreeting(b.greeting.Initialize.Get("clientInfo"), ""), nil, s)
 	}
 	if b.server.OnDial != nil && b.life.Err() == nil {
 		b.server.OnDial(err)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
 const (
@@ -81,9 +81,9 @@ func newFake(t testing.TB) *fake {
 }
 
 // onBothTransports runs a test against a fake over HTTP and over stdio.
-func onBothTransports(t *testing.T, test func(t *testing.T, f *fake, reach *upstream.Server)) {
+func onBothTransports(t *testing.T, test func(t *testing.T, f *fake, reach *dial.Target)) {
 	t.Parallel()
-	for name, reach := range map[string]func(*fake) *upstream.Server{"http": (*fake).overHTTP, "stdio": (*fake).overStdio} {
+	for name, reach := range map[string]func(*fake) *dial.Target{"http": (*fake).overHTTP, "stdio": (*fake).overStdio} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFake(t)
@@ -162,7 +162,7 @@ func (f *fake) children() int {
 	return len(f.conns)
 }
 
-func (f *fake) overStdio() *upstream.Server {
+func (f *fake) overStdio() *dial.Target {
 	return child(f.t, func(conn net.Conn) {
 		if _, down := f.state(); down {
 			return
@@ -180,7 +180,7 @@ func (f *fake) overStdio() *upstream.Server {
 	})
 }
 
-func (f *fake) overHTTP() *upstream.Server {
+func (f *fake) overHTTP() *dial.Target {
 	f.http = httptest.NewServer(f)
 	f.t.Cleanup(f.http.Close)
 	return endpoint(f.t, f.http.URL)

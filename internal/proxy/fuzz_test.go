@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
@@ -85,9 +85,9 @@ func FuzzRelay(f *testing.F) {
 	statuses := []int{200, 200, 200, 400, 404, 429, 500, 503}
 	f.Fuzz(func(t *testing.T, input, reply string, mode uint8) {
 		server := parrot{reply, statuses[int(mode>>2)%len(statuses)], mode&1 != 0}
-		servers := []*proxy.Server{{Prefix: "a", Upstream: &upstream.Server{URL: "http://127.0.0.1/mcp", Transport: server}}}
+		servers := []*proxy.Server{{Prefix: "a", Target: &dial.Target{URL: "http://127.0.0.1/mcp", Transport: server}}}
 		if mode&2 != 0 {
-			servers = append(servers, &proxy.Server{Prefix: "b", Upstream: servers[0].Upstream})
+			servers = append(servers, &proxy.Server{Prefix: "b", Target: servers[0].Upstream})
 		}
 		var out lockedBuffer
 		synctest.Test(t, func(*testing.T) {

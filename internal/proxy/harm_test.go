@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
@@ -24,7 +24,7 @@ import (
 const done = `{"content":[{"type":"text","text":"done"}]}`
 
 func TestFailureKeepsItsContentAndGainsOneText(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		items := `{"type":"text","text":"` + strings.Repeat("a < b ", 1000) + `https://x.example/r?token=Zk3Qw8Lm2Xv7Rt5Yb9Nc4Hd6"},{"type":"image","data":"QUJD"},{"type":"video"}`
 		f.on("tools/call", replying(`{"content":[`+items+`],"isError":true,"structuredContent":{"n":1.50}}`))
 		result := greeted(t, quick(reach)).ask("tools/call", `{"name":"send"}`).Get("result")
@@ -195,7 +195,7 @@ func TestStreamWaitsAsLongAsItsServerAsks(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var gets atomic.Int32
-			greeted(t, quick(&upstream.Server{URL: "http://127.0.0.1/mcp", Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
+			greeted(t, quick(&dial.Target{URL: "http://127.0.0.1/mcp", Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
 				if req.Method != http.MethodGet {
 					return parrot{polite: true}.RoundTrip(req)
 				}
@@ -219,7 +219,7 @@ func TestHostThatReadsNothingIsStoppedInTime(t *testing.T) {
 	const size, most = 1 << 20, 64 + 16 // calls of that size, with those on their way
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
-		server := quick(&upstream.Server{URL: "http://127.0.0.1/mcp", Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
+		server := quick(&dial.Target{URL: "http://127.0.0.1/mcp", Transport: transportFunc(func(req *http.Request) (*http.Response, error) {
 			calls.Add(1)
 			return parrot{`{"jsonrpc":"2.0","id":$ID,"result":{"content":[],"x":"` + strings.Repeat("x", size) + `"}}`, 200, true}.RoundTrip(req)
 		})})

@@ -18,9 +18,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 }
 
 // child returns a server that is a real process, and whose connections go to serve.
-func child(t testing.TB, serve func(net.Conn)) *upstream.Server {
+func child(t testing.TB, serve func(net.Conn)) *dial.Target {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +74,7 @@ func child(t testing.TB, serve func(net.Conn)) *upstream.Server {
 		_ = listener.Close()
 		serving.Wait()
 	})
-	return &upstream.Server{Command: func() *exec.Cmd {
+	return &dial.Target{Command: func(context.Context) *exec.Cmd {
 		cmd := exec.Command(os.Args[0])
 		// Under the race detector a process otherwise sleeps for a second on exit.
 		cmd.Env = append(os.Environ(), pipeVariable+"="+listener.Addr().String(), "GORACE=atexit_sleep_ms=0")
@@ -82,15 +82,15 @@ func child(t testing.TB, serve func(net.Conn)) *upstream.Server {
 	}}
 }
 
-func endpoint(t testing.TB, url string) *upstream.Server {
+func endpoint(t testing.TB, url string) *dial.Target {
 	transport := &http.Transport{MaxIdleConnsPerHost: 64}
 	t.Cleanup(transport.CloseIdleConnections)
-	return &upstream.Server{URL: url, Transport: transport}
+	return &dial.Target{URL: url, Transport: transport}
 }
 
 // quick returns a server whose waits are short.
-func quick(reach *upstream.Server) *proxy.Server {
-	return &proxy.Server{Upstream: reach, Options: client.Options{Retry: retry.Policy{InitialWait: 5 * time.Millisecond}}}
+func quick(reach *dial.Target) *proxy.Server {
+	return &proxy.Server{Target: reach, Options: client.Options{Retry: retry.Policy{InitialWait: 5 * time.Millisecond}}}
 }
 
 // A host speaks raw JSON-RPC to a proxy over stdio.

@@ -15,9 +15,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 )
 
 // A site is a proxy that listens on loopback.
@@ -135,7 +135,7 @@ func TestGuardsComeBeforeTheServer(t *testing.T) {
 }
 
 func TestSessionsAreApartAndBounded(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		s := listen(t, serve.Options{MaxSessions: 2}, quick(reach))
 		first, second := s.greet().session, s.greet().session
 		if third := s.greet(); third.status != http.StatusServiceUnavailable || len(f.received("initialize")) != 2 {
@@ -223,7 +223,7 @@ func TestSDKOnBothSides(t *testing.T) {
 	}
 }
 
-func reachOf(t testing.TB, server *clienttest.Server, transport string) *upstream.Server {
+func reachOf(t testing.TB, server *clienttest.Server, transport string) *dial.Target {
 	var handler http.Handler = server
 	switch transport {
 	case "stdio":

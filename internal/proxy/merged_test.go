@@ -3,11 +3,11 @@ package proxy_test
 import (
 	"testing"
 
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 )
 
-func named(prefix string, reach *upstream.Server) *proxy.Server {
+func named(prefix string, reach *dial.Target) *proxy.Server {
 	server := quick(reach)
 	server.Prefix = prefix
 	return server

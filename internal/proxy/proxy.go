@@ -18,6 +18,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/rpc"
@@ -35,7 +36,7 @@ const (
 
 // A Server is one of the servers behind the proxy.
 type Server struct {
-	Upstream *upstream.Server
+	Target *dial.Target
 	// Prefix starts the names of its tools if there are several servers. No two may share it,
 	// nor Options.Name.
 	Prefix string
@@ -44,10 +45,14 @@ type Server struct {
 	// OnDial, if set, is told how each dial has ended, before any call is sent on its session.
 	// The error may hold secrets.
 	OnDial func(error)
+	// OnExit, if set, is told when a child has ended by itself, with its exit status.
+	OnExit func(error)
 	// Secrets are the credentials that the server was given. They are hidden in every failure.
 	Secrets redact.Secrets
 	// Fallback, if set, takes the tool calls that certainly did not run here.
 	Fallback *Server
+
+	upstream *upstream.Server
 }
 
 // A Proxy is what the hosts share. It holds no connection of its own.
@@ -68,12 +73,13 @@ func New(servers []*Server, version string) *Proxy {
 	}
 	inMemory := new(idempotency.Journal)
 	for _, server := range p.servers {
+		server.upstream = &upstream.Server{Target: *server.Target, OnExit: server.OnExit}
 		opts := &server.Options
 		opts.Lazy, opts.HideKey, opts.ForModel = true, true, true
 		opts.Journal = cmp.Or(opts.Journal, inMemory)
 		opts.Name = cmp.Or(opts.Name, server.Prefix)
 		opts.Retry.MaxElapsed = cmp.Or(opts.Retry.MaxElapsed, maxElapsed)
-		if server.Upstream.Command == nil {
+		if server.Target.Command == nil {
 			opts.Retry.MaxWait = cmp.Or(opts.Retry.MaxWait, maxEndpointWait)
 		}
 		// The hosts use the same credentials, and so share a rate limit.

@@ -10,13 +10,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
 const busy = `{"isError":true,"content":[{"type":"text","text":"rate_limited: slow down"}]}`
 
 func TestWhatIsNotKnownPassesUnchanged(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		h := startHost(t, quick(reach))
 		wantJSON(t, "the server's handshake", h.ask("initialize", hostHello).Get("result"), serverHello)
 		wantJSON(t, "the host's handshake", f.await("initialize", 1).Get("params"), hostHello)
@@ -54,7 +54,7 @@ func TestWhatIsNotKnownPassesUnchanged(t *testing.T) {
 }
 
 func TestKeyIsHiddenAddedAndKeptAcrossARestart(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		h := greeted(t, quick(reach))
 		hidden := strings.NewReplacer(`,"idempotency_key"]`, `]`, `"idempotency_key":{},`, ``).Replace(serverTools)
 		tools := h.ask("tools/list", `{}`).Get("result.tools").Array()
@@ -75,7 +75,7 @@ func TestKeyIsHiddenAddedAndKeptAcrossARestart(t *testing.T) {
 }
 
 func TestWriteInDoubtIsHeldDespiteARead(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		h := greeted(t, quick(reach))
 		const call = `{"name":"send","arguments":{"to":"a"}}`
 		f.on("tools/call", hangingUp, replying(`{"content":[]}`))
@@ -126,7 +126,7 @@ func TestUnknownMethodIsNeverResent(t *testing.T) {
 }
 
 func TestProgressRisesAcrossAttempts(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		working := func(result string) func(*incoming) {
 			return func(in *incoming) {
 				for step := range 3 {
@@ -149,7 +149,7 @@ func TestProgressRisesAcrossAttempts(t *testing.T) {
 }
 
 func TestCancellationReachesTheAttemptInFlight(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		f.on("tools/call", replying(busy), hanging)
 		h := greeted(t, quick(reach))
 		id := h.begin("tools/call", `{"name":"send"}`)
@@ -164,7 +164,7 @@ func TestCancellationReachesTheAttemptInFlight(t *testing.T) {
 }
 
 func TestServerAsksTheHost(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		f.on("tools/call", func(in *incoming) {
 			in.write(request(`"q"`, "elicitation/create", `{"x":1}`))
 			in.write(request(`"withdrawn"`, "vendor/ask", `{}`))
@@ -181,7 +181,7 @@ func TestServerAsksTheHost(t *testing.T) {
 }
 
 func TestStartsWhileTheServerIsDown(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		f.restart(true)
 		h := startHost(t, quick(reach))
 		wantJSON(t, "the versions on offer", h.ask("server/discover", `{"_meta":{`+statelessMeta+`}}`).Get("result.supportedVersions.0"), `"2025-11-25"`)
@@ -198,7 +198,7 @@ func TestStartsWhileTheServerIsDown(t *testing.T) {
 }
 
 func TestServersRefusalOfTheHandshakePasses(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		const refusal = `{"code":-32602,"message":"Unsupported protocol version","data":{"supported":["2024-11-05"]}}`
 		f.on("initialize", rejecting(refusal))
 		wantJSON(t, "the error", startHost(t, quick(reach)).ask("initialize", hostHello).Get("error"), refusal)
@@ -206,7 +206,7 @@ func TestServersRefusalOfTheHandshakePasses(t *testing.T) {
 }
 
 func TestSubscriptionsAndLogLevelOutliveARestart(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		f.on("resources/subscribe", replying(`{}`))
 		f.on("logging/setLevel", replying(`{}`))
 		// Over HTTP it is the session's own stream that shows a restart while the host is idle.
@@ -223,7 +223,7 @@ func TestSubscriptionsAndLogLevelOutliveARestart(t *testing.T) {
 }
 
 func TestEveryRequestIsAnsweredAtTheEnd(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		// The host does not wait for the handshake, and closes its input at once.
 		piped := startHost(t, quick(reach))
 		piped.begin("initialize", hostHello)
@@ -292,7 +292,7 @@ func TestFallbackToTheHandshakeReplacesAChildThatDies(t *testing.T) {
 }
 
 func TestStatelessListenOutlivesALostStream(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		acknowledge := func(then func(*incoming)) func(*incoming) {
 			return func(in *incoming) {
 				in.notify("notifications/subscriptions/acknowledged",
@@ -368,7 +368,7 @@ func TestRedirectTakesNoCallToAnotherServer(t *testing.T) {
 }
 
 func TestReadThatBecomesAWriteIsNotResent(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		f.on("tools/list", replying(serverTools), replying(`{"tools":[{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":false}}]}`))
 		announcing := func(in *incoming) {
 			in.notify("notifications/tools/list_changed", `{}`)

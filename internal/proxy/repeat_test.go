@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
-	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 )
 
 // cancelAndRepeat gives up on a call once the server has it, and sends it again in the same
@@ -27,7 +27,7 @@ func cancelAndRepeat(h *host, f *fake, call string) string {
 }
 
 func TestRepeatRightAfterACancellationIsTheSameCall(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		h := greeted(t, quick(reach))
 		for n := range 10 {
 			unkeyed := fmt.Sprintf(`{"name":"send","arguments":{"n":%d}}`, n)
@@ -41,7 +41,7 @@ func TestRepeatRightAfterACancellationIsTheSameCall(t *testing.T) {
 }
 
 func TestSecondHandshakeKeepsAWriteInDoubt(t *testing.T) {
-	onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+	onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 		h := greeted(t, quick(reach))
 		const call = `{"name":"send","arguments":{"to":"a"}}`
 		f.on("tools/call", hangingUp, replying(`{"content":[]}`))
@@ -57,7 +57,7 @@ func TestFallbackToTheHandshakeKeepsAWriteInDoubt(t *testing.T) {
 		"an older server":           rejecting(`{"code":-32601,"message":"no such method"}`),
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBothTransports(t, func(t *testing.T, f *fake, reach *upstream.Server) {
+			onBothTransports(t, func(t *testing.T, f *fake, reach *dial.Target) {
 				f.on("server/discover", discover)
 				f.on("tools/call", hangingUp, replying(`{"content":[]}`))
 				h := startHost(t, quick(reach))
