@@ -24,6 +24,12 @@ func (*noOpSession) ListTools(context.Context, *mcp.ListToolsParams) (*mcp.ListT
 	return &mcp.ListToolsResult{Tools: []*mcp.Tool{{Name: "send"}}}, nil
 }
 
+// InitializeResult names a protocol whose calls have no rounds. Where they may, and the transport
+// would hide them, counting those takes six allocations more.
+func (*noOpSession) InitializeResult() *mcp.InitializeResult {
+	return &mcp.InitializeResult{ProtocolVersion: stateful}
+}
+
 func TestSuccessAllocatesTwice(t *testing.T) {
 	c, ctx := client.Wrap(&noOpSession{}, nil), t.Context()
 	for _, arguments := range []any{nil, map[string]any{"a": 1}, &struct{ A int }{1}} {

@@ -40,6 +40,9 @@ func (a *Attempt) noteWire(observer *Observer, endpoint string) {
 // Seen reports whether the session's requests pass through one of this package's transports.
 func (w *Wire) Seen() bool { return w != nil && w.seen.Load() != nil }
 
+// ShowsWork reports whether attempts are shown their progress and their rounds.
+func (w *Wire) ShowsWork() bool { return w.Seen() || w.adapter.Load() != nil }
+
 // Endpoint names the HTTP endpoint or the child's command, with no secret from a query or an
 // argument. It is empty if neither is known.
 func (w *Wire) Endpoint() string {

@@ -49,10 +49,6 @@ func (e *core) newCall(ctx context.Context, via connection, params mcp.Params) c
 		outer:  &outerCall{Context: ctx},
 	}
 	c.limits = e.opts.limitsFor(c.method, c.name)
-	if c.limits.send.Idle > 0 && c.method == session.MethodCallTool {
-		// A server reports progress only if it is given a token.
-		c.params = session.WithMeta(params, mcp.Meta{"progressToken": "mcpretry-" + newID()})
-	}
 	if e.opts.Audit {
 		c.id = newID()
 	}

@@ -87,7 +87,7 @@ func FuzzRelay(f *testing.F) {
 		server := parrot{reply, statuses[int(mode>>2)%len(statuses)], mode&1 != 0}
 		servers := []*proxy.Server{{Prefix: "a", Target: &dial.Target{URL: "http://127.0.0.1/mcp", Transport: server}}}
 		if mode&2 != 0 {
-			servers = append(servers, &proxy.Server{Prefix: "b", Target: servers[0].Upstream})
+			servers = append(servers, &proxy.Server{Prefix: "b", Target: servers[0].Target})
 		}
 		var out lockedBuffer
 		synctest.Test(t, func(*testing.T) {

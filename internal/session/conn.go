@@ -34,8 +34,8 @@ type Conn struct {
 // A State is what is known of a session. It does not refer to the session, so it
 // can be kept without keeping that alive.
 type State struct {
-	name      string // that the server gives itself
-	stateless bool
+	name    string // that the server gives itself
+	version string // of the protocol, or empty if that is not known
 	// Set by a Dialer, and zero for a borrowed session:
 	owned    bool
 	dialTook time.Duration
@@ -84,13 +84,15 @@ func (s *State) greetedBy(caller Caller) *State {
 		return s
 	}
 	if hello := session.InitializeResult(); hello != nil {
-		s.stateless = rpc.IsStateless(hello.ProtocolVersion)
+		s.version = hello.ProtocolVersion
 		if hello.ServerInfo != nil {
 			s.name = hello.ServerInfo.Name
 		}
 	}
 	return s
 }
+
+func (s *State) isStateless() bool { return rpc.IsStateless(s.version) }
 
 // NewConn returns a session that makes its requests through caller. Live may be nil.
 func NewConn(caller Caller, live Live, state *State) *Conn { return &Conn{caller, live, state} }
@@ -118,10 +120,19 @@ func (c *Conn) SendWithTasks(ctx context.Context, rules *classify.Rules, params 
 	if c.answers.Load() == 0 {
 		ctx = c.watchForHost(ctx)
 	}
+	var rounds *roundCounter
+	_, isToolCall := params.(*mcp.CallToolParams)
+	if isToolCall {
+		params, rounds = c.watchForWork(params, limits)
+	}
 	attempt := c.start(ctx, params, limits, tasks)
 	defer attempt.End()
 	timed := limits.Timeout > 0 || limits.Idle > 0
-	return c.Read(attempt, rules, c.Forward(attempt, params, timed))
+	report := c.Read(attempt, rules, c.Forward(attempt, params, timed))
+	if isToolCall && !report.Succeeded() && c.mayHideWork(params, rounds, &report) {
+		report.Begun = true
+	}
+	return report
 }
 
 func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits, tasks delivery.TaskPlan) *delivery.Attempt {

@@ -104,7 +104,7 @@ func (d *Dialer) blameLostSession(ctx context.Context, conn *Conn, failure, prob
 // strike returns how many Disowned failures the session has had since its last
 // answer, if this is one of them.
 func (s *State) strike(failure delivery.Report) int {
-	if failure.Suspicion != delivery.Disowned || s.stateless {
+	if failure.Suspicion != delivery.Disowned || s.isStateless() {
 		return 0
 	}
 	s.mu.Lock()
@@ -208,7 +208,7 @@ func (d *Dialer) isReplacedAtOnce(ctx context.Context, old *Conn) bool {
 func (s *State) probeFor(failure delivery.Report) mcp.Params {
 	isRPCError := failure.Verdict.RPCCode != 0 && !failure.FromEndpoint
 	listShouldWork := s.hasListed.Load() && failure.Method != MethodListTools
-	if isRPCError && listShouldWork && !s.stateless {
+	if isRPCError && listShouldWork && !s.isStateless() {
 		// A server that has lost its handshake still answers a ping.
 		return new(mcp.ListToolsParams)
 	}
@@ -217,7 +217,7 @@ func (s *State) probeFor(failure delivery.Report) mcp.Params {
 
 // ping returns the lightest request that the session's protocol has.
 func (s *State) ping() mcp.Params {
-	if s.stateless {
+	if s.isStateless() {
 		return new(mcp.DiscoverParams)
 	}
 	return new(mcp.PingParams)

@@ -77,7 +77,7 @@ func (s *setup) due(conn *Conn) map[setupKey]setupItem {
 	defer s.mu.Unlock()
 	due := maps.Clone(s.items)
 	maps.DeleteFunc(due, func(key setupKey, item setupItem) bool {
-		endsUnseen := key.isSubscription && conn.stateless
+		endsUnseen := key.isSubscription && conn.isStateless()
 		return item.on == conn.number && !endsUnseen
 	})
 	return due

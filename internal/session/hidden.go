@@ -1,0 +1,89 @@
+package session
+
+import (
+	"crypto/rand"
+	"runtime"
+	"strings"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/resend"
+)
+
+// A refusal proves that a write had no effect only if the tool had not begun. This module's
+// transports show when it has, but go-sdk's own hide both its progress and the rounds of a call.
+// This file makes up for that, and where it cannot know it assumes the worse.
+
+const (
+	// OwnToken starts the progress tokens that this module makes up.
+	OwnToken = "mcpretry-"
+	// roundsEntry is where a call's _meta has its roundCounter.
+	roundsEntry = "mcpretry/rounds"
+	// sheddingRounds is how often go-sdk sends a call to a server that sheds load, before it says so.
+	sheddingRounds = 3
+)
+
+// watchForWork returns a tool call as it is to be sent, so that the signs of its work come to light.
+func (s *State) watchForWork(call mcp.Params, limits Limits) (mcp.Params, *roundCounter) {
+	isSighted := s.wire.ShowsWork()
+	if mayBeSighted := isSighted || s.answers.Load() == 0; limits.Idle > 0 && mayBeSighted {
+		// A server reports progress only if it is given a token.
+		call = WithMeta(call, mcp.Meta{"progressToken": OwnToken + rand.Text()})
+	}
+	if hasNoRounds := s.version != "" && !s.isStateless(); isSighted || hasNoRounds {
+		return call, nil
+	}
+	rounds := new(roundCounter)
+	return WithMeta(call, mcp.Meta{roundsEntry: rounds}), rounds
+}
+
+// mayHideWork reports whether the tool may have begun before this failure, unseen. Rounds may be nil.
+func (s *State) mayHideWork(call mcp.Params, rounds *roundCounter, failure *delivery.Report) bool {
+	if s.wire.ShowsWork() {
+		return false
+	}
+	if rounds != nil {
+		sent := rounds.sent()
+		onlyShedLoad := failure.Verdict.Code == delivery.CodeLoadShedding && sent == sheddingRounds
+		if sent > 1 && !onlyShedLoad {
+			return true
+		}
+	}
+	reachedTool := failure.Fate != resend.NeverSent && failure.Fate != resend.TurnedAway
+	return reachedTool && call.GetMeta()["progressToken"] != nil
+}
+
+// A roundCounter travels in a call's _meta, and counts how often that is encoded. go-sdk does so
+// once for each round.
+type roundCounter struct{ all, bySDK atomic.Int32 }
+
+func (r *roundCounter) MarshalJSON() ([]byte, error) {
+	r.all.Add(1)
+	if isCalledBySDK() {
+		r.bySDK.Add(1)
+	}
+	return []byte("true"), nil
+}
+
+// sent leaves out the encodings that were made for a user's log. If none is recognised as go-sdk's
+// they all count, so that a change there costs a retry and never a duplicate.
+func (r *roundCounter) sent() int32 {
+	if bySDK := r.bySDK.Load(); bySDK > 0 {
+		return bySDK
+	}
+	return r.all.Load()
+}
+
+// isCalledBySDK reports whether go-sdk's JSON-RPC layer is among the callers.
+func isCalledBySDK() bool {
+	var callers [32]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if found := strings.HasSuffix(frame.Function, "/jsonrpc2.NewCall"); found || !more {
+			return found
+		}
+	}
+}
