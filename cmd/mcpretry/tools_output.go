@@ -104,11 +104,7 @@ func (in *inspection) writeWarnings(w io.Writer, file *configfile.File) {
 		}
 	}
 	for _, patch := range patches {
-		place := "in the server's entry of a config file"
-		if file != nil {
-			place = fmt.Sprintf("first under %s, at %s:%d", shownName(patch.Under), file.Path, patch.Line)
-		}
-		fmt.Fprintf(w, "\nKeep the lines that are true, and paste them %s:\n\n%s\n", place, patch.Text)
+		fmt.Fprintf(w, "\nKeep the lines that are true, and paste them %s:\n\n%s\n", patch.Where, patch.Text)
 	}
 	fmt.Fprintln(w)
 }

@@ -239,8 +239,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"servers:\n  a:\n    command:\u00a0x\n    args: []": "line 3 has a no-break space",
 		"a: caf\xe9":                         "not UTF-8",
 		"a: &a [*a]":                         "over the limit",
-		"{\"a\":" + strings.Repeat("[", 1e5): "over the limit",
-		strings.Repeat(" ", 1<<20+1):         "over the limit of 1 MiB",
+		"{\"a\":" + strings.Repeat("[", 3e5): "over the limit",
+		strings.Repeat(" ", 16<<20+1):        "over the limit of 16 MiB",
 	} {
 		path := save(t, "servers", strings.ReplaceAll(text, "SECRET", secret))
 		_, err := configfile.Load(path, configfile.Options{})
@@ -438,12 +438,12 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		t.Fatal(err)
 	}
 	validate := func(path string) error {
-		root, _, err := document.Read(path)
+		doc, err := document.Read(path)
 		if err != nil {
 			return err
 		}
 		var value any
-		text, _ := root.MarshalJSON()
+		text, _ := doc.Root.MarshalJSON()
 		_ = json.Unmarshal(text, &value)
 		return resolved.Validate(value)
 	}

@@ -1,6 +1,9 @@
 package configfile
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -12,36 +15,34 @@ import (
 
 // This file reads the keys that hosts define. Any that it does not know is another host's.
 
-var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
-
 func (r *resolver) server(e Entry, prefix string) *Server {
-	s := &Server{Name: e.Name, Prefix: prefix}
+	s := &Server{Name: e.Name, Prefix: prefix, file: r.file, entry: e}
 	r.members(e.Node, "") // for the keys that are given twice
 
-	r.variables = r.newVariables(r.opts.LookupEnv)
-	fromFile := r.envFile(e.Node.Get("envFile"))
-	r.variables.lookup = func(name string) (string, bool) {
-		if value, ok := fromFile[name]; ok {
-			return value, true
-		}
-		return r.opts.LookupEnv(name)
-	}
+	r.variables = r.newVariables()
+	r.variables.fromFile = r.envFile(e.Reach.Get("envFile"))
 
-	command, address := firstOf(e.Node, "command"), e.address()
-	s.Type = r.transportType(e.Node.Get("type"))
+	hasCommand, hasURL := e.CommandKey != "", e.URLKey != ""
+	s.Type = r.transportType(e.Reach.Get("type"))
 	switch {
-	case command == nil && address == nil:
+	case !hasCommand && !hasURL:
 		r.failf(e.member.Line, `the server %s needs "command" or "url"`, shown(e.Name))
-	case command != nil && address != nil && s.Type == "":
+	case hasCommand && hasURL && s.Type == "":
 		r.failf(e.member.Line, `the server %s has both "command" and "url"; remove one, or give "type"`, shown(e.Name))
-	case s.Type == Stdio && command == nil:
+	case s.Type == Stdio && !hasCommand:
 		r.failf(e.member.Line, `the server %s is of type stdio, and so needs "command"`, shown(e.Name))
-	case s.Type == Stdio, s.Type == "" && command != nil:
-		r.child(s, e.Node, fromFile)
-	case address == nil:
+	case s.Type == Stdio, s.Type == "" && hasCommand:
+		r.child(s, e)
+	case !hasURL:
 		r.failf(e.member.Line, `the server %s is of type %s, and so needs "url"`, shown(e.Name), s.Type)
 	default:
-		r.endpoint(s, address, e.Node.Get("headers"))
+		r.endpoint(s, e)
+	}
+	if key, needs := e.BeyondUs(); key != "" {
+		s.refuse(fmt.Errorf("%q asks for %s that only the host can provide", key, needs))
+	}
+	if key := e.asksForApproval(); key != "" {
+		s.refuse(fmt.Errorf("%q asks for a person's approval, which only the host can get", key))
 	}
 
 	r.settings(s, e)
@@ -52,50 +53,41 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 	return s
 }
 
-// address returns the server's URL, for which Windsurf and Gemini CLI have names of their own.
-func (e Entry) address() *document.Node { return firstOf(e.Node, "url", "serverUrl", "httpUrl") }
-
-// firstOf returns the first of the keys that has a value. Editors leave unused ones empty.
-func firstOf(n *document.Node, keys ...string) *document.Node {
-	for _, key := range keys {
-		value := n.Get(key)
-		isEmpty := value != nil && value.Kind == document.String && value.Text == ""
-		if !value.IsAbsent() && !isEmpty {
-			return value
-		}
-	}
-	return nil
+// refuse makes the server a program that fails to start, and says why. That is no mistake in the
+// file, whose other servers still start.
+func (s *Server) refuse(reason error) {
+	s.Type, s.Command, s.refusal = Stdio, "refused", fmt.Errorf("not started, since %w", reason)
 }
 
 func (r *resolver) transportType(n *document.Node) Type {
 	if n.IsAbsent() {
 		return ""
 	}
-	switch fold(r.word(n, "stdio, http or sse")) {
-	case "":
-	case "stdio", "local":
-		return Stdio
-	case "http", "streamablehttp":
-		return HTTP
-	case "sse":
-		return SSE
-	default:
+	types := map[string]Type{"": "", "remote": "", "stdio": Stdio, "local": Stdio, "http": HTTP, "streamablehttp": HTTP, "sse": SSE}
+	transport, isKnown := types[fold(r.word(n, "stdio, http or sse"))]
+	if !isKnown {
 		r.unknown(n, "type", []string{"stdio", "http", "streamable-http", "sse"})
 	}
-	return ""
+	return transport
 }
 
-func (r *resolver) child(s *Server, n *document.Node, fromFile map[string]string) {
+func (r *resolver) child(s *Server, e Entry) {
+	host := r.file.Host
 	s.Type, s.Dir = Stdio, r.workspace.path
-	if sandbox := n.Get("sandboxEnabled"); !sandbox.IsAbsent() {
-		s.needsSandbox = r.flag(sandbox)
-	}
-	dir := firstOf(n, "cwd")
+	dir := firstOf(e.Reach, "cwd")
 	if dir != nil {
 		s.Dir = r.pathFrom(r.workspace.path, dir)
 	}
-	s.Command = withHome(r.word(n.Get("command"), `a program, with its arguments in "args"`))
-	for _, item := range r.items(n.Get("args"), "a list of arguments") {
+
+	const wantProgram = `a program, with its arguments in "args"`
+	r.items(e.Reach.Get("args"), "a list of arguments") // for the mistake, if it is none
+	if command := e.Reach.Get(e.CommandKey); len(oneOrMore(command)) == 0 {
+		r.mismatch(command, wantProgram)
+		return
+	}
+	line := e.CommandLine()
+	s.Command = withHome(r.word(line[0], wantProgram))
+	for _, item := range line[1:] {
 		argument, _ := r.scalar(item, "a string")
 		namesWorkspace := dir == nil && (argument == "." || argument == "./")
 		if namesWorkspace && r.workspace.isTooWide {
@@ -105,10 +97,15 @@ func (r *resolver) child(s *Server, n *document.Node, fromFile map[string]string
 	}
 
 	s.Env = map[string]*string{}
-	for name, value := range fromFile {
+	for name, value := range r.variables.fromFile {
 		s.Env[name] = &value
 	}
-	for _, member := range r.members(n.Get("env"), "a mapping from names to values") {
+	for _, name := range r.passedOn(e) {
+		if value, err := r.variables.fromEnvironment(name); err == nil {
+			s.Env[name] = &value
+		}
+	}
+	for _, member := range r.members(e.Reach.Get(host.EnvKey), "a mapping from names to values") {
 		switch {
 		case member.Key == "", strings.ContainsAny(member.Key, "=\x00"):
 			r.failf(member.Line, `want a variable's name as the key, and its value after the colon`)
@@ -121,6 +118,16 @@ func (r *resolver) child(s *Server, n *document.Node, fromFile map[string]string
 	}
 }
 
+// passedOn returns the variables that an entry names for its child to inherit.
+func (r *resolver) passedOn(e Entry) (names []string) {
+	if r.file.Host.NamesVariables {
+		for _, item := range r.items(e.Reach.Get("env_vars"), "a list of variables") {
+			names = append(names, r.word(cmp.Or(item.Get("name"), item), "the name of a variable"))
+		}
+	}
+	return names
+}
+
 func (r *resolver) envFile(n *document.Node) map[string]string {
 	if n.IsAbsent() {
 		return nil
@@ -129,20 +136,15 @@ func (r *resolver) envFile(n *document.Node) map[string]string {
 	if path == "" {
 		return nil
 	}
-	text, err := document.ReadText(path)
+	values, err := document.ReadEnv(path)
 	if err != nil {
 		r.failf(n.Line, "%w", withPathAsWritten(err, n))
-		return nil
-	}
-	values, err := document.ParseEnv(path, text)
-	if err != nil {
-		r.failf(n.Line, "%w", err)
 	}
 	return values
 }
 
-func (r *resolver) endpoint(s *Server, address, headers *document.Node) {
-	s.URL = parseScalar(&r.reader, address, "an http:// or https:// URL", ParseURL)
+func (r *resolver) endpoint(s *Server, e Entry) {
+	s.URL = parseScalar(&r.reader, e.URL(), "an http:// or https:// URL", ParseURL)
 	if s.Type == "" {
 		s.Type = HTTP
 		// Cursor's and Windsurf's files give no type, and by custom the older transport is at /sse.
@@ -150,27 +152,55 @@ func (r *resolver) endpoint(s *Server, address, headers *document.Node) {
 			s.Type = SSE
 		}
 	}
+	r.oauth(s, e)
 
 	s.Header = http.Header{}
-	for _, member := range r.members(headers, "a mapping from names to values") {
-		value, _ := r.scalar(member.Value, "a string")
-		value = strings.TrimSpace(value)
-		switch {
-		case !headerName.MatchString(member.Key):
-			r.failf(member.Line, "want a header's name as the key, and its value after the colon")
-		case strings.HasSuffix(strings.ToLower(member.Key), "idempotency-key"):
-			r.failf(member.Line, "an Idempotency-Key header makes net/http send a call again by itself; see key_argument")
-		case strings.ContainsFunc(value, isControl):
-			r.failf(member.Line, "the header %s holds a line break or control character", shown(member.Key))
-		case strings.Contains(value, "\u00a0"):
-			r.failf(member.Line, "the header %s holds a no-break space, where a plain one is needed", shown(member.Key))
-		default:
-			s.Header.Add(member.Key, value)
+	set := func(member document.Member, value string) {
+		if err := AddHeader(s.Header, member.Key, value); err != nil {
+			r.failf(member.Line, "%w", err)
 		}
+	}
+	for _, member := range r.members(e.Reach.Get(r.file.Host.HeadersKey), "a mapping from names to values") {
+		value, _ := r.scalar(member.Value, "a string")
+		set(member, value)
+	}
+	if !r.file.Host.NamesVariables {
+		return
+	}
+	// Codex leaves out such a header if its variable is not set, but it insists on the token.
+	for _, member := range r.members(e.Reach.Get("env_http_headers"), "a mapping from headers to variables") {
+		if value, _ := r.variables.fromEnvironment(r.word(member.Value, "the name of a variable")); value != "" {
+			s.Header.Del(member.Key)
+			set(member, value)
+		}
+	}
+	if name := firstOf(e.Reach, "bearer_token_env_var"); name != nil {
+		token, err := r.variables.fromEnvironment(r.word(name, "the name of a variable"))
+		if err != nil {
+			s.refuse(fmt.Errorf(`"bearer_token_env_var" has no value: %w`, err))
+		}
+		s.Header.Del("Authorization")
+		set(document.Member{Key: "Authorization", Line: name.Line}, "Bearer "+token)
 	}
 }
 
-func isControl(r rune) bool { return r < ' ' || r == 0x7f }
+var headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
+
+// AddHeader adds a header that a user has given, or says what is wrong with it.
+func AddHeader(header http.Header, name, value string) error {
+	switch value = strings.TrimSpace(value); {
+	case !headerName.MatchString(name):
+		return errors.New("want a header's name, with its value given apart")
+	case strings.HasSuffix(strings.ToLower(name), "idempotency-key"):
+		return errors.New("an Idempotency-Key header makes net/http send a call again by itself; a key belongs in the call's arguments")
+	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
+		return fmt.Errorf("the header %s holds a line break or control character", shown(name))
+	case strings.Contains(value, "\u00a0"):
+		return fmt.Errorf("the header %s holds a no-break space, where a plain one is needed", shown(name))
+	}
+	header.Add(name, value)
+	return nil
+}
 
 // ParseURL reads a server's endpoint. It returns no error, which would quote the URL.
 func ParseURL(text string) (*url.URL, bool) {

@@ -66,7 +66,7 @@ func (r *resolver) shippedJob(n *document.Node) *client.JobDescription {
 }
 
 // words reads a list of strings, or one by itself.
-func (r *resolver) words(n *document.Node) []string {
+func (r *reader) words(n *document.Node) []string {
 	var words []string
 	for _, item := range oneOrMore(n) {
 		words = append(words, r.word(item, "a string"))

@@ -24,7 +24,8 @@ func (j *Journal) IsDurable() bool { return j != nil && j.SQLite+j.Postgres != "
 func (j Journal) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "the journal of %s", j.At) }
 
 func (r *resolver) journal() *Journal {
-	r.variables = r.newVariables(r.opts.LookupEnv)
+	r.variables = r.newVariables()
+	r.variables.forOwnSettings()
 	for _, member := range r.members(r.topSettings(), "a mapping") {
 		if fold(member.Key) != "journal" || member.Value.IsAbsent() {
 			continue

@@ -1,7 +1,7 @@
 package configfile
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -16,10 +16,8 @@ const maxIndent = 24
 
 // A Patch is lines to paste into a file.
 type Patch struct {
-	// Under names the mapping that the lines go first in, and Line is where its key stands.
-	// Line is 0 if there is no file.
-	Under string
-	Line  int
+	// Where says where they go, as in "first under X, at FILE:LINE".
+	Where string
 	Text  string
 }
 
@@ -38,11 +36,15 @@ func (f *File) Patches(server string, reports []client.ToolReport) []Patch {
 	}
 	addition := mappingOf(ownKey, mappingOf("tools", tools))
 
-	if f == nil {
-		return []Patch{{Text: asJSON(addition.Members, 0)}}
+	switch {
+	case f == nil:
+		return []Patch{{"in the server's entry of a config file", asJSON(addition.Members, 0)}}
+	case f.Format == document.TOML:
+		table := fmt.Sprintf("%s.%s.%s.tools", cmp.Or(f.Host.listKey, "mcpServers"), document.Quote(server), ownKey)
+		return []Patch{{"at the end of " + f.Path + ", or into the same table if it has one", asTOML(table, tools.Members)}}
+	default:
+		return f.patches(f.Entries[slices.Index(f.names(), server)].member, addition)
 	}
-	e := f.Entries[slices.Index(f.names(), server)]
-	return f.patches(e.member, addition)
 }
 
 // SuggestedSettings returns the fixes of a report's warnings, as a tool's settings.
@@ -115,13 +117,13 @@ func (f *File) patches(parent document.Member, addition *document.Node) []Patch 
 		return patches
 	}
 
-	patch := Patch{Under: parent.Key, Line: parent.Line}
+	patch := Patch{Where: fmt.Sprintf("first under %s, at %s:%d", asKey(parent.Key), f.Path, parent.Line)}
 	// In a file that is all on one line, a key can be any distance from the margin.
 	indent := min(parent.Indent+len("  "), maxIndent)
 	if siblings := parent.Value.Members; len(siblings) > 0 && siblings[0].Line > parent.Line {
 		indent = siblings[0].Indent
 	}
-	if f.IsJSON || parent.Value.Bracketed {
+	if parent.Value.Bracketed {
 		patch.Text = asJSON(missing, indent)
 		if len(parent.Value.Members) > 0 {
 			patch.Text += ","
@@ -137,11 +139,6 @@ func isLeaf(n *document.Node) bool {
 	return !slices.ContainsFunc(n.Members, func(m document.Member) bool { return m.Value.Kind == document.Mapping })
 }
 
-func quote(key string) string {
-	quoted, _ := json.Marshal(key) // a string always encodes
-	return string(quoted)
-}
-
 func asJSON(members []document.Member, indent int) string {
 	margin := strings.Repeat(" ", indent)
 	var lines []string
@@ -150,21 +147,37 @@ func asJSON(members []document.Member, indent int) string {
 		if !isLeaf(member.Value) {
 			value = fmt.Appendf(nil, "{\n%s\n%s}", asJSON(member.Value.Members, indent+2), margin)
 		}
-		lines = append(lines, fmt.Sprintf("%s%s: %s", margin, quote(member.Key), value))
+		lines = append(lines, fmt.Sprintf("%s%s: %s", margin, document.Quote(member.Key), value))
 	}
 	return strings.Join(lines, ",\n")
 }
 
 var plainKey = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
 
+// asKey quotes a key unless it is a plain word.
+func asKey(key string) string {
+	if plainKey.MatchString(key) {
+		return key
+	}
+	return document.Quote(key)
+}
+
+func asTOML(table string, tools []document.Member) string {
+	var lines []string
+	for _, tool := range tools {
+		lines = append(lines, fmt.Sprintf("[%s.%s]", table, document.Quote(tool.Key)))
+		for _, member := range tool.Value.Members {
+			value, _ := member.Value.MarshalJSON() // it never fails
+			lines = append(lines, fmt.Sprintf("%s = %s", member.Key, value))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
 func asYAML(members []document.Member, indent int) string {
 	var lines []string
 	for _, member := range members {
-		key := member.Key
-		if !plainKey.MatchString(key) {
-			key = quote(key)
-		}
-		line := strings.Repeat(" ", indent) + key + ":"
+		line := strings.Repeat(" ", indent) + asKey(member.Key) + ":"
 		if member.Value.Kind == document.Mapping {
 			lines = append(lines, line, asYAML(member.Value.Members, indent+2))
 			continue

@@ -90,7 +90,7 @@ func (r *reader) unknown(n *document.Node, what string, choices []string) {
 // withPathAsWritten keeps what variables have filled in out of an error from opening the
 // file that n names. A path that leads nowhere may be a secret in the wrong place.
 func withPathAsWritten(err error, n *document.Node) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok && reference.MatchString(n.Text) {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok && strings.ContainsAny(n.Text, "${") {
 		return &fs.PathError{Op: failure.Op, Path: shown(n.Text), Err: failure.Err}
 	}
 	return err
@@ -128,8 +128,8 @@ func (r *reader) items(n *document.Node, want string) []*document.Node {
 
 // oneOrMore returns the items of a list, or a lone value as the only one.
 func oneOrMore(n *document.Node) []*document.Node {
-	if n.Kind == document.List || n.IsAbsent() {
-		return n.Items
+	if n.IsAbsent() || n.Kind == document.List {
+		return n.AllItems()
 	}
 	return []*document.Node{n}
 }

@@ -69,8 +69,7 @@ type resolver struct {
 	tables   []ruleTable
 }
 
-// Resolve fills in the variables, reads the files that f names, and checks the settings.
-func (f *File) Resolve(opts Options) (*Config, error) {
+func (f *File) newResolver(opts Options) (*resolver, error) {
 	folder, err := folderOf(f.Path)
 	if err != nil {
 		return nil, err
@@ -79,7 +78,14 @@ func (f *File) Resolve(opts Options) (*Config, error) {
 		opts.LookupEnv = os.LookupEnv
 	}
 	r := &resolver{reader: reader{path: f.Path}, file: f, opts: opts, folder: folder}
-	if r.workspace, err = workspaceOf(folder); err != nil {
+	r.workspace, err = workspaceOf(folder)
+	return r, err
+}
+
+// Resolve fills in the variables, reads the files that f names, and checks the settings.
+func (f *File) Resolve(opts Options) (*Config, error) {
+	r, err := f.newResolver(opts)
+	if err != nil {
 		return nil, err
 	}
 	r.readRestrictions()
@@ -113,6 +119,24 @@ func (f *File) Resolve(opts Options) (*Config, error) {
 		return nil, err
 	}
 	return config, nil
+}
+
+// Adopt gives a server that a host has described on our command line the settings in that host's
+// file, where it has the given name. The host itself applies all else that the file says.
+func (f *File) Adopt(s *Server, name string, opts Options) (*Config, error) {
+	r, err := f.newResolver(opts)
+	if err != nil {
+		return nil, err
+	}
+	// Claude Code prefers a project's own server, and starts it in that project.
+	entries := slices.DeleteFunc(slices.Concat(f.OfProjects, f.Entries), func(e Entry) bool {
+		return e.Name != name || e.project != "" && !isSameFolder(e.project, ".")
+	})
+	s.Name, s.file, s.entry = name, f, append(entries, Entry{Node: new(document.Node)})[0]
+	r.variables = r.newVariables()
+	r.settings(s, s.entry)
+	config := &Config{Servers: []*Server{s}, Journal: r.journal(), File: f}
+	return config, r.err()
 }
 
 // folderOf returns the folder of a file, or the current one if the file is a pipe.
@@ -191,9 +215,11 @@ func (r *resolver) fallbackOf(s *Server) (int, bool) {
 	return 0, false
 }
 
-func (r *resolver) newVariables(lookup func(string) (string, bool)) *variables {
-	inputs := cmp.Or(r.file.Root.Get("inputs"), r.file.Root.Get("mcp").Get("inputs"))
-	return &variables{lookup: lookup, workspace: r.workspace, fillsBare: isGeminis(r.folder), inputs: inputs, given: map[string]string{}}
+func (r *resolver) newVariables() *variables {
+	return &variables{
+		references: r.file.Host.references, lookup: r.opts.LookupEnv, workspace: r.workspace, folder: r.folder,
+		inputs: cmp.Or(r.file.Root.Get("inputs"), r.file.Root.Get("mcp", "inputs")), given: map[string]string{},
+	}
 }
 
 // pathFrom reads a path, which if relative starts from the given folder.

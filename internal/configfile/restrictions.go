@@ -1,9 +1,6 @@
 package configfile
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,87 +16,63 @@ import (
 type restrictions struct {
 	// A server must be on every allowing list, and on no denying one.
 	allowedServers, deniedServers []*document.Node
-	// deniedTools are patterns for the names that hosts give to tools, such as mcp__SERVER__TOOL.
-	deniedTools []string
+	// A tool must be on in each of these.
+	toolSwitches []switches
 }
 
 // readRestrictions reads the file's lists, and those in the files that its host reads with it.
 func (r *resolver) readRestrictions() {
 	r.addRestrictions(&r.reader, r.file.Root)
-	for _, path := range companionsOf(r.folder, filepath.Base(r.file.Path)) {
-		root, _, err := document.Read(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
+	for _, path := range existing(r.file.Host.companions, projectOf(r.folder)) {
+		doc, err := document.Read(path)
 		if err != nil {
 			r.fail(err) // what it forbids cannot be told
 			continue
 		}
-		if filepath.Base(path) == geminiSwitches {
-			root = asListOfDisabled(root)
+		if filepath.Base(path) == geminiEnablement {
+			doc.Root = asListOfDisabled(doc.Root)
 		}
 		companion := &reader{path: path}
-		r.addRestrictions(companion, root)
+		r.addRestrictions(companion, doc.Root)
 		r.mistakes = append(r.mistakes, companion.mistakes...)
 	}
 	// Claude Code keeps the switches for each folder that it has been run in.
-	for _, project := range membersIfAny(r.file.Root.Get("projects")) {
+	for _, project := range r.file.Root.Get("projects").AllMembers() {
 		if isSameFolder(project.Key, ".") {
 			r.addRestrictions(&r.reader, project.Value)
 		}
 	}
 }
 
-const geminiSwitches = "mcp-server-enablement.json"
-
-// companionsOf returns the other files in which a host restricts the servers of this one.
-func companionsOf(folder, name string) []string {
-	home, _ := os.UserHomeDir() // without one, the working folder stands in for it
-	switch {
-	case name == ".mcp.json", name == ".claude.json":
-		return []string{
-			filepath.Join(folder, ".claude", "settings.json"), filepath.Join(folder, ".claude", "settings.local.json"),
-			filepath.Join(home, ".claude", "settings.json"),
-		}
-	case isGeminis(folder):
-		return []string{filepath.Join(home, ".gemini", "settings.json"), filepath.Join(home, ".gemini", geminiSwitches)}
-	default:
-		return nil
-	}
-}
+const geminiEnablement = "mcp-server-enablement.json"
 
 // asListOfDisabled turns Gemini CLI's {"NAME": {"enabled": false}} into the form of other hosts.
-func asListOfDisabled(switches *document.Node) *document.Node {
+func asListOfDisabled(servers *document.Node) *document.Node {
 	names := &document.Node{Kind: document.List}
-	for _, server := range switches.Members {
-		if enabled := server.Value.Get("enabled"); enabled != nil && enabled.Text == "false" {
+	for _, server := range servers.Members {
+		if isOff(server.Value.Get("enabled")) {
 			names.Items = append(names.Items, &document.Node{Kind: document.String, Text: server.Key})
 		}
 	}
 	return mappingOf("disabledMcpServers", names)
 }
 
-func (l *restrictions) addRestrictions(r *reader, root *document.Node) {
-	mcp := root.Get("mcp")
-	l.allowedServers = append(l.allowedServers, listsAmong(mcp.Get("allowed"), root.Get("allowMCPServers"), root.Get("allowedMcpServers"))...)
-	l.deniedServers = append(l.deniedServers, listsAmong(mcp.Get("excluded"), root.Get("excludeMCPServers"),
+func (r *resolver) addRestrictions(from *reader, root *document.Node) {
+	r.allowedServers = append(r.allowedServers, listsAmong(root.Get("mcp", "allowed"), root.Get("allowMCPServers"), root.Get("allowedMcpServers"))...)
+	r.deniedServers = append(r.deniedServers, listsAmong(root.Get("mcp", "excluded"), root.Get("excludeMCPServers"),
 		root.Get("deniedMcpServers"), root.Get("disabledMcpServers"), root.Get("disabledMcpjsonServers"))...)
-	for _, list := range listsAmong(root.Get("permissions").Get("deny"), root.Get("tools").Get("exclude"), root.Get("excludeTools")) {
-		l.deniedTools = append(l.deniedTools, r.patterns(list)...)
+	for _, list := range listsAmong(root.Get("permissions", "deny"), root.Get("tools", "exclude"), root.Get("excludeTools")) {
+		for _, pattern := range from.words(list) {
+			r.toolSwitches = append(r.toolSwitches, switches{{pattern, true}})
+		}
+	}
+	if read := r.file.Host.switches; read != nil {
+		r.toolSwitches = append(r.toolSwitches, read(root)...)
 	}
 }
 
 func listsAmong(nodes ...*document.Node) []*document.Node {
 	return slices.DeleteFunc(nodes, (*document.Node).IsAbsent)
-}
-
-// patterns reads a list of tools' names.
-func (r *reader) patterns(list *document.Node) []string {
-	var patterns []string
-	for _, item := range oneOrMore(list) {
-		patterns = append(patterns, r.word(item, "the name of a tool"))
-	}
-	return patterns
 }
 
 // forbids reports whether the lists rule a server out.
@@ -115,22 +88,74 @@ func (r *resolver) forbids(e Entry) bool {
 // are mappings, which give a name, a whole command or a pattern for the URL.
 func (r *resolver) isAbout(item *document.Node, e Entry) bool {
 	filledIn := func(n *document.Node) string {
-		text, _ := r.newVariables(r.opts.LookupEnv).expand(n.Text) // a mistake is reported if the server is used
+		text, _ := r.newVariables().expand(n.Text) // a mistake is reported if the server is used
 		return text
 	}
 	name, command, address := item.Get("serverName"), item.Get("serverCommand"), item.Get("serverUrl")
 	switch {
 	case name != nil:
 		return matches(name.Text, e.Name)
-	case command != nil && e.Node.Get("command") != nil:
-		own := append([]*document.Node{e.Node.Get("command")}, setting(e.Node, "args").Items...)
-		return slices.EqualFunc(command.Items, own, func(a, b *document.Node) bool { return filledIn(a) == filledIn(b) })
-	case address != nil && e.address() != nil:
-		return matches(filledIn(address), filledIn(e.address()))
+	case command != nil && e.CommandKey != "":
+		return slices.EqualFunc(command.Items, e.CommandLine(), func(a, b *document.Node) bool { return filledIn(a) == filledIn(b) })
+	case address != nil && e.URLKey != "":
+		return matches(filledIn(address), filledIn(e.URL()))
 	default:
 		// Gemini CLI stores a server's name in small letters.
 		return matches(strings.ToLower(item.Text), strings.ToLower(e.Name))
 	}
+}
+
+// IsRuledByAddress reports whether the host's lists of servers would judge an entry otherwise if
+// its command or URL were changed.
+func (f *File) IsRuledByAddress(e Entry) (bool, error) {
+	r, err := f.newResolver(Options{})
+	if err != nil {
+		return false, err
+	}
+	r.readRestrictions()
+	for _, list := range slices.Concat(r.allowedServers, r.deniedServers) {
+		for _, item := range list.Items {
+			byCommand, byURL := item.Get("serverCommand") != nil, item.Get("serverUrl") != nil
+			// Once any command is listed as allowed, the proxy's would have to be.
+			if byCommand && slices.Contains(r.allowedServers, list) || (byCommand || byURL) && r.isAbout(item, e) {
+				return true, nil
+			}
+		}
+	}
+	return false, r.err()
+}
+
+// BeyondUs returns a key with which the entry asks for something that only its host has, and what.
+func (e Entry) BeyondUs() (key, needs string) {
+	for _, each := range []struct{ key, needs, harmless string }{
+		{"sandboxEnabled", "a sandbox", "false"},
+		{"headersHelper", "credentials", ""},
+		{"authProviderType", "credentials", "dynamic_discovery"},
+		{"bearer_token", "credentials", ""},
+		{"experimental_environment", "a machine", "local"},
+		{"environment_id", "a machine", "local"},
+	} {
+		if value := firstOf(e.Reach, each.key); value != nil && (value.Text == "" || !strings.EqualFold(value.Text, each.harmless)) {
+			return each.key, each.needs
+		}
+	}
+	return "", ""
+}
+
+// asksForApproval returns the key, if any, with which Codex is told to ask before a call.
+func (e Entry) asksForApproval() (key string) {
+	asks := func(mode *document.Node) bool {
+		return !slices.Contains([]string{"", "auto", "approve"}, mode.AsText())
+	}
+	for _, tool := range e.Node.Get("tools").AllMembers() {
+		if asks(tool.Value.Get("approval_mode")) {
+			return "approval_mode"
+		}
+	}
+	if asks(e.Node.Get("default_tools_approval_mode")) {
+		return "default_tools_approval_mode"
+	}
+	return ""
 }
 
 // unfitForHosts matches what hosts replace with an underscore when they name a tool.
@@ -147,12 +172,12 @@ func (r *resolver) toolFilter(e Entry) func(tool string) bool {
 		switch {
 		case list.IsAbsent():
 		case key == "includetools", key == "enabledtools", isCopilots:
-			allowed = append(allowed, withoutParameters(r.patterns(list)))
+			allowed = append(allowed, withoutParameters(r.words(list)))
 		case key == "excludetools", key == "disabledtools":
-			denied = append(denied, withoutParameters(r.patterns(list))...)
+			denied = append(denied, withoutParameters(r.words(list))...)
 		}
 	}
-	ofProgram, ofFile := r.opts.Defaults.AllowTool, r.deniedTools
+	ofProgram, ofFile := r.opts.Defaults.AllowTool, r.toolSwitches
 	if len(allowed)+len(denied)+len(ofFile) == 0 {
 		return ofProgram
 	}
@@ -160,9 +185,14 @@ func (r *resolver) toolFilter(e Entry) func(tool string) bool {
 	server := unfitForHosts.ReplaceAllString(e.Name, "_")
 	return func(tool string) bool {
 		fitted := unfitForHosts.ReplaceAllString(tool, "_")
-		inHosts := []string{"mcp__" + server, "mcp__" + server + "__" + fitted, "mcp_" + server + "_" + fitted, server + "__" + fitted, tool}
+		names := []string{"mcp__" + server, "mcp__" + server + "__" + fitted, "mcp_" + server + "_" + fitted, server + "__" + fitted, tool}
+		if r.file.Host.switches != nil {
+			// These hosts have tools of their own under bare names.
+			names = []string{server + "_" + fitted, "mcp:" + e.Name + ":" + tool}
+		}
+		turnsOff := func(s switches) bool { return s.forbid(names) }
 		omits := func(patterns []string) bool { return !matchesAny(patterns, tool) }
-		isForbidden := matchesAny(denied, tool) || matchesAny(ofFile, inHosts...) || slices.ContainsFunc(allowed, omits)
+		isForbidden := matchesAny(denied, tool) || slices.ContainsFunc(ofFile, turnsOff) || slices.ContainsFunc(allowed, omits)
 		return !isForbidden && (ofProgram == nil || ofProgram(tool))
 	}
 }

@@ -17,6 +17,8 @@ var basicName = regexp.MustCompile(`(?i)^(PATH|HOME|PWD|USER|LOGNAME|SHELL|TERM|
 	`|(HTTPS?|NO|ALL)_PROXY|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS` +
 	`|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|USER(NAME|PROFILE)|SYSTEM(DRIVE|ROOT)|PROGRAM(FILES|DATA).*|PATHEXT|COMSPEC|WINDIR|TE?MP)$`)
 
+func namesNoSecret(name string) bool { return basicName.MatchString(name) || !redact.NamesSecret(name) }
+
 // looksLikeValue reports whether what stands in a name's place is more likely a secret.
 func looksLikeValue(name string) bool {
 	if name == strings.ToUpper(name) {
@@ -56,8 +58,7 @@ func (r *resolver) secretsOfOthers(e Entry) []string {
 }
 
 func hasArgument(e Entry, text string) bool {
-	args := e.Node.Get("args")
-	return args != nil && slices.ContainsFunc(args.Items, func(item *document.Node) bool { return item.Text == text })
+	return slices.ContainsFunc(e.CommandLine(), func(item *document.Node) bool { return item.Text == text })
 }
 
 // variablesIn finds the variables that n refers to and that are set, and tells for each
@@ -66,8 +67,9 @@ func (r *resolver) variablesIn(n *document.Node) map[string]bool {
 	found := map[string]bool{}
 	var visit func(key string, n *document.Node)
 	visit = func(key string, n *document.Node) {
-		if strings.Contains(n.Text, "$") {
-			v := r.newVariables(r.opts.LookupEnv)
+		if strings.ContainsAny(n.Text, "${") {
+			v := r.newVariables()
+			v.skipsFiles = true // one may be a pipe that asks its owner
 			v.expand(n.Text)
 			for name, value := range v.given {
 				found[name] = found[name] || isSecret(key, name, value)
@@ -106,16 +108,19 @@ func (s *Server) inherits(name string) bool {
 	switch {
 	case isSet:
 		return false
-	case s.Inherit == nil:
-		return !slices.Contains(s.Withheld, name)
-	default:
+	case s.Inherit != nil:
 		return *s.Inherit || basicName.MatchString(name)
+	case s.file != nil && s.file.Host.passesOn != nil && !s.file.Host.passesOn(name):
+		return false
+	default:
+		return !slices.Contains(s.Withheld, name)
 	}
 }
 
 // Secrets returns the credentials that the server was given, to be hidden in what it says.
 func (s *Server) Secrets() redact.Secrets {
 	given := redact.Given{URL: s.URL, Header: s.Header, Args: s.Args}
+	given.Env = append(given.Env, "CLIENT_SECRET="+s.OAuth.ClientSecret)
 	for name, value := range s.given {
 		given.Env = append(given.Env, name+"="+value)
 	}

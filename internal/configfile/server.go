@@ -50,6 +50,7 @@ type Server struct {
 	// These are for HTTP and SSE. Use them through [Server.RoundTripper].
 	URL    *url.URL
 	Header http.Header
+	OAuth  OAuth
 
 	// Options has Name set, and no Journal but that of the defaults.
 	Options client.Options
@@ -59,9 +60,11 @@ type Server struct {
 	// offered under its own name, or a model could repeat there a call that is in doubt.
 	Standby bool
 
-	needsSandbox bool
-	fallback     *document.Node
-	given        map[string]string // the values of the variables that it names
+	file     *File // nil for a server from the command line
+	entry    Entry
+	refusal  error // why it must not be started
+	fallback *document.Node
+	given    map[string]string // the values of the variables that it names
 }
 
 // Format prints the server's name, for every verb.
@@ -96,14 +99,11 @@ func (s *Server) Cmd(ctx context.Context) *exec.Cmd {
 		// The usual error would quote the line, with any secret in it.
 		child.Err = &exec.Error{Name: "command", Err: errCommandLine}
 	}
-	if s.needsSandbox {
-		// This is no mistake in the file, so its other servers still start.
-		child.Err = &exec.Error{Name: "command", Err: errNoSandbox}
+	if s.refusal != nil {
+		child.Err = &exec.Error{Name: s.Name, Err: s.refusal}
 	}
 	return child
 }
-
-var errNoSandbox = errors.New(`not started, since "sandboxEnabled" asks for a sandbox that only the host can provide`)
 
 var errCommandLine = errors.New(`not found; it has a space, so check that it is only the program, with its arguments given apart`)
 

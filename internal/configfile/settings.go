@@ -44,6 +44,7 @@ func (r *resolver) topSettings() *document.Node {
 }
 
 func (r *resolver) settings(s *Server, e Entry) {
+	r.variables.forOwnSettings()
 	s.Options = r.opts.Defaults
 	s.Options.Name = s.Name
 	s.Options.Tools = map[string]client.Tool{}

@@ -12,67 +12,88 @@ import (
 )
 
 var (
-	// reference matches ${...}, which may hold one more in its default, $${...} and $NAME.
-	reference = regexp.MustCompile(`\$?\$\{(?:[^{}]|\{[^{}]*\})*\}|\$[A-Za-z_]\w*`)
+	// usualReference matches ${...}, which may hold one more in its default, and its escape $${...}.
+	usualReference = regexp.MustCompile(`\$?\$\{(?:[^{}]|\{[^{}]*\})*\}`)
+	// The others are for single hosts: Gemini CLI adds $NAME, and opencode has no dollar.
+	dollarReference = regexp.MustCompile(usualReference.String() + `|\$[A-Za-z_]\w*`)
+	braceReference  = regexp.MustCompile(`\{(?:env|file):[^{}]+\}`)
+	noReference     = regexp.MustCompile(`[^\s\S]`)
+
 	// variable matches what stands between the braces: [source:]name[:-default].
-	variable    = regexp.MustCompile(`(?s)^(?:(env|input|config|command|file):)?([A-Za-z_/~.][\w./()-]*)(:-.*)?$`)
+	variable    = regexp.MustCompile(`(?s)^(?:(env|input|config|command):)?([A-Za-z_/~.][\w./()-]*)(:-.*)?$`)
 	envName     = regexp.MustCompile(`^[A-Za-z_][\w()]*$`)
 	unfitForEnv = regexp.MustCompile(`[^A-Z0-9]+`)
 )
 
 // variables fills in the references of one server, and remembers what it gave.
 type variables struct {
-	lookup    func(name string) (string, bool)
-	workspace workspace
-	fillsBare bool           // $NAME is a variable too
-	inputs    *document.Node // VS Code's list of what it would prompt for
+	references *regexp.Regexp
+	// fromFile holds the variables of the server's envFile, which outrank those of lookup.
+	fromFile   map[string]string
+	lookup     func(name string) (string, bool)
+	workspace  workspace
+	folder     string // the file's own
+	skipsFiles bool
+	inputs     *document.Node // VS Code's list of what it would prompt for
 	// given holds the values that came from the environment, by name.
 	given map[string]string
 }
 
+// forOwnSettings lets our settings have variables even where the host's keys have none.
+func (v *variables) forOwnSettings() {
+	if v.references == noReference {
+		v.references = usualReference
+	}
+}
+
 // expand fills in the references in text. A value is never expanded in its turn.
 func (v *variables) expand(text string) (expanded string, errs []error) {
-	expanded = reference.ReplaceAllStringFunc(text, func(written string) string {
-		if strings.HasPrefix(written, "$$") {
-			return written[1:]
-		}
-		if !strings.HasPrefix(written, "${") {
-			value, err := v.bare(written, written == text)
-			if err != nil {
-				errs = append(errs, err)
-			}
-			return value
-		}
-		parts := variable.FindStringSubmatch(written[len("${") : len(written)-len("}")])
-		if parts == nil {
-			// This is meant for something else, as ${1} is for a shell.
+	expanded = v.references.ReplaceAllStringFunc(text, func(written string) string {
+		value, more := v.reference(written)
+		// Within a longer text, a $NAME that is not set may be a part of a password or be meant for a shell.
+		if isBare := !strings.HasSuffix(written, "}"); isBare && len(more) > 0 && written != text {
 			return written
 		}
-		value, err := v.value(parts[1], parts[2])
-		if fallback, has := strings.CutPrefix(parts[3], ":-"); has && value == "" {
-			value, more := v.expand(fallback)
-			errs = append(errs, more...)
-			return value
-		}
-		if err != nil {
-			errs = append(errs, err)
-		}
+		errs = append(errs, more...)
 		return value
 	})
 	return expanded, errs
 }
 
-// bare returns what $NAME stands for. Within a longer text, one that is not set may be a part of
-// a password or be meant for a shell.
-func (v *variables) bare(written string, standsAlone bool) (string, error) {
-	if !v.fillsBare {
-		return written, nil
+// reference returns what one reference stands for.
+func (v *variables) reference(written string) (value string, errs []error) {
+	if strings.HasPrefix(written, "$$") {
+		return written[1:], nil
 	}
-	value, err := v.fromEnvironment(written[len("$"):])
-	if err != nil && !standsAlone {
-		return written, nil
+	var err error
+	inner := strings.TrimPrefix(strings.TrimPrefix(strings.TrimSuffix(written, "}"), "$"), "{")
+	path, namesFile := strings.CutPrefix(inner, "file:")
+	switch parts := variable.FindStringSubmatch(inner); {
+	case namesFile:
+		value, err = v.file(path)
+	case parts == nil:
+		return written, nil // this is meant for something else, as ${1} is for a shell
+	default:
+		value, err = v.value(parts[1], parts[2])
+		if fallback, has := strings.CutPrefix(parts[3], ":-"); has && value == "" {
+			return v.expand(fallback)
+		}
 	}
-	return value, err
+	if err != nil {
+		return "", []error{err}
+	}
+	return value, nil
+}
+
+// file returns the text of a file that holds one value, which is most often a secret.
+func (v *variables) file(path string) (string, error) {
+	if v.skipsFiles {
+		return "", nil
+	}
+	text, err := document.ReadText(pathFrom(v.folder, path))
+	text = strings.TrimSpace(text)
+	v.given["SECRET_IN_"+path] = text
+	return text, err
 }
 
 func (v *variables) value(source, name string) (string, error) {
@@ -107,13 +128,16 @@ func (v *variables) predefined(name string) (string, error) {
 }
 
 func (v *variables) fromEnvironment(name string) (string, error) {
-	value, ok := v.lookup(name)
+	value, ok := v.fromFile[name]
+	if !ok {
+		value, ok = v.lookup(name)
+	}
 	switch {
 	case ok:
 		v.given[name] = value
 		return value, nil
 	case !envName.MatchString(name), looksLikeValue(name):
-		return "", errors.New("${...} wants the name of an environment variable, not its value")
+		return "", errors.New("want the name of an environment variable, not its value")
 	default:
 		return "", fmt.Errorf("the environment variable %s is not set", name)
 	}
@@ -125,12 +149,9 @@ func (v *variables) input(id string) (string, error) {
 	if value, err := v.fromEnvironment(name); err == nil {
 		return value, nil
 	}
-	if v.inputs != nil {
-		for _, input := range v.inputs.Items {
-			declared, preset := input.Get("id"), input.Get("default")
-			if declared != nil && declared.Text == id && !preset.IsAbsent() {
-				return preset.Text, nil
-			}
+	for _, input := range v.inputs.AllItems() {
+		if preset := input.Get("default"); input.Get("id").AsText() == id && !preset.IsAbsent() {
+			return preset.Text, nil
 		}
 	}
 	return "", fmt.Errorf("the input %s has no value; set the environment variable %s", shown(id), name)

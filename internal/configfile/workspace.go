@@ -9,14 +9,14 @@ import (
 )
 
 // hostsFolder matches the folders in which hosts keep a user's own file, away from the home folder.
-var hostsFolder = regexp.MustCompile(`/(?:(?:Code|Code - \w+|VSCodium)/User|\.codeium|\.copilot|\.cline)(?:/|$)`)
+var hostsFolder = regexp.MustCompile(`/(?:(?:Code|Code - \w+|VSCodium)/User|\.codeium|\.copilot|\.cline|\.config/(?:zed|opencode)|Roaming/Zed)(?:/|$)`)
 
 var errNoWorkspace = errors.New("this would give the server your whole home folder, since the file belongs to no project; start from a project's folder, or name a folder here")
 
 // projectOf returns the folder that a file's own belongs to: the one above an editor's, and
 // otherwise itself.
 func projectOf(folder string) string {
-	if slices.Contains([]string{".vscode", ".cursor", ".roo", ".gemini"}, filepath.Base(folder)) {
+	if slices.Contains([]string{".vscode", ".cursor", ".roo", ".gemini", ".codex", ".zed"}, filepath.Base(folder)) {
 		return filepath.Dir(folder)
 	}
 	return folder
@@ -52,6 +52,3 @@ func isSameFolder(a, b string) bool {
 	second, err := os.Stat(b)
 	return err == nil && os.SameFile(first, second)
 }
-
-// isGeminis reports whether a file in folder is Gemini CLI's, for which $NAME is a variable too.
-func isGeminis(folder string) bool { return filepath.Base(folder) == ".gemini" }

@@ -1,11 +1,11 @@
-// Package document reads a JSON or YAML file into one kind of tree, in which every value
-// knows its line, and reads files of variables. Its errors never quote a file, which may
-// hold secrets.
+// Package document reads a JSON, YAML or TOML file into one kind of tree, in which every value
+// knows its place, and edits JSON and TOML without touching any other byte. It also reads files
+// of variables. Its errors never quote a file, which may hold secrets.
 package document
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +20,8 @@ import (
 )
 
 const (
-	maxBytes = 1 << 20
+	// maxBytes is generous because Claude Code keeps a user's history beside their servers.
+	maxBytes = 16 << 20
 	// maxValues bounds what YAML's aliases expand to.
 	maxValues = 200_000
 	maxDepth  = 100
@@ -44,6 +45,29 @@ func (k Kind) String() string {
 	return [...]string{"nothing", "a string", "a number", "true or false", "a list", "a mapping"}[k]
 }
 
+// A Format is a file's syntax.
+type Format uint8
+
+// The formats. JSON may have comments and trailing commas.
+const (
+	JSON Format = iota
+	YAML
+	TOML
+)
+
+// A Document is a file that has been parsed.
+type Document struct {
+	Path   string
+	Format Format
+	Root   *Node
+	// Bytes are the file's own, and text is the same in UTF-8 with no byte order mark.
+	Bytes []byte
+	text  string
+}
+
+// A span is a range of bytes in the text of a JSON or TOML file.
+type span struct{ start, end int }
+
 // A Node is one value.
 type Node struct {
 	Kind    Kind
@@ -51,10 +75,10 @@ type Node struct {
 	Text    string   // of a string, or a number or boolean as it was written
 	Items   []*Node  // of a list
 	Members []Member // of a mapping, in the file's order and with any repeats
-	// Bracketed means that a YAML mapping is written between braces.
+	// Bracketed means that a mapping is written between braces.
 	Bracketed bool
 
-	indent int
+	span span // empty for a TOML table, whose lines need not be together
 }
 
 // A Member is one key of a mapping.
@@ -64,79 +88,140 @@ type Member struct {
 	Value *Node
 	// Indent is how many characters come before the key on its line.
 	Indent int
+
+	mentions []mention
 }
 
-func (n *Node) asKeyOf(value *Node) Member {
-	return Member{Key: n.Text, Line: n.Line, Value: value, Indent: n.indent}
+// A mention is a place that names a member. JSON has one for each. TOML names a table in every
+// header or dotted key that leads through it.
+type mention struct {
+	key   span
+	whole span // the key with its value, or the header
 }
 
-// Get returns the value of a mapping's key, or nil. N may be nil.
-func (n *Node) Get(key string) *Node {
-	if n == nil {
-		return nil
-	}
-	for _, member := range n.Members {
-		if member.Key == key {
-			return member.Value
+// Get returns the value under a path of keys, or nil. N may be nil.
+func (n *Node) Get(path ...string) *Node {
+	for _, key := range path {
+		member := n.member(key)
+		if member == nil {
+			return nil
 		}
+		n = member.Value
+	}
+	return n
+}
+
+func (n *Node) member(key string) *Member {
+	members := n.AllMembers()
+	if i := slices.IndexFunc(members, func(m Member) bool { return m.Key == key }); i >= 0 {
+		return &members[i]
 	}
 	return nil
 }
 
+// AllMembers returns n.Members, or nil if n is.
+func (n *Node) AllMembers() []Member { return cmp.Or(n, &Node{}).Members }
+
+// AllItems returns n.Items, or nil if n is.
+func (n *Node) AllItems() []*Node { return cmp.Or(n, &Node{}).Items }
+
+// AsText returns n.Text, or "" if n is nil.
+func (n *Node) AsText() string { return cmp.Or(n, &Node{}).Text }
+
+// Is reports whether n is of a kind. N may be nil.
+func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
+
 // IsAbsent reports whether n is nil or null.
 func (n *Node) IsAbsent() bool { return n == nil || n.Kind == Null }
 
-// ReadText returns the text of a file of at most 1 MiB, in UTF-8 or with a byte order mark.
-func ReadText(path string) ([]byte, error) {
+// ReadText returns the text of a file of at most 16 MiB, in UTF-8 or with a byte order mark.
+func ReadText(path string) (string, error) {
+	data, err := readBytes(path)
+	if err != nil {
+		return "", err
+	}
+	return decode(path, data)
+}
+
+func readBytes(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
 	if len(data) > maxBytes {
 		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", path, maxBytes>>20)
 	}
+	return data, err
+}
+
+func decode(path string, data []byte) (string, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil || bytes.Contains(text, []byte{0}) {
-		return nil, fmt.Errorf("%s: the file is not UTF-8; save it as UTF-8", path)
+		return "", fmt.Errorf("%s: the file is not UTF-8; save it as UTF-8", path)
 	}
-	return text, nil
+	return string(text), nil
 }
 
-// Read parses a file, and reports whether it is JSON, which may have comments and trailing
-// commas, rather than YAML.
-func Read(path string) (root *Node, isJSON bool, err error) {
-	text, err := ReadText(path)
+// Read reads and parses a file.
+func Read(path string) (*Document, error) {
+	data, err := readBytes(path)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	parse := parseYAML
-	if isJSON = looksLikeJSON(path, text); isJSON {
-		parse = parseJSON
-	}
-	root, err = parse(text)
-	if mistake, ok := errors.AsType[*syntaxError](err); ok {
-		err = fmt.Errorf("%s:%d: %s%s", path, mistake.line, mistake.problem, hint(text, mistake.line))
-	}
-	return root, isJSON, err
+	return Parse(path, data)
 }
 
-var jsonStart = regexp.MustCompile(`^\s*[{/]`)
-
-// looksLikeJSON reports whether a file is JSON rather than YAML, by its name or else its start.
-func looksLikeJSON(path string, text []byte) bool {
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".json", ".jsonc":
-		return true
-	case ".yaml", ".yml":
-		return false
-	default:
-		return jsonStart.Match(text)
+// Parse parses the bytes of the file at path.
+func Parse(path string, data []byte) (*Document, error) {
+	text, err := decode(path, data)
+	if err != nil {
+		return nil, err
 	}
+	format := formatOf(path, text)
+	parsers := map[Format]func(string) (*Node, *syntaxError){JSON: parseJSON, YAML: parseYAML, TOML: parseTOML}
+	root, mistake := parsers[format](text)
+	if mistake != nil {
+		return nil, fmt.Errorf("%s:%d: %s%s", path, mistake.line, mistake.problem, hint(text, mistake.line))
+	}
+	return &Document{Path: path, Format: format, Root: root, Bytes: data, text: text}, nil
+}
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*[{/]`)
+	tomlTable = regexp.MustCompile(`(?m)^\[mcp_servers[.\]]`)
+)
+
+// formatOf goes by a file's name or else by its text.
+func formatOf(path, text string) Format {
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case extension == ".yaml", extension == ".yml":
+		return YAML
+	case extension == ".json", extension == ".jsonc", jsonStart.MatchString(text):
+		return JSON
+	case extension == ".toml", tomlTable.MatchString(text):
+		return TOML
+	default:
+		return YAML
+	}
+}
+
+// lineStarts holds the offsets at which the lines of a text start.
+type lineStarts []int
+
+func lineStartsOf(text string) lineStarts {
+	starts := lineStarts{0}
+	for line := range strings.Lines(text) {
+		starts = append(starts, starts[len(starts)-1]+len(line))
+	}
+	return starts
+}
+
+// at returns the line of an offset, from 1, and how many bytes of that line come before it.
+func (s lineStarts) at(offset int) (line, indent int) {
+	line, _ = slices.BinarySearch(s, offset+1)
+	return line, offset - s[line-1]
 }
 
 type syntaxError struct {
@@ -144,17 +229,17 @@ type syntaxError struct {
 	problem string
 }
 
-func (e *syntaxError) Error() string { return e.problem }
-
 // hint names what is often wrong with a line that was pasted from a page or typed by hand.
-func hint(text []byte, number int) string {
-	lines := strings.Split(string(text), "\n")
+func hint(text string, number int) string {
+	lines := strings.Split(text, "\n")
 	withNoBreakSpace := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "\u00a0") })
 	switch line := lines[min(max(number, 1), len(lines))-1]; {
 	case strings.HasPrefix(strings.TrimSpace(line), "```"):
 		return "; remove the Markdown fence"
 	case strings.ContainsAny(line, "“”‘’"):
 		return "; the line has curly quotes, where straight ones are needed"
+	case strings.Contains(strings.TrimSpace(line), "\r"):
+		return "; lines must end with a line feed, not a carriage return alone"
 	case withNoBreakSpace >= 0:
 		// YAML takes one for a part of a word, and stumbles only on a later line.
 		return fmt.Sprintf("; line %d has a no-break space, where a plain one may be meant", withNoBreakSpace+1)

@@ -23,10 +23,15 @@ const (
 	envValue = `(?:[ \t]+#.*|[ \t]*(` + envQuoted + `|` + envPlain + `)?(?:[ \t]+#.*|[ \t]*))`
 )
 
-// ParseEnv reads the text of a file of NAME=value lines. An error gives the path and the line.
-func ParseEnv(path string, text []byte) (map[string]string, error) {
+// ReadEnv reads a file of NAME=value lines. A value comes out as it is typed, less the spaces or
+// quotes around it and any comment after it. The one escape is \n, within double quotes.
+func ReadEnv(path string) (map[string]string, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return nil, err
+	}
 	values := map[string]string{}
-	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)) + "\n"
+	rest := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
 	for line := 1; rest != ""; {
 		match := envEntry.FindStringSubmatch(rest)
 		if match == nil {

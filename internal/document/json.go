@@ -1,41 +1,33 @@
 package document
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/tailscale/hujson"
 )
 
 // maxBrackets bounds the parser's recursion, which has no limit of its own.
-const maxBrackets = 20_000
+const maxBrackets = 200_000
 
-func parseJSON(text []byte) (*Node, error) {
-	if len(bytes.TrimSpace(text)) == 0 {
+func parseJSON(text string) (*Node, *syntaxError) {
+	if strings.TrimSpace(text) == "" {
 		return &Node{Line: 1}, nil
 	}
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
 		return nil, &syntaxError{1, fmt.Sprintf("the file is over the limit of %d lists and mappings", maxBrackets)}
 	}
 	// The parser wants a line break after a comment, even on the last line.
-	value, err := hujson.Parse(append(slices.Clip(text), '\n'))
+	value, err := hujson.Parse([]byte(text + "\n"))
 	if err != nil {
 		return nil, jsonError(err)
 	}
-	var breaks lineBreaks
-	for offset, b := range text {
-		if b == '\n' {
-			breaks = append(breaks, offset)
-		}
-	}
-	return breaks.node(value), nil
+	return jsonNode(value, lineStartsOf(text)), nil
 }
 
-func jsonError(err error) error {
+func jsonError(err error) *syntaxError {
 	line := 1
 	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d", &line) // without one, the first line will do
 	switch text := err.Error(); {
@@ -50,26 +42,22 @@ func jsonError(err error) error {
 	}
 }
 
-// lineBreaks holds the offsets at which the lines of a text end.
-type lineBreaks []int
-
-func (b lineBreaks) node(value hujson.Value) *Node {
-	before, _ := slices.BinarySearch(b, value.StartOffset)
-	n := &Node{Line: before + 1, indent: value.StartOffset}
-	if before > 0 {
-		n.indent -= b[before-1] + 1
-	}
+func jsonNode(value hujson.Value, lines lineStarts) *Node {
+	n := &Node{span: span{value.StartOffset, value.EndOffset}}
+	n.Line, _ = lines.at(value.StartOffset)
 	switch typed := value.Value.(type) {
 	case *hujson.Object:
-		n.Kind = Mapping
+		n.Kind, n.Bracketed = Mapping, true
 		for _, member := range typed.Members {
-			key := b.node(member.Name)
-			n.Members = append(n.Members, key.asKeyOf(b.node(member.Value)))
+			key := jsonNode(member.Name, lines)
+			line, indent := lines.at(key.span.start)
+			place := mention{key: key.span, whole: span{key.span.start, member.Value.EndOffset}}
+			n.Members = append(n.Members, Member{key.Text, line, jsonNode(member.Value, lines), indent, []mention{place}})
 		}
 	case *hujson.Array:
 		n.Kind = List
 		for _, item := range typed.Elements {
-			n.Items = append(n.Items, b.node(item))
+			n.Items = append(n.Items, jsonNode(item, lines))
 		}
 	case hujson.Literal:
 		switch typed.Kind() {

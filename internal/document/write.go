@@ -9,7 +9,7 @@ import (
 
 // MarshalJSON encodes the value with its keys in the file's order.
 func (n *Node) MarshalJSON() ([]byte, error) {
-	w := writer{quote: quoteJSON}
+	w := writer{quote: Quote}
 	w.value(n)
 	return w.text.Bytes(), nil
 }
@@ -22,7 +22,8 @@ func (n *Node) InPlace() []byte {
 	return w.text.Bytes()
 }
 
-func quoteJSON(text string) string {
+// Quote returns the source of a string, which is the same in all three formats.
+func Quote(text string) string {
 	var quoted strings.Builder
 	encoder := json.NewEncoder(&quoted)
 	encoder.SetEscapeHTML(false)

@@ -1,7 +1,6 @@
 package document
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +10,9 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-func parseYAML(text []byte) (*Node, error) {
+func parseYAML(text string) (*Node, *syntaxError) {
 	root := &Node{Line: 1}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
@@ -25,14 +24,14 @@ func parseYAML(text []byte) (*Node, error) {
 		case !root.IsAbsent():
 			return nil, &syntaxError{document.Content[0].Line, "a second YAML document; a file holds one"}
 		}
-		var err error
+		var err *syntaxError
 		if root, err = new(yamlWalk).node(document.Content[0], 0); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func yamlError(err error) error {
+func yamlError(err error) *syntaxError {
 	load, ok := errors.AsType[*yaml.LoadError](err)
 	switch {
 	case !ok:
@@ -50,7 +49,7 @@ func yamlError(err error) error {
 // A yamlWalk expands aliases, and counts what they come to.
 type yamlWalk struct{ values int }
 
-func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
+func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, *syntaxError) {
 	if w.values++; w.values > maxValues || depth > maxDepth {
 		return nil, &syntaxError{source.Line, fmt.Sprintf("the file is over the limit of %d values, %d deep", maxValues, maxDepth)}
 	}
@@ -63,16 +62,16 @@ func (w *yamlWalk) node(source *yaml.Node, depth int) (*Node, error) {
 	}
 	children := make([]*Node, len(source.Content))
 	for i, child := range source.Content {
-		var err error
+		var err *syntaxError
 		if children[i], err = w.node(child, depth+1); err != nil {
 			return nil, err
 		}
 	}
 
-	n := &Node{Line: source.Line, Bracketed: source.Style&yaml.FlowStyle != 0, indent: max(source.Column-1, 0)}
+	n := &Node{Line: source.Line, Bracketed: source.Style&yaml.FlowStyle != 0}
 	switch tag := source.ShortTag(); {
 	case source.Kind == yaml.MappingNode:
-		n.Kind, n.Members = Mapping, membersOf(children)
+		n.Kind, n.Members = Mapping, membersOf(source, children)
 	case source.Kind == yaml.SequenceNode:
 		n.Kind, n.Items = List, children
 	case tag == "!!null":
@@ -94,13 +93,14 @@ func hasKnownTag(source *yaml.Node) bool {
 }
 
 // membersOf pairs keys with values. Those merged in with "<<" yield to the mapping's own.
-func membersOf(children []*Node) []Member {
+func membersOf(source *yaml.Node, children []*Node) []Member {
 	var own, merged []Member
 	taken := map[string]bool{}
-	for pair := range slices.Chunk(children, 2) {
-		key, value := pair[0], pair[1]
+	for i := 0; i < len(children); i += 2 {
+		key, value := children[i], children[i+1]
 		if key.Text != "<<" {
-			own, taken[key.Text] = append(own, key.asKeyOf(value)), true
+			member := Member{Key: key.Text, Line: key.Line, Value: value, Indent: max(source.Content[i].Column-1, 0)}
+			own, taken[key.Text] = append(own, member), true
 			continue
 		}
 		merged = append(merged, value.Members...)

@@ -1,0 +1,201 @@
+package document
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const space = " \t\r\n"
+
+var (
+	// toComma matches up to the comma after a value, past any comments.
+	toComma = regexp.MustCompile(`^(?:\s|(?://|#)[^\n]*\n|/\*(?:[^*]|\*+[^*/])*\*+/)*,`)
+	bareKey = regexp.MustCompile(`^[\w-]+$`)
+)
+
+// An Editor gathers changes to a JSON or TOML document, and leaves every other byte as it is.
+// Its methods take values as source, which is how they are written in the file. Each has an exact
+// inverse: Delete undoes InsertAfter, and DropFirst undoes Prepend.
+type Editor struct {
+	doc     *Document
+	splices []splice
+}
+
+type splice struct {
+	span
+	text string
+}
+
+// A Field is a member that is to be written.
+type Field struct{ Key, Source string }
+
+// Edit returns an editor with no changes yet.
+func (d *Document) Edit() *Editor { return &Editor{doc: d} }
+
+func (e *Editor) splice(start, end int, text string) {
+	e.splices = append(e.splices, splice{span{start, end}, text})
+}
+
+// Source returns a value as it is written.
+func (e *Editor) Source(n *Node) string { return e.doc.text[n.span.start:n.span.end] }
+
+// ListSource returns the source of a list.
+func ListSource(items ...string) string { return "[" + strings.Join(items, ", ") + "]" }
+
+// MappingSource returns the source of a mapping.
+func (e *Editor) MappingSource(fields []Field) string {
+	var members []string
+	for _, field := range fields {
+		members = append(members, e.fieldSource(field))
+	}
+	return "{" + strings.Join(members, ", ") + "}"
+}
+
+func (e *Editor) fieldSource(field Field) string {
+	switch {
+	case e.doc.Format != TOML:
+		return Quote(field.Key) + ": " + field.Source
+	case bareKey.MatchString(field.Key):
+		return field.Key + " = " + field.Source
+	default:
+		return Quote(field.Key) + " = " + field.Source
+	}
+}
+
+// Replace puts source in the place of a value, which may not be a TOML table.
+func (e *Editor) Replace(n *Node, source string) { e.splice(n.span.start, n.span.end, source) }
+
+// Rename changes a key, and keeps its kind of quotes.
+func (e *Editor) Rename(mapping *Node, from, to string) {
+	for _, place := range mapping.member(from).mentions {
+		written := strings.Replace(e.doc.text[place.key.start:place.key.end], from, to, 1)
+		if !bareKey.MatchString(to) || !strings.Contains(written, to) {
+			written = Quote(to)
+		}
+		e.splice(place.key.start, place.key.end, written)
+	}
+}
+
+// separatorBefore returns the line break and indentation that come before an offset, or a space
+// if something else stands before it on its line.
+func (e *Editor) separatorBefore(offset int) string {
+	before := strings.TrimRight(e.doc.text[:offset], " \t")
+	for _, lineBreak := range []string{"\r\n", "\n"} {
+		if strings.HasSuffix(before, lineBreak) {
+			return lineBreak + e.doc.text[len(before):offset]
+		}
+	}
+	return " "
+}
+
+// InsertAfter adds members after the one with the given key, laid out as that one is.
+func (e *Editor) InsertAfter(mapping *Node, key string, fields ...Field) {
+	place := mapping.member(key).mentions[0]
+	separator := e.separatorBefore(place.whole.start)
+	if mapping.Bracketed {
+		separator = "," + separator
+	} else if separator == " " {
+		separator = "\n" // it is on the first line
+	}
+	dottedPrefix := e.doc.text[place.whole.start:place.key.start]
+	for _, field := range fields {
+		e.splice(place.whole.end, place.whole.end, separator+dottedPrefix+e.fieldSource(field))
+	}
+}
+
+// Delete removes those of the keys that a mapping has. At least one member must stay.
+func (e *Editor) Delete(mapping *Node, keys ...string) {
+	followsOneThatStays := false
+	for i, member := range mapping.Members {
+		whole := member.mentions[0].whole
+		switch {
+		case !slices.Contains(keys, member.Key):
+			followsOneThatStays = true
+		case !mapping.Bracketed:
+			e.deleteLines(member)
+		case followsOneThatStays:
+			previousEnd := mapping.Members[i-1].mentions[0].whole.end
+			afterComma := previousEnd + len(toComma.FindString(e.doc.text[previousEnd:]))
+			e.splice(afterComma-1, afterComma, "")
+			// The line break after a comment must stay.
+			if strings.Trim(e.doc.text[afterComma:whole.start], space) == "" {
+				whole.start = afterComma
+			}
+			e.splice(whole.start, whole.end, "")
+		default:
+			e.deleteWithComma(whole)
+		}
+	}
+}
+
+// deleteLines removes a member of a TOML table, and with it any table that it holds.
+func (e *Editor) deleteLines(member Member) {
+	for _, place := range member.mentions {
+		e.splice(len(strings.TrimRight(e.doc.text[:place.whole.start], space)), place.whole.end, "")
+	}
+	if !member.Value.Bracketed {
+		for _, inner := range member.Value.Members {
+			e.deleteLines(inner)
+		}
+	}
+}
+
+// deleteWithComma removes a span, the comma that follows it if one does, and the space after that.
+func (e *Editor) deleteWithComma(s span) {
+	e.splice(s.start, s.end, "")
+	if gap := toComma.FindString(e.doc.text[s.end:]); gap != "" {
+		afterComma := s.end + len(gap)
+		e.splice(afterComma-1, len(e.doc.text)-len(strings.TrimLeft(e.doc.text[afterComma:], space)), "")
+	}
+}
+
+// Prepend adds items at the start of a list of scalars.
+func (e *Editor) Prepend(list *Node, sources ...string) {
+	at, text := list.span.start+len("["), strings.Join(sources, ", ")
+	if len(list.Items) > 0 {
+		at = list.Items[0].span.start
+		text += "," + e.separatorBefore(at)
+	}
+	e.splice(at, at, text)
+}
+
+// DropFirst removes so many items, at least one, from the start of a list of scalars.
+func (e *Editor) DropFirst(list *Node, count int) {
+	e.deleteWithComma(span{list.Items[0].span.start, list.Items[count-1].span.end})
+}
+
+// Apply returns the changed document, in the encoding that the file had.
+func (e *Editor) Apply() (*Document, error) {
+	slices.SortStableFunc(e.splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+	cannotEdit := fmt.Errorf("%s: the file is written in a way that cannot be edited safely", e.doc.Path)
+	var text strings.Builder
+	done := 0
+	for _, s := range slices.Compact(e.splices) {
+		if s.start < done {
+			return nil, cannotEdit
+		}
+		text.WriteString(e.doc.text[done:s.start] + s.text)
+		done = s.end
+	}
+	text.WriteString(e.doc.text[done:])
+
+	// Only an encoding that gives back the file's own bytes is sure to lose nothing.
+	for _, candidate := range []encoding.Encoding{
+		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	} {
+		if original, _ := candidate.NewEncoder().String(e.doc.text); original != string(e.doc.Bytes) {
+			continue
+		}
+		data, _ := candidate.NewEncoder().Bytes([]byte(text.String())) // these can encode any text
+		if edited, err := Parse(e.doc.Path, data); err == nil {
+			return edited, nil
+		}
+	}
+	return nil, cannotEdit
+}
