@@ -56,7 +56,7 @@ func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
 // CallTool is [Client.Do] under go-sdk's contract. A tool's failure is a result with
 // IsError set, and so is a protocol error that a model can fix, because a Go error ends
 // the run in most frameworks. If such a failure may have run, the result gains a last text
-// item that says so. Any other failure is an [*Error].
+// item that says so. So is a call that is held back, as the repeat of one in doubt. Any other failure is an [*Error].
 func (c *Client) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
 	return serve[*mcp.CallToolResult](ctx, c, orEmpty(params))
 }

@@ -17,7 +17,8 @@ type Tool struct {
 	// TakesKey says that the server runs a call at most once per key.
 	TakesKey *bool
 	// KeyArgument names the argument that carries the key, and implies TakesKey unless that is
-	// set. Empty means the one in the tool's schema, or else idempotency_key.
+	// set. Empty means the one in the tool's schema, or else idempotency_key. A key inside an
+	// object is named by a JSON Pointer, such as "/request/idempotency_key".
 	KeyArgument string
 	// ReadOnly says that the tool changes nothing.
 	ReadOnly *bool

@@ -86,6 +86,9 @@ func (c *call) inherit(s callState) callState {
 	if isHeldByJob {
 		history = resend.InDoubt
 	}
+	if history == resend.InDoubt {
+		s.reading = c.tools.NextReading()
+	}
 	return c.resume(s, history, keyArgument)
 }
 

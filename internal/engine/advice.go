@@ -90,7 +90,7 @@ func (c *call) adviceOnDoubt(s *callState, o *Outcome) string {
 		if isRewording {
 			lines = append(lines, "If this call is a separate request, and not the earlier one in other words, give the finding different_call and send it again.")
 		}
-		lines = append(lines, "If you cannot, tell the user.")
+		lines = append(lines, "If you cannot, or do not have that tool, tell the user and give them the id.")
 	}
 	return strings.Join(lines, "\n")
 }
@@ -111,6 +111,8 @@ func (o *Outcome) nextStep() string {
 		return "The user must open the link and give consent. Show it to them, and do not open it yourself. Afterwards repeat the call unchanged."
 	case o.Code == delivery.CodeResultTooLarge:
 		return "The result was too large to receive. Ask for less: narrow the request, or fetch it in parts."
+	case o.Code == CodeJournalFailed, o.Code == CodeToolNotAllowed:
+		return "It was not sent. Do not retry. Tell the user."
 	case o.Code == CodeRepeatedCall:
 		return "It was not sent. Do not repeat it: try something different, or tell the user."
 	case o.Code == delivery.CodeInputRequired:

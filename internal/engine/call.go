@@ -203,7 +203,8 @@ func (c *call) attempts(ctx context.Context, s callState) callState {
 
 // attempt makes one attempt, or ends the call if none may be made.
 func (c *call) attempt(ctx context.Context, s callState) callState {
-	if s = c.chooseTarget(ctx, s); s.ended {
+	s, isReady := c.chooseTarget(ctx, s)
+	if !isReady {
 		return s
 	}
 	sent := c.send(ctx, s)
@@ -215,40 +216,45 @@ func (c *call) attempt(ctx context.Context, s callState) callState {
 }
 
 // chooseTarget finds the session for the next send, and asks the state machine whether the call
-// may go there, and under which key. It ends the call if not.
-func (c *call) chooseTarget(ctx context.Context, s callState) callState {
+// may go there, and under which key. If not it ends the call, or leaves in s.last why it
+// must wait.
+func (c *call) chooseTarget(ctx context.Context, s callState) (_ callState, isReady bool) {
 	conn, failure := c.acquire(ctx)
 	if failure != nil {
-		return s.endUnsent(failure)
+		return s.endUnsent(failure), false
 	}
 	s.conn = conn
 	if c.method != session.MethodCallTool {
 		s.server = conn.ServerID(c.opts.Name)
 		s.state, _ = s.state.Before(resend.Target{Server: s.server, ReadOnly: true})
-		return s
+		return s, true
 	}
 
 	patient := s.state.History() != resend.Untouched
-	s.tool, failure = c.lookUp(ctx, conn, patient)
+	s.tool, failure = c.lookUp(ctx, &s, patient)
 	if s.server = c.serverOf(conn); failure != nil {
-		return s.endUnsent(failure)
+		return s.endUnsent(failure), false
 	}
 	moved := s.state.Server().Differs(s.server)
-	var permit resend.Permit
-	s.state, permit = s.state.Before(c.target(&s))
+	state, permit := s.state.Before(c.target(&s))
+	if awaited := c.awaitedListing(&s); permit == resend.Hold && !moved && awaited != nil {
+		return s.notSent(awaited), false
+	}
+	s.state = state
 	wasTakenForRead := c.hasPast && c.entry == nil && !s.state.IsHarmless()
 	switch {
 	case permit == resend.Hold && moved:
-		return s.endUnsent(delivery.Stopped(CodeServerChanged, errServerChanged))
+		return s.endUnsent(delivery.Stopped(CodeServerChanged, errServerChanged)), false
 	case permit == resend.Hold:
-		return s.endUnsent(delivery.Stopped(CodeUnsafeResend, errUnsafeResend))
+		return s.endUnsent(delivery.Stopped(CodeUnsafeResend, errUnsafeResend)), false
 	case s.state.History() == resend.Untouched && (wasTakenForRead || permit == resend.SendUnderNewKey && c.entry.IsClaimed()):
 		// The ledger must have the server and the key before the send.
 		s = c.readmit(ctx, s)
 	case permit == resend.SendUnderNewKey:
 		s = c.newKey(s)
 	}
-	return c.fillRequiredKey(s)
+	s = c.fillRequiredKey(s)
+	return s, !s.ended
 }
 
 // send makes one attempt, and gives the state machine its classified answer.
@@ -297,14 +303,17 @@ func (c *call) withAnswer(s callState, report *delivery.Report) callState {
 	if c.outer.innerDoubt.Load() {
 		fate = resend.MayHaveRun
 	}
-	s.state = s.state.After(resend.Answer{
+	answer := resend.Answer{
 		Class:        report.Verdict.Class,
 		Fate:         fate,
 		Begun:        report.Begun,
 		Paid:         c.limits.paid,
 		Replayed:     s.key.value != "" && !report.Succeeded() && isReplay(report),
 		AsksForInput: delivery.AsksForInput(report.Result),
-	})
+	}
+	if s.state = s.state.After(answer); answer.History() == resend.InDoubt {
+		s.reading = c.tools.NextReading()
+	}
 	return s
 }
 

@@ -65,7 +65,7 @@ func (f *follower) askTool(ctx context.Context, tool, key string) delivery.Repor
 // entryOf returns what tools/list says of one of the description's tools.
 func (f *follower) entryOf(ctx context.Context, tool string) toolcache.Entry {
 	poll := f.newCall(ctx, f.via, &mcp.CallToolParams{Name: tool})
-	entry, _ := poll.listed(ctx, f.conn, false) // without a listing, the poll itself will tell
+	entry, _ := poll.listed(ctx, f.conn, generationOf(f.conn), false) // without a listing, the poll itself will tell
 	return entry
 }
 

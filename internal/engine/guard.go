@@ -25,6 +25,7 @@ func (c *call) guardBlocks(s *callState) bool {
 // updateGuard tells the loop guard of a success, or of a failure that a repeat would meet again.
 func (c *call) updateGuard(s *callState, last *delivery.Report) {
 	verdict := last.Verdict
+	isHeldBack := s.attempts == 0 || last.Fate == resend.NeverSent
 	switch {
 	case !c.scope.inRun():
 	case last.Succeeded() && s.state.IsHarmless():
@@ -32,7 +33,7 @@ func (c *call) updateGuard(s *callState, last *delivery.Report) {
 	case last.Succeeded():
 		c.guard.NoteWrite(c.scope.run)
 		c.scope.writes.Add(1)
-	case s.attempts == 0 && verdict.Code != delivery.CodeInvalidArguments:
+	case isHeldBack && verdict.Code != delivery.CodeInvalidArguments:
 		// The call was held back, so its tool has not failed.
 	case verdict.Throttle, verdict.InFlight, verdict.Code == delivery.CodeCanceled:
 		// The model was told to repeat the call, or the program cut it short.

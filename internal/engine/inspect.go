@@ -32,6 +32,10 @@ func (e *Engine) Inspect(ctx context.Context) ([]Belief, error) {
 	for i, tool := range tools {
 		c := e.newCall(ctx, e.via, &mcp.CallToolParams{Name: tool.Name})
 		declared := toolcache.Entry{Facts: toolcache.Declared(tool)}
+		if known := c.knownTool(); known.Listed {
+			// The list may name the tool twice.
+			declared.Facts = toolcache.Agreed(declared.Facts, known.Facts)
+		}
 		conn, failure := c.acquire(ctx)
 		if failure == nil && c.knownTool().Seller {
 			declared, failure = c.heedSeller(ctx, conn, declared, false)
@@ -41,7 +45,7 @@ func (e *Engine) Inspect(ctx context.Context) ([]Belief, error) {
 		}
 		beliefs[i] = Belief{
 			Server: c.serverOf(conn).Name(), Tool: tool,
-			Declared: declared, Own: e.opts.Tools[tool.Name].over(e.opts.AllTools), Facts: c.facts(declared.Facts),
+			Declared: declared, Own: e.opts.Tools[tool.Name].over(e.opts.AllTools), Facts: e.opts.override(tool.Name, declared.Facts),
 			MaxAttempts: c.limits.retry.MaxAttempts,
 		}
 	}

@@ -32,18 +32,43 @@ func generationOf(conn *session.Conn) toolcache.Generation {
 
 // lookUp returns what the server says of the call's tool. An ordinary call goes on
 // without that if the server is slow to say. A patient one waits as long as it can afford.
-func (c *call) lookUp(ctx context.Context, conn *session.Conn, patient bool) (toolcache.Entry, *delivery.Report) {
+func (c *call) lookUp(ctx context.Context, s *callState, patient bool) (toolcache.Entry, *delivery.Report) {
+	generation := generationOf(s.conn)
+	if s.reading > 0 && !c.usersWordAllowsResend(s) {
+		generation.Reading = s.reading
+	}
 	// Only the listing says whether a tool must be called as a task.
-	entry, failure := c.listed(ctx, conn, patient || c.wait != nil)
+	entry, failure := c.listed(ctx, s.conn, generation, patient || c.wait != nil)
 	if failure != nil || !entry.Seller {
 		return entry, failure
 	}
-	return c.heedSeller(ctx, conn, entry, patient)
+	return c.heedSeller(ctx, s.conn, entry, patient)
+}
+
+// usersWordAllowsResend reports whether a call may be resent whatever its server says of the tool.
+func (c *call) usersWordAllowsResend(s *callState) bool {
+	facts := c.facts(toolFacts{})
+	return facts.ReadOnly || facts.Idempotent || facts.KeyArgument != "" && facts.KeyArgument == s.state.KeyArgument()
+}
+
+// awaitedListing returns why a call that has been sent must wait for the tools to be listed before
+// it goes again, or nil if there is nothing to wait for.
+func (c *call) awaitedListing(s *callState) *delivery.Report {
+	switch failure := s.tool.Failure; {
+	case s.tool.Current:
+		return nil
+	case failure == nil:
+		return delivery.NotYet(delivery.CodeTimeout)
+	case failure.Verdict.Class == classify.RetrySameCall:
+		return heldByListing(failure)
+	default:
+		return nil
+	}
 }
 
 // listed returns what tools/list says of the call's tool.
-func (c *call) listed(ctx context.Context, conn *session.Conn, patient bool) (toolcache.Entry, *delivery.Report) {
-	generation, now := generationOf(conn), time.Now()
+func (c *call) listed(ctx context.Context, conn *session.Conn, generation toolcache.Generation, patient bool) (toolcache.Entry, *delivery.Report) {
+	now := time.Now()
 	entry, fresh := c.tools.Peek(c.name, generation, now)
 	if fresh {
 		return entry, nil

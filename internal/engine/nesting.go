@@ -12,6 +12,7 @@ import (
 	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // A client may be wrapped around Middleware, or around a user's decorator of another
@@ -80,16 +81,7 @@ func (o *outerCall) heedInner(facts toolFacts) toolFacts {
 	if o.inner == nil {
 		return facts
 	}
-	return agreed(facts, o.inner.override(o.tool, facts))
-}
-
-// agreed returns the facts that both sides hold.
-func agreed(a, b toolFacts) toolFacts {
-	both := toolFacts{ReadOnly: a.ReadOnly && b.ReadOnly, Idempotent: a.Idempotent && b.Idempotent, NamedAsRead: a.NamedAsRead && b.NamedAsRead}
-	if a.KeyArgument == b.KeyArgument {
-		both.KeyArgument = a.KeyArgument
-	}
-	return both
+	return toolcache.Agreed(facts, o.inner.override(o.tool, facts))
 }
 
 // innerIsFinal reports whether another attempt would start an inner call over under a new key.
@@ -137,7 +129,7 @@ func (e *core) vetRepeat(ctx context.Context, params mcp.Params, server identity
 	outer.mu.Lock()
 	defer outer.mu.Unlock()
 	moved := outer.innerServer.Differs(server)
-	facts := agreed(outer.facts, e.opts.override(tool, outer.facts))
+	facts := toolcache.Agreed(outer.facts, e.opts.override(tool, outer.facts))
 	if facts != outer.facts {
 		outer.inner, outer.tool = e.opts, tool
 	}

@@ -1,12 +1,8 @@
 package engine
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
@@ -38,22 +34,6 @@ func (o *Options) withHiddenKey(tool *mcp.Tool) *mcp.Tool {
 		return tool
 	}
 	hidden := *tool
-	hidden.InputSchema = withoutProperty(jsonvalue.Object(tool.InputSchema), argument)
+	hidden.InputSchema = toolcache.WithoutKey(tool.InputSchema, argument)
 	return &hidden
-}
-
-func withoutProperty(schema map[string]any, name string) map[string]any {
-	schema = maps.Clone(schema)
-	if properties, ok := schema["properties"].(map[string]any); ok {
-		properties = maps.Clone(properties)
-		delete(properties, name)
-		schema["properties"] = properties
-	}
-	switch required := schema["required"].(type) {
-	case []any:
-		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v any) bool { return v == name })
-	case []string:
-		schema["required"] = slices.DeleteFunc(slices.Clone(required), func(v string) bool { return v == name })
-	}
-	return schema
 }

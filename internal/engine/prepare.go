@@ -9,6 +9,7 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -46,7 +47,7 @@ func (c *call) prepare(ctx context.Context) callState {
 	s.conn = conn
 	// The journal binds an operation as keyed or unkeyed for good, so that must be known.
 	mustKnow := c.scope.inOperation && !c.opts.overridesTakesKey(c.name)
-	s.tool, failure = c.lookUp(ctx, conn, mustKnow)
+	s.tool, failure = c.lookUp(ctx, &s, mustKnow)
 	// This comes second, since a listing may be the first request to show where the session leads.
 	s.server = c.serverOf(conn)
 	if failure == nil && mustKnow {
@@ -116,13 +117,22 @@ func (c *call) facts(declared toolFacts) toolFacts {
 	facts := c.outer.heedInner(c.opts.override(c.name, declared))
 	// Whoever makes a call an operation takes it for a write.
 	facts.NamedAsRead = facts.NamedAsRead && !c.scope.inOperation
+	if toolcache.IsNested(facts.KeyArgument) && !c.hasPlaceForKey(facts) {
+		facts.KeyArgument = ""
+	}
 	return facts
+}
+
+// hasPlaceForKey reports whether the call's arguments can take a key inside an object.
+func (c *call) hasPlaceForKey(facts toolFacts) bool {
+	arguments, _ := idempotency.Freeze(c.toolParams().Arguments) // those that cannot be frozen are not sent
+	lacksHolder := facts.KeyHolder != "" && arguments.Key(facts.KeyHolder) == ""
+	return !lacksHolder && arguments.HasPlaceFor(facts.KeyArgument)
 }
 
 // target describes the next send, for the state machine.
 func (c *call) target(s *callState) resend.Target {
-	// What an earlier session said of the tool is good enough to add a key, but not to justify
-	// a resend.
+	// A stale list is good enough to add a key, but not to justify a resend.
 	declared, isGuess := s.tool.Facts, !s.tool.Current && s.state.History() != resend.Untouched
 	if isGuess {
 		declared = toolFacts{}

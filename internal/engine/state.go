@@ -33,6 +33,7 @@ type callState struct {
 	unhonouredKey string
 	arguments     *idempotency.Arguments // the snapshot, if the call has needed one
 	tool          toolcache.Entry        // as the server declared it
+	reading       uint64                 // the earliest of the tool cache's that can speak for the sends in doubt
 	conn          *session.Conn          // of the latest attempt
 	server        identity.ServerID      // to which that leads
 
@@ -57,6 +58,11 @@ func (s callState) endUnsent(reason *delivery.Report) callState {
 		s.last.GaveUp = reason.GaveUp
 		return s
 	}
+	return s.notSent(reason)
+}
+
+// notSent takes in the reason why an attempt was not made.
+func (s callState) notSent(reason *delivery.Report) callState {
 	s.last = *reason
 	s.state = s.state.After(resend.Answer{Class: reason.Verdict.Class, Fate: resend.NeverSent})
 	return s

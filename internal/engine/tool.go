@@ -34,7 +34,9 @@ func (t Tool) over(lower Tool) Tool {
 }
 
 func (t Tool) applyTo(facts toolFacts) toolFacts {
-	facts.KeyArgument = cmp.Or(t.KeyArgument, facts.KeyArgument)
+	if t.KeyArgument != "" && t.KeyArgument != facts.KeyArgument {
+		facts.KeyArgument, facts.KeyHolder = t.KeyArgument, ""
+	}
 	if t.TakesKey != nil {
 		if *t.TakesKey {
 			facts.KeyArgument = cmp.Or(facts.KeyArgument, idempotency.KeyArgument)
@@ -73,7 +75,7 @@ func (o *Options) override(name string, declared toolFacts) toolFacts {
 	own := o.Tools[name]
 	isPaidRead := declared.ReadOnly && own.Paid != nil && *own.Paid
 	if o.IgnoreAnnotations || isPaidRead {
-		declared.ReadOnly, declared.Idempotent, declared.NamedAsRead = false, false, false
+		declared = toolFacts{KeyArgument: declared.KeyArgument, KeyHolder: declared.KeyHolder}
 	}
 	facts := o.AllTools.applyTo(declared)
 	if own.TakesKey != nil {

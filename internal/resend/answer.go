@@ -35,8 +35,8 @@ type Answer struct {
 	AsksForInput bool
 }
 
-// history returns what this send alone says of the call.
-func (a Answer) history() History {
+// History returns what this send alone says of the call.
+func (a Answer) History() History {
 	switch {
 	case a.Class == classify.Success:
 		return Done

@@ -130,7 +130,7 @@ func (s State) keyIsLive() bool {
 // After takes in the answer to a send, or the reason why none was made.
 func (s State) After(answer Answer) State {
 	s.last = answer
-	added := answer.history()
+	added := answer.History()
 	s.history = max(s.history, added)
 	// A failure that the server only replays is no new send of the work.
 	s.addedDoubt = s.addedDoubt || added == InDoubt && !answer.Replayed

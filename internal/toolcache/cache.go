@@ -3,9 +3,14 @@
 // A list holds for the session that it was read on, for five minutes or the
 // server's shorter lifetime, and until the server announces a change. It is read in
 // the background, so a call need not wait for it longer than it can afford.
+//
+// That is good enough for a first send. But a server need not announce a change, so a
+// call that may have run is resent only on the word of a list that was read since, or
+// whose lifetime the server has stated; see [Cache.NextReading].
 package toolcache
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,13 +37,11 @@ const (
 type Generation struct {
 	Session uint64 // counts the sessions
 	Changes uint64 // counts the changes that the server has announced
+	Reading uint64 // counts the cache's own listings; in a query, zero accepts any
 }
 
 func (g Generation) before(other Generation) bool {
-	if g.Session != other.Session {
-		return g.Session < other.Session
-	}
-	return g.Changes < other.Changes
+	return cmp.Or(cmp.Compare(g.Session, other.Session), cmp.Compare(g.Changes, other.Changes), cmp.Compare(g.Reading, other.Reading)) < 0
 }
 
 // An Entry is what the cache knows of one tool.
@@ -81,6 +84,8 @@ type list struct {
 	pages      int
 	expires    time.Time
 	nextCursor string
+	// isGuess means that a page has named no lifetime, so that expires is only our own estimate.
+	isGuess bool
 	// unlistable means that the server has no tools/list, so no name is worth a new one.
 	unlistable bool
 }
@@ -93,6 +98,7 @@ func (l *list) add(page *mcp.ListToolsResult) {
 	addTools(l.tools, page)
 	l.pages++
 	l.nextCursor = page.NextCursor
+	l.isGuess = l.isGuess || page.TTLMs <= 0
 	// Zero is also what a server that says nothing sends, so it cannot mean "list
 	// before every call".
 	if ttl := page.TTLMs; ttl > 0 && int64(ttl) < time.Until(l.expires).Milliseconds() {
@@ -100,11 +106,17 @@ func (l *list) add(page *mcp.ListToolsResult) {
 	}
 }
 
+// addTools adds a page's tools. If a name comes twice, nobody knows which entry a call would reach.
 func addTools(tools map[string]Facts, page *mcp.ListToolsResult) {
 	for _, tool := range page.Tools {
-		if tool != nil {
-			tools[tool.Name] = Declared(tool)
+		if tool == nil {
+			continue
 		}
+		facts := Declared(tool)
+		if other, comesTwice := tools[tool.Name]; comesTwice {
+			facts = Agreed(facts, other)
+		}
+		tools[tool.Name] = facts
 	}
 }
 
@@ -150,6 +162,17 @@ func (c *Cache) reasonToList(name string, generation Generation, now time.Time) 
 	return noReason
 }
 
+// NextReading returns the [Generation].Reading from which a list can speak for a send that has just
+// been made. That is zero if the server vouches for the present list.
+func (c *Cache) NextReading() uint64 {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if c.list != nil && !c.list.isGuess && time.Now().Before(c.list.expires) {
+		return 0
+	}
+	return c.readings + 1
+}
+
 // Doubt makes the next call list again, within the allowance for hunches.
 func (c *Cache) Doubt() {
 	c.mu.Lock()
@@ -172,8 +195,12 @@ func (c *Cache) Names() []string {
 func (c *Cache) NotePage(cursor string, page *mcp.ListToolsResult, generation Generation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.list != nil && c.list.generation == generation {
-		addTools(c.list.tools, page)
+	if c.list != nil {
+		// The page may have been asked for long ago, so it counts as no later a reading.
+		generation.Reading = c.list.generation.Reading
+		if c.list.generation == generation {
+			addTools(c.list.tools, page)
+		}
 	}
 	if cursor == "" {
 		c.paging = newList(generation)

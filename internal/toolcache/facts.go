@@ -14,10 +14,15 @@ func KeyArguments() []string { return []string{idempotency.KeyArgument, "idempot
 // Facts is what decides whether a call to a tool may be sent again.
 type Facts struct {
 	KeyArgument string // empty if the tool takes no key
-	ReadOnly    bool
-	Idempotent  bool
+	// KeyHolder, if set, names the object that the key is in. The key cannot stand there alone, so
+	// only a call that has the object can take one.
+	KeyHolder  string
+	ReadOnly   bool
+	Idempotent bool
 	// NamedAsRead means that the server says nothing of the tool, and its name plainly only reads.
 	NamedAsRead bool
+	// OnlyAdds means that the server says that the tool destroys nothing.
+	OnlyAdds bool
 }
 
 // Declared returns what a server says of its tool.
@@ -25,16 +30,23 @@ func Declared(tool *mcp.Tool) Facts {
 	var facts Facts
 	if hints := tool.Annotations; hints != nil {
 		facts.ReadOnly, facts.Idempotent = hints.ReadOnlyHint, hints.IdempotentHint
+		facts.OnlyAdds = hints.DestructiveHint != nil && !*hints.DestructiveHint
 	}
-	properties := jsonvalue.Member(jsonvalue.Object(tool.InputSchema), "properties")
-	for _, name := range KeyArguments() {
-		// The schema false forbids a property rather than declaring it.
-		if property, ok := properties[name]; ok && property != false {
-			facts.KeyArgument = name
-			break
-		}
-	}
+	facts.KeyArgument, facts.KeyHolder = findKey(jsonvalue.Object(tool.InputSchema))
 	// A tool that takes a key has said that it writes.
 	facts.NamedAsRead = tool.Annotations == nil && facts.KeyArgument == "" && toolname.PlainlyReads(tool.Name)
 	return facts
+}
+
+// Agreed returns the facts that both sides hold, which is the stricter word on each.
+func Agreed(a, b Facts) Facts {
+	both := a
+	both.ReadOnly = a.ReadOnly && b.ReadOnly
+	both.Idempotent = a.Idempotent && b.Idempotent
+	both.NamedAsRead = a.NamedAsRead && b.NamedAsRead
+	both.OnlyAdds = a.OnlyAdds && b.OnlyAdds
+	if a.KeyArgument != b.KeyArgument {
+		both.KeyArgument, both.KeyHolder = "", ""
+	}
+	return both
 }

@@ -29,8 +29,9 @@ const (
 
 // listings is the part of a Cache that says when the next listing may start.
 type listings struct {
-	running *listing
-	slow    bool // the last one outlasted listPatience, so the next probably will
+	readings uint64 // how many have started
+	running  *listing
+	slow     bool // the last one outlasted listPatience, so the next probably will
 
 	failure  *delivery.Report // of the last one, if it failed
 	failedOn uint64           // the session
@@ -82,6 +83,8 @@ func (c *Cache) next(ctx, lifetime context.Context, q Query) (running *listing, 
 
 func (c *Cache) start(ctx, lifetime context.Context, q Query, why reason) *listing {
 	began := time.Now()
+	c.readings++
+	q.Generation.Reading = c.readings
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), listTimeout)
 	stop := context.AfterFunc(lifetime, cancel)
 	l := &listing{generation: q.Generation, awaited: began.Add(listPatience), cancel: cancel, done: make(chan struct{}), panicked: make(chan any, 1)}
