@@ -34,11 +34,12 @@ const (
 
 // A backend is one host's client for one server.
 type backend struct {
-	host     *Host
-	server   *Server
-	greeting upstream.Greeting
-	client   *client.Client
-	fallback *backend // or nil
+	host      *Host
+	server    *Server
+	greeting  upstream.Greeting
+	client    *client.Client
+	fallback  *backend      // or nil
+	callLimit time.Duration // or zero; see learnHostTimeout
 
 	session atomic.Pointer[session]       // the latest, or nil before the first
 	spare   atomic.Pointer[upstream.Conn] // for the first dial
@@ -67,6 +68,7 @@ func (b *backend) connect() {
 
 	opts, tried := b.server.Options, sync.OnceFunc(func() { close(b.tried) })
 	cameUp := sync.OnceFunc(b.announceSoon)
+	b.learnHostTimeout(&opts)
 	if canAskPerson(b.greeting) {
 		opts.Elicit = askPerson
 	}

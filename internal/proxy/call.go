@@ -55,14 +55,16 @@ func (l lineup) callTool(r *request, b *backend) rpc.Message {
 
 // do makes a call through the group if there is one, which routes it and knows its fallback.
 func (l lineup) do(r *request, b *backend, params rpc.JSON) client.Outcome {
+	ctx, cancel := b.withCallLimit(r)
+	defer cancel()
 	view := conn.View[mcp.CallToolParams](params)
 	if l.group == nil {
-		return b.client.Do(r.ctx, view)
+		return b.client.Do(ctx, view)
 	}
 	if view.Name != resolveTool {
 		view.Name = l.hiddenPrefix + view.Name
 	}
-	return l.group.Do(r.ctx, view)
+	return l.group.Do(ctx, view)
 }
 
 // isStateless reports whether a call may have gone to a server of protocol 2026-07-28 or later.

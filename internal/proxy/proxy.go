@@ -47,6 +47,9 @@ type Server struct {
 	OnDial func(error)
 	// OnExit, if set, is told when a child has ended by itself, with its exit status.
 	OnExit func(error)
+	// HostTimeout, if set, says how long the host of a name waits for a tool, or zero if that is not
+	// known, and whether progress starts that wait anew.
+	HostTimeout func(hostName string) (timeout time.Duration, progressRenews bool)
 	// Secrets are the credentials that the server was given. They are hidden in every failure.
 	Secrets redact.Secrets
 	// Fallback, if set, takes the tool calls that certainly did not run here.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,6 +27,7 @@ type request struct {
 	version string   // of the protocol, if the request declares one
 	header  http.Header
 	notify  func(rpc.Message)
+	arrived time.Time
 
 	ctx    context.Context // holds the request
 	cancel context.CancelCauseFunc
@@ -45,7 +47,7 @@ func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*
 
 func (h *Host) newRequest(m rpc.Message, post Post) *request {
 	meta := m.Params.Get("_meta")
-	r := &request{Message: m, host: h, token: meta.Get("progressToken"), header: post.Header, notify: post.Notify}
+	r := &request{Message: m, host: h, token: meta.Get("progressToken"), header: post.Header, notify: post.Notify, arrived: time.Now()}
 	r.version = meta.Get(mcp.MetaKeyProtocolVersion).Text()
 	r.ctx, r.cancel = context.WithCancelCause(context.WithValue(h.lifetime, requestKey{}, r))
 	if m.Method == rpc.CallTool {
