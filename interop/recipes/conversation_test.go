@@ -12,7 +12,10 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 )
 
-const fakePassword = "tangerine-Otter-417"
+const (
+	fakePassword = "tangerine-Otter-417"
+	resolveTool  = "mcpretry_resolve"
+)
 
 // A conversation is a case that every model SDK's recipe must get through.
 type conversation struct {
@@ -47,6 +50,16 @@ var conversations = []conversation{{
 	calls: []toolCall{email},
 	steps: []clienttest.Step{clienttest.LoseReply()},
 	sent:  1, ran: 1, modelReads: "may have run",
+}, {
+	name:  "the model's repeat of that call is held",
+	calls: []toolCall{email, email},
+	steps: []clienttest.Step{clienttest.LoseReply()},
+	sent:  1, ran: 1, modelReads: "call_in_doubt",
+}, {
+	name:  "the model can report a finding",
+	calls: []toolCall{email, {resolveTool, `{"id": "doubt_1", "finding": "ran"}`}},
+	steps: []clienttest.Step{clienttest.LoseReply()},
+	sent:  1, ran: 1, modelReads: "no_such_doubt",
 }, {
 	name:  "a rejected request goes to the model",
 	calls: []toolCall{charge},
@@ -87,8 +100,10 @@ func (c conversation) check(t *testing.T, m *model, run func(endpoint string) (a
 	if len(requests) != len(c.calls)+1 {
 		t.Fatalf("the model had %d turns, want %d", len(requests), len(c.calls)+1)
 	}
-	if !strings.Contains(requests[0], charge.name) || !strings.Contains(requests[0], email.name) {
-		t.Errorf("the model was not offered the tools: %s", requests[0])
+	for _, name := range []string{charge.name, email.name, resolveTool} {
+		if !strings.Contains(requests[0], name) {
+			t.Errorf("the model was not offered %s: %s", name, requests[0])
+		}
 	}
 	if result := lastMessage(t, requests[len(c.calls)]); !strings.Contains(result, c.modelReads) {
 		t.Errorf("the model read %s, want it to hold %q", result, c.modelReads)

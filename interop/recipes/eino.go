@@ -23,7 +23,8 @@ func EinoTools(ctx context.Context, tools *client.Client) (compose.ToolsNodeConf
 			return callForModel(ctx, tools, name, arguments)
 		},
 	}
-	for listed, err := range tools.Tools(ctx, nil) {
+	// Within any run, the list has the tool with which a model settles a doubt.
+	for listed, err := range tools.Tools(client.WithRun(ctx, "listing"), nil) {
 		if err != nil {
 			return compose.ToolsNodeConfig{}, err
 		}

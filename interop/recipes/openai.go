@@ -18,12 +18,13 @@ const maxTurns = 20
 // RunOpenAI lets a model use a server's tools through chat completions, and
 // returns its final answer. Give the client [client.Options.HideKey].
 func RunOpenAI(ctx context.Context, api *openai.Client, tools *client.Client, params openai.ChatCompletionNewParams) (string, error) {
+	// The run comes first, so that the list has the tool with which a model settles a doubt.
+	ctx = client.WithRun(ctx, rand.Text())
 	var err error
 	if params.Tools, err = functions(ctx, tools); err != nil {
 		return "", err
 	}
 
-	ctx = client.WithRun(ctx, rand.Text())
 	for range maxTurns {
 		completion, err := api.Chat.Completions.New(ctx, params)
 		if err != nil {
