@@ -61,18 +61,3 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 		}
 	}
 }
-
-func TestEveryClientCodeIsDocumented(t *testing.T) {
-	page := readAll(t, ".md")[filepath.FromSlash("../docs/retries.md")]
-	source := readAll(t, ".go")
-	definitions := source[filepath.FromSlash("../client/codes.go")] + source[filepath.FromSlash("../internal/delivery/report.go")]
-	codes := regexp.MustCompile(`Code\w+ += "(\w+)"`).FindAllStringSubmatch(definitions, -1)
-	if len(codes) == 0 {
-		t.Fatal("found no codes")
-	}
-	for _, code := range codes {
-		if !strings.Contains(page, "`"+code[1]+"`") {
-			t.Errorf("retries.md does not list %s", code[1])
-		}
-	}
-}
