@@ -1,0 +1,157 @@
+package signin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
+)
+
+// This file decides when a request is sent again.
+
+// maxRenewals is how many renewed tokens one request tries before the user is asked. It is more
+// than one because another process may rotate a token while this one's request is on its way.
+const maxRenewals = 4
+
+// RoundTrip sends a request with the stored token. It sends it again only if the server has turned
+// it away for its token, with no sign of having begun the work, and there is a new token to try.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	isOwn := t.server != nil && originOf(req.URL) == originOf(t.server)
+	if !isOwn || req.Header.Get("Authorization") != "" {
+		return t.base.RoundTrip(req)
+	}
+	body, err := takeBody(req)
+	if err != nil {
+		return nil, err
+	}
+	sent, err := t.current(req.Context())
+	if err != nil {
+		return nil, err
+	}
+
+	var tried tries
+	for {
+		resp, err := t.base.RoundTrip(withToken(req, body, sent))
+		if err != nil {
+			return nil, err
+		}
+		if resp.StatusCode != http.StatusUnauthorized && sent != nil {
+			t.hasOpened.Store(false)
+		}
+		c := challengeIn(resp)
+		if resp.StatusCode != http.StatusUnauthorized && !c.lacksScope {
+			return resp, nil
+		}
+		if mayHaveRun(resp, c, sent != nil) {
+			_, _ = t.renewed(req.Context(), sent.token()) // this is for the next request
+			return resp, nil
+		}
+		if sent, err = t.next(req, c, sent, &tried); sent == nil && err == nil {
+			return resp, nil
+		}
+		_ = resp.Body.Close() // it is in memory
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// tries is what one request has been through.
+type tries struct {
+	renewals             int
+	signedIn, askedScope bool
+}
+
+// next returns the grant to try after one has been refused, or nil if the refusal stands.
+func (t *Transport) next(req *http.Request, c challenge, refused *grant, tried *tries) (*grant, error) {
+	ctx := req.Context()
+	if c.lacksScope {
+		// Asking again for what the user was asked for already would get the same answer.
+		isNew := func(scope string) bool { return refused == nil || !slices.Contains(refused.Scopes, scope) }
+		if tried.askedScope || len(t.opts.Scopes) > 0 || !slices.ContainsFunc(c.scopes, isNew) {
+			return nil, nil
+		}
+		tried.askedScope = true
+		return t.signInFor(req, c, refused)
+	}
+
+	// A 401 with no challenge that outlasts a renewal is about something else, such as a session.
+	if !c.isBearer && tried.renewals > 0 {
+		return nil, nil
+	}
+	if tried.renewals < maxRenewals {
+		renewed, err := t.renewed(ctx, refused.token())
+		if err != nil || renewed != nil && renewed.token() != refused.token() {
+			tried.renewals++
+			return renewed, err
+		}
+	}
+	if tried.signedIn {
+		return nil, nil
+	}
+	tried.signedIn = true
+	return t.signInFor(req, c, refused)
+}
+
+// signInFor signs in for a request that a caller waits for. A session does without the others:
+// its farewell, and its stream of notifications.
+func (t *Transport) signInFor(req *http.Request, c challenge, refused *grant) (*grant, error) {
+	opensOlderTransport := req.Method == http.MethodGet && req.Header.Get(rpc.VersionHeader)+req.Header.Get(rpc.SessionHeader) == ""
+	if req.Method != http.MethodPost && !opensOlderTransport {
+		return nil, nil
+	}
+	g, err := t.join(c, refused, false).await(req.Context(), t.opts.Wait)
+	if errors.Is(err, errNoOAuth) {
+		return nil, nil
+	}
+	return g, err
+}
+
+// takeBody reads a request's body. Its GetBody is of no use, since the layer above takes that away
+// to keep net/http from sending a call twice.
+func takeBody(req *http.Request) ([]byte, error) {
+	if req.Body == nil {
+		return nil, nil
+	}
+	defer req.Body.Close()
+	body := bytes.NewBuffer(make([]byte, 0, max(req.ContentLength, 0)+bytes.MinRead))
+	_, err := body.ReadFrom(req.Body)
+	return body.Bytes(), err
+}
+
+func withToken(req *http.Request, body []byte, g *grant) *http.Request {
+	req = req.Clone(req.Context())
+	if req.Body = nil; len(body) > 0 {
+		req.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	if g != nil {
+		req.Header.Set("Authorization", "Bearer "+g.token())
+	}
+	return req
+}
+
+// probe returns the challenge that the server gives to a request without a token, if it gives one.
+func (t *Transport) probe(ctx context.Context) (challenge, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ping := rpc.Message{ID: "0", Method: "ping"}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.server.String(), bytes.NewReader(ping.Line()))
+	if err != nil {
+		return challenge{}, errUnsafeURL
+	}
+	req.Header = http.Header{"Accept": {"application/json, " + rpc.EventStream}, "Content-Type": {"application/json"}}
+	resp, err := t.base.RoundTrip(req)
+	if err != nil {
+		return challenge{}, err
+	}
+	defer resp.Body.Close()
+	return challengeIn(resp), nil
+}
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }
