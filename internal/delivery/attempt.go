@@ -15,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
@@ -91,7 +92,7 @@ func (a *Attempt) Start(parent context.Context, plan Plan) {
 	}
 	if plan.Idle > 0 {
 		ctx, cancel := context.WithCancelCause(a.Context)
-		a.Context = ctx
+		a.Context = authtrace.OnWait(ctx, a.awaitsPerson)
 		a.idle = time.AfterFunc(plan.Idle, func() { cancel(errIdle) })
 		a.atEnd(func() {
 			a.idle.Stop()

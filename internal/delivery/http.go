@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
@@ -92,8 +94,9 @@ type httpOutcome struct {
 	hasSession bool // it carried a session's ID
 
 	departure departure
-	toGET     bool // it was redirected to a GET, which unlike a 307 can follow work done
-	status    int  // set, with rpc.Messageer and body, for a 4xx or a 5xx
+	noToken   *authtrace.NoToken // why the base gave it up, unsent or turned away
+	toGET     bool               // it was redirected to a GET, which unlike a 307 can follow work done
+	status    int                // set, with rpc.Messageer and body, for a 4xx or a 5xx
 	header    http.Header
 	body      []byte
 	reply     rpc.Message // that body holds, if any
@@ -146,6 +149,7 @@ func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call rpc.Mess
 
 	resp, departure, err := t.sendOnce(t.editPost(req, attempt))
 	outcome := httpOutcome{hasSession: req.Header.Get(rpc.SessionHeader) != "", departure: departure}
+	outcome.noToken, _ = errors.AsType[*authtrace.NoToken](err)
 	if err == nil {
 		// The answer's own request has the headers that a transport below this one added.
 		outcome.record(resp, cmp.Or(resp.Request, req))

@@ -113,6 +113,10 @@ func judged(verdict classify.Verdict, stated resend.Fate) Report {
 }
 
 func (a *Attempt) readFailure(rules *classify.Rules, returned Return, seen exchange) Report {
+	if seen.last.noToken != nil {
+		// If the context has ended meanwhile, go-sdk returns only that.
+		returned.Err = seen.last.noToken
+	}
 	err := returned.Err
 	if inner, ok := errors.AsType[Unsent](err); ok {
 		return *inner.Report

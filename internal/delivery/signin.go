@@ -9,6 +9,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
@@ -46,6 +47,12 @@ func readTokenFailure(err error) (Report, bool) {
 	// The fault is the token endpoint's, and a check of the session would only ask it again.
 	passing.Suspicion = NoSuspicion
 
+	if lack, ok := errors.AsType[*authtrace.NoToken](err); ok {
+		if lack.Passing {
+			return passing, true
+		}
+		return lasting, true
+	}
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		if refusal.Response != nil && tokenEndpointIsBusy(refusal.Response.StatusCode) {
 			return passing, true
@@ -53,6 +60,15 @@ func readTokenFailure(err error) (Report, bool) {
 		return lasting, true
 	}
 	return lasting, hasNoRefreshToken(err)
+}
+
+// NotSignedIn reports a request that is not sent because the user has yet to sign in.
+func NotSignedIn(why *authtrace.NoToken) *Report { return Stopped(CodeSignInRequired, why) }
+
+// awaitsPerson stops the idle clock while the attempt's request waits for a sign-in.
+func (a *Attempt) awaitsPerson(*authtrace.NoToken) (over func()) {
+	a.signOfLife(func() { a.questions++ })
+	return a.questionClosed
 }
 
 var credentialWord = regexp.MustCompile(`(?i)token|auth|credential|(?:sign|log)(?:ged|ed)?[ -]?(?:in|out)\b`)

@@ -107,6 +107,11 @@ func wholeSeconds(wait time.Duration) int { return int((max(wait, time.Second)-1
 
 func (o *Outcome) nextStep() string {
 	switch {
+	case o.Code == delivery.CodeSignInRequired && feedback.AsksForConsent(o.Cause()):
+		return "The user must sign in to this server. Show them the link, and do not open it yourself. " +
+			"If their browser is on another machine, they must run `mcpretry login` on this one. When they have signed in, repeat the call unchanged."
+	case o.Code == delivery.CodeSignInRequired:
+		return "The user must sign in to this server. Tell them, and do not retry until they have."
 	case feedback.AsksForConsent(o.Cause()):
 		return "The user must open the link and give consent. Show it to them, and do not open it yourself. Afterwards repeat the call unchanged."
 	case o.Code == delivery.CodeResultTooLarge:

@@ -3,6 +3,7 @@ package feedback
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
 	"github.com/mcpretry/mcpretry/internal/redact"
@@ -107,6 +109,9 @@ func AsksForConsent(cause error) bool { return len((&Failure{Cause: cause}).cons
 // consentLinks returns the pages that the user must visit before the call can work. They are
 // shown whole, since a masked link would lead nowhere.
 func (f *Failure) consentLinks() []string {
+	if lack, ok := errors.AsType[*authtrace.NoToken](f.Cause); ok && lack.Link != "" {
+		return []string{lack.Link} // package signin has vetted it
+	}
 	wire := delivery.WireError(f.Cause)
 	if wire == nil || wire.Code != mcp.CodeURLElicitationRequired {
 		return nil

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/workers"
@@ -27,6 +28,9 @@ const (
 	// The pauses between looks at a server whose lists the host is waiting for.
 	firstCatchUpPause = time.Second
 	maxCatchUpPause   = 30 * time.Second
+
+	// signInPatience is how long a handshake waits for a sign-in.
+	signInPatience = time.Second
 
 	// rootsPatience is how long calls wait for a new session to be told the host's roots.
 	rootsPatience = 3 * time.Second
@@ -67,6 +71,11 @@ func (b *backend) connect() {
 	b.losses.ofChild = b.isChild()
 
 	opts, tried := b.server.Options, sync.OnceFunc(func() { close(b.tried) })
+	// A handshake must not wait for a person, but the issuer may send the browser straight back.
+	dialling := authtrace.OnWait(context.Background(), func(*authtrace.NoToken) func() {
+		impatience := time.AfterFunc(signInPatience, tried)
+		return func() { impatience.Stop() }
+	})
 	cameUp := sync.OnceFunc(b.announceSoon)
 	b.learnHostTimeout(&opts)
 	if canAskPerson(b.greeting) {
@@ -79,7 +88,7 @@ func (b *backend) connect() {
 		tried()
 	}
 	// A lazy client fails only for a context that has ended.
-	b.client, _ = client.ConnectLive(context.Background(), b.dial, &opts)
+	b.client, _ = client.ConnectLive(dialling, b.dial, &opts)
 	if b.life.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}

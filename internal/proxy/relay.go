@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/pause"
@@ -86,7 +87,9 @@ func (b *backend) hasNothingToList(outcome client.Outcome) bool {
 	if !b.standsIn.Load() {
 		return false
 	}
-	isAwaited := b.session.Load() == nil && outcome.Class == classify.RetrySameCall
+	lack, _ := errors.AsType[*authtrace.NoToken](outcome.Cause())
+	isSigningIn := lack != nil && lack.SignedIn != nil
+	isAwaited := b.session.Load() == nil && (outcome.Class == classify.RetrySameCall || isSigningIn)
 	return isAwaited || outcome.RPCCode == jsonrpc.CodeMethodNotFound
 }
 

@@ -38,10 +38,12 @@ func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 	ctx, kill := context.WithCancel(context.WithoutCancel(d.lifetime))
 	state, began := &State{owned: true, number: number, trouble: make(chan struct{}, 1)}, time.Now()
 	attempt := new(delivery.Attempt)
-	attempt.Start(ctx, delivery.Plan{Wire: &state.wire})
+	timeout := time.NewTimer(d.config.DialTimeout)
+	defer timeout.Stop()
+	attempt.Start(d.allowSignIn(ctx, timeout), delivery.Plan{Wire: &state.wire})
 	defer attempt.End()
 
-	live, err := d.dialInTime(attempt, kill)
+	live, err := d.dialInTime(attempt, timeout, kill)
 	if err != nil {
 		kill()
 		return nil, readDialFailure(attempt, d.config.Rules, err)
@@ -54,7 +56,7 @@ func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 }
 
 // dialInTime calls the user's dial, and leaves behind one that ignores its context.
-func (d *Dialer) dialInTime(ctx context.Context, kill func()) (Live, error) {
+func (d *Dialer) dialInTime(ctx context.Context, timeout *time.Timer, kill func()) (Live, error) {
 	type dialled struct {
 		live Live
 		err  error
@@ -71,8 +73,6 @@ func (d *Dialer) dialInTime(ctx context.Context, kill func()) (Live, error) {
 		}
 	}()
 
-	timeout := time.NewTimer(d.config.DialTimeout)
-	defer timeout.Stop()
 	select {
 	case result := <-done:
 		return result.live, result.err

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/authtrace"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/workers"
 	"github.com/mcpretry/mcpretry/retry"
@@ -81,7 +82,7 @@ const (
 	refused                 // a dial has failed for good, and only a call starts another
 )
 
-// A status never changes once published, but for its two signals.
+// A status never changes once published, but for its signals.
 type status struct {
 	phase   phase
 	conn    *Conn
@@ -93,6 +94,7 @@ type status struct {
 	changed chan struct{} // closed when a newer status is published
 	wanted  chan struct{} // closed when a call asks for a dial
 	asking  sync.Once
+	signIn  atomic.Pointer[authtrace.NoToken] // set while the dial waits for a person
 }
 
 func (s *status) usable() bool { return s.conn != nil && s.conn.is(healthy) }
@@ -103,6 +105,9 @@ func (s *status) want() { s.asking.Do(func() { close(s.wanted) }) }
 
 // refusal is what a call reports if it gets no session under this status.
 func (s *status) refusal(gaveUp error) *delivery.Report {
+	if why := s.signIn.Load(); why != nil {
+		return delivery.NotSignedIn(why)
+	}
 	report := delivery.NotYet(delivery.CodeConnectFailed)
 	if s.failure != nil {
 		report = new(*s.failure)

@@ -92,7 +92,7 @@ func (s *supervisor) connect() bool {
 		s.retire()
 		current := s.publish(&status{phase: refused, failure: failure})
 		s.tell(Event{Kind: DialFailed, Failure: failure})
-		if !s.sleepUntil(time.Time{}, current.wanted) {
+		if !s.awaitMending(current) {
 			return false
 		}
 		s.publish(&status{phase: connecting, failure: failure})
