@@ -30,8 +30,8 @@ type Client struct {
 	engine *engine.Engine
 }
 
-// Wrap returns a client that calls through session. The session stays yours to close.
-// Opts may be nil.
+// Wrap returns a client that calls through session. The session stays yours to close. Close
+// the client first, since go-sdk waits for any listing that it has under way. Opts may be nil.
 func Wrap(session Session, opts *Options) *Client {
 	switch typed := session.(type) {
 	case *Client:

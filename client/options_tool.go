@@ -11,6 +11,10 @@ import (
 // A Tool is what you know of a tool better than its server says. A nil field leaves that
 // fact to tools/list; write new(true) or new(false) to set it.
 //
+// The client reads tools/list on its first call and after a redial, and again after five minutes
+// or a change that the server announces. If the list is slow to come, a call goes by an earlier
+// one, or as a write with no key. An operation is not sent without a list, unless TakesKey is set.
+//
 // TakesKey, ReadOnly and Idempotent each let a call that may have run be sent again, so be
 // sure of them.
 type Tool struct {

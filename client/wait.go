@@ -86,8 +86,13 @@ func (p Progress) LogValue() slog.Value { return slog.StringValue(p.String()) }
 // resumes it too, on any worker. Otherwise the same call is held while the job runs, and gets its
 // result afterwards.
 //
+// A poll uses up no attempt, and is not logged. Three in a row that fail for no passing reason,
+// such as "not found", end the wait. [Options.Check] is not asked about a job.
+//
 // MCP's tasks need [HTTPTransport] with streamable HTTP, or [StdioTransport]. Over any other
-// transport the call goes out as an ordinary one.
+// transport the call goes out as an ordinary one. go-sdk sends no method that it does not know,
+// so your sending middleware sees a request about a task as one for the prompt
+// "mcpretry/task-request", which the transport then rewrites.
 func (c *Client) DoAndWait(ctx context.Context, params *mcp.CallToolParams, opts *WaitOptions) Outcome {
 	return outcomeOf(c.engine.Do(ctx, orEmpty(params), opts.forEngine()))
 }

@@ -5,6 +5,10 @@
 // [OpenPostgres] and [OpenPostgresDB] create them, or migrate them to the current
 // schema. [OpenExistingSQLite] and [OpenExistingPostgres] do neither.
 //
+// A migration only adds columns, in one transaction, so older workers that have the
+// database open go on working. None can open it afterwards. On PostgreSQL it steps aside
+// for workers while a backup or a long transaction holds the table.
+//
 // Every use of the database ends with its context, or else after 30 seconds.
 package sqlstore
 
