@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/engine"
 )
@@ -39,12 +40,14 @@ func Wrap(session Session, opts *Options) *Client {
 			return &Client{typed.engine.Wrap(opts.forEngine())}
 		}
 		session = nil
+	case engine.Maker:
+		return &Client{typed.Make(opts.forEngine())}
 	case *mcp.ClientSession:
 		if typed == nil {
 			session = nil
 		}
 	}
-	return &Client{engine.Borrow(session, opts.forEngine())}
+	return &Client{engine.Borrow(conn.Of(session), opts.forEngine())}
 }
 
 // Do calls a tool, retrying as needed, and reports how the call ended. It does not change
@@ -65,16 +68,12 @@ func (c *Client) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp
 // A client from [Connect] first dials again if it must, so ask each time rather than
 // keeping the result. It is an error if the client wraps something else.
 func (c *Client) Session(ctx context.Context) (*mcp.ClientSession, error) {
-	return currentSession[*mcp.ClientSession](ctx, c)
-}
-
-func currentSession[S any](ctx context.Context, c *Client) (S, error) {
 	current, err := c.engine.Session(ctx)
-	typed, ok := current.(S)
-	if err == nil && !ok {
+	session := conn.SessionOf(current)
+	if err == nil && session == nil {
 		err = errorOf(delivery.Stopped(CodeNoSession, errNotSDKSession))
 	}
-	return typed, err
+	return session, err
 }
 
 var errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSession")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/session"
@@ -23,7 +24,7 @@ func Connect(ctx context.Context, dial func(context.Context) (*mcp.ClientSession
 	if dial == nil {
 		return nil, errorOf(delivery.Stopped(CodeNoSession, errNilDial))
 	}
-	return connect(ctx, func(ctx context.Context) (session.Live, error) {
+	connected, err := engine.Connect(ctx, func(ctx context.Context) (conn.Live, error) {
 		sdk, err := dial(ctx)
 		if err != nil {
 			return nil, err
@@ -31,13 +32,8 @@ func Connect(ctx context.Context, dial func(context.Context) (*mcp.ClientSession
 		if sdk == nil {
 			return nil, session.ErrNil
 		}
-		return sdk, nil
-	}, opts)
-}
-
-// connect is Connect for any kind of session.
-func connect(ctx context.Context, dial func(context.Context) (session.Live, error), opts *Options) (*Client, error) {
-	connected, err := engine.Connect(ctx, dial, opts.forEngine())
+		return conn.SDK{ClientSession: sdk}, nil
+	}, opts.forEngine())
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // Wrap returns a transport that classifies and retries the requests sent through inner.
@@ -36,7 +37,7 @@ type Adapter struct {
 	greeted    atomic.Bool   // a handshake has succeeded
 
 	mu      sync.Mutex
-	clients map[string]*client.Client // by the server's name, since a key never goes to another
+	engines map[string]*engine.Engine // by the server's name, since a key never goes to another
 }
 
 // NewAdapter returns an adapter for one server. Opts may be nil.
@@ -69,18 +70,21 @@ func (a *Adapter) identify(name string) string {
 	return name
 }
 
-// clientFor returns the client of a server. It cannot be made before the handshake,
+// engineFor returns the engine of a server. It cannot be made before the handshake,
 // which is where the server's name comes from.
-func (a *Adapter) clientFor(server string) *client.Client {
+func (a *Adapter) engineFor(server string) *engine.Engine {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.clients == nil {
-		a.clients = map[string]*client.Client{}
+	if a.engines == nil {
+		a.engines = map[string]*engine.Engine{}
 	}
-	if a.clients[server] == nil {
-		a.clients[server] = client.Wrap(&conn.Session{Transport: route(server), Name: server}, &a.opts)
+	if a.engines[server] == nil {
+		client.Wrap(engine.Maker{Make: func(opts *engine.Options) *engine.Engine {
+			a.engines[server] = engine.Borrow(&conn.Raw{Send: route(server).send, Name: server}, opts)
+			return a.engines[server]
+		}}, &a.opts)
 	}
-	return a.clients[server]
+	return a.engines[server]
 }
 
 type outcomeKey struct{}

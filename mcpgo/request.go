@@ -45,7 +45,7 @@ func requestOf(ctx context.Context) *request { return ctx.Value(requestKey{}).(*
 // that its request came from.
 type route string
 
-func (server route) RoundTrip(ctx context.Context, out conn.Request) (rpc.JSON, error) {
+func (server route) send(ctx context.Context, out conn.Request) (rpc.JSON, error) {
 	r := requestOf(ctx)
 	// The user may have initialized the client anew while this call waited.
 	if out.Method == rpc.CallTool && r.transport.server() != string(server) {

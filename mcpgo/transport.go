@@ -11,7 +11,6 @@ import (
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
@@ -79,14 +78,8 @@ func newTransport(adapter *Adapter, inner transport.Interface, channel string) t
 // SendRequest takes the requests that can be retried through the engine.
 func (w *wrapper) SendRequest(ctx context.Context, message transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 	switch mcp.MCPMethod(message.Method) {
-	case mcp.MethodToolsCall:
-		return serve(ctx, w, message, (*client.Client).CallTool)
-	case mcp.MethodToolsList:
-		return serve(ctx, w, message, (*client.Client).ListTools)
-	case mcp.MethodResourcesRead:
-		return serve(ctx, w, message, (*client.Client).ReadResource)
-	case mcp.MethodPromptsGet:
-		return serve(ctx, w, message, (*client.Client).GetPrompt)
+	case mcp.MethodToolsCall, mcp.MethodToolsList, mcp.MethodResourcesRead, mcp.MethodPromptsGet:
+		return w.serve(ctx, message)
 	case mcp.MethodInitialize, mcp.MethodServerDiscover:
 		return w.greet(ctx, message)
 	default:
@@ -94,10 +87,8 @@ func (w *wrapper) SendRequest(ctx context.Context, message transport.JSONRPCRequ
 	}
 }
 
-// serve makes a request with one of the client's methods.
-func serve[P any, R sdk.Result](ctx context.Context, w *wrapper, message transport.JSONRPCRequest,
-	method func(*client.Client, context.Context, *P) (R, error),
-) (*transport.JSONRPCResponse, error) {
+// serve makes a request through the engine.
+func (w *wrapper) serve(ctx context.Context, message transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
 	r := &request{transport: w, message: message, params: rpc.Encode(message.Params), caller: ctx}
 	if r.params == "null" {
 		r.params = "{}"
@@ -109,7 +100,7 @@ func serve[P any, R sdk.Result](ctx context.Context, w *wrapper, message transpo
 	ctx, release := session.Bind(context.WithValue(OnOutcome(ctx, nil), requestKey{}, r), w.lifetime)
 	defer release()
 
-	result, err := method(w.adapter.clientFor(w.server()), ctx, conn.View[P](r.params))
+	result, err := w.adapter.engineFor(w.server()).Request(ctx, conn.View(message.Method, r.params))
 	if report != nil && r.outcome != nil && message.Method == rpc.CallTool {
 		report(*r.outcome)
 	}

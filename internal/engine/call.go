@@ -8,9 +8,11 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
 )
@@ -41,8 +43,8 @@ func (e *core) newCall(ctx context.Context, via connection, params mcp.Params) c
 	c := call{
 		core:   e,
 		via:    via,
-		method: session.MethodOf(params),
-		name:   session.NameOf(params),
+		method: conn.MethodOf(params),
+		name:   conn.NameOf(params),
 		params: params,
 		scope:  scopeOf(ctx),
 		began:  time.Now(),
@@ -85,7 +87,7 @@ func (e *core) drive(ctx context.Context, via connection, params mcp.Params, wai
 // carryOut makes the call, and reports how it ended.
 func (c *call) carryOut(ctx context.Context) (Outcome, mcp.Result) {
 	var s callState
-	if c.method == session.MethodCallTool {
+	if c.method == rpc.CallTool {
 		s = c.callTool(c.outer)
 	} else {
 		s = c.attempts(c.outer, callState{server: c.via.lastServer(c.opts.Name)})
@@ -224,7 +226,7 @@ func (c *call) chooseTarget(ctx context.Context, s callState) (_ callState, isRe
 		return s.endUnsent(failure), false
 	}
 	s.conn = conn
-	if c.method != session.MethodCallTool {
+	if c.method != rpc.CallTool {
 		s.server = conn.ServerID(c.opts.Name)
 		s.state, _ = s.state.Before(resend.Target{Server: s.server, ReadOnly: true})
 		return s, true
@@ -261,7 +263,7 @@ func (c *call) chooseTarget(ctx context.Context, s callState) (_ callState, isRe
 func (c *call) send(ctx context.Context, s callState) callState {
 	c.outer.aboutToSend(s.state)
 	conn, sent := s.conn, time.Now()
-	report := conn.SendWithTasks(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
+	report := conn.Send(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
 	s.attempts++
 	if report.Succeeded() {
 		c.via.Keep(conn, c.params)

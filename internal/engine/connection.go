@@ -84,7 +84,7 @@ func (c *call) noteOutage(last *delivery.Report) {
 // sendAside makes a request that is no attempt of a call: it is not paced, counted or reported.
 func sendAside(ctx context.Context, source session.Source, conn *session.Conn, rules *classify.Rules, params mcp.Params, limits session.Limits, tasks delivery.TaskPlan) delivery.Report {
 	sent := time.Now()
-	report := conn.SendWithTasks(ctx, rules, params, limits, tasks)
+	report := conn.Send(ctx, rules, params, limits, tasks)
 	if report.Succeeded() {
 		return report
 	}

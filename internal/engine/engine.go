@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/loopguard"
@@ -24,20 +25,22 @@ type Engine struct {
 	dialer *session.Dialer // nil unless the engine owns its sessions
 }
 
+// A Maker passes for a session at client.Wrap, which gives it the user's options and takes its
+// engine. This is how the proxy and mcpgo, whose connections are not go-sdk's, get a client.
+type Maker struct {
+	conn.Caller // is never called
+	Make        func(*Options) *Engine
+}
+
 // Borrow returns an engine for a session that stays the caller's, and that may be nil.
-func Borrow(caller session.Caller, opts *Options) *Engine {
-	var live session.Live
-	// Any other kind of session may reconnect by itself, so its end proves nothing.
-	if sdk, ok := caller.(*mcp.ClientSession); ok {
-		live = sdk
-	}
+func Borrow(borrowed conn.RoundTripper, opts *Options) *Engine {
 	opts = opts.withDefaults()
-	source := session.Borrow(session.NewConn(caller, live, session.NewState(caller)))
+	source := session.Borrow(session.NewConn(borrowed, session.NewState(borrowed)))
 	return &Engine{core: newCore(opts, newMemory(opts)), via: connection{Source: source}}
 }
 
 // Connect returns an engine that owns its sessions. Ctx bounds only the wait for the first.
-func Connect(ctx context.Context, dial func(context.Context) (session.Live, error), opts *Options) (*Engine, error) {
+func Connect(ctx context.Context, dial func(context.Context) (conn.Live, error), opts *Options) (*Engine, error) {
 	opts = opts.withDefaults()
 	e := &Engine{core: newCore(opts, newMemory(opts))}
 	if ctx.Err() != nil {
@@ -90,15 +93,15 @@ func (e *Engine) Name() string { return e.opts.Name }
 func (e *Engine) ToolNames() []string { return e.tools.Names() }
 
 // Session returns the current session, after a dial if one is needed.
-func (e *Engine) Session(ctx context.Context) (session.Caller, error) {
+func (e *Engine) Session(ctx context.Context) (conn.RoundTripper, error) {
 	if e.isClosed() {
 		return nil, e.errorOf(delivery.Closed())
 	}
-	conn, failure := e.via.Acquire(ctx, time.Now().Add(e.opts.Retry.MaxElapsed))
+	current, failure := e.via.Acquire(ctx, time.Now().Add(e.opts.Retry.MaxElapsed))
 	if failure != nil {
 		return nil, e.errorOf(failure)
 	}
-	return conn.Caller(), nil
+	return current.RoundTripper, nil
 }
 
 // Health returns nil, or why the engine has no session. It sends nothing and does not block.

@@ -6,6 +6,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -13,7 +14,7 @@ import (
 // operation's repeat is left to its entry. A call from a hook of another would wait for ever.
 func (c *call) mayJoin(ctx context.Context) bool {
 	isFromHook := ctx.Value(outerCallKey{}) != nil
-	return c.method == session.MethodCallTool && c.scope.inRun() && !c.scope.inOperation && !isFromHook && !c.isContinuation()
+	return c.method == rpc.CallTool && c.scope.inRun() && !c.scope.inOperation && !isFromHook && !c.isContinuation()
 }
 
 // joinOrMake returns the outcome of an equal call that is under way through the same source, or

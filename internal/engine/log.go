@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
@@ -68,7 +69,7 @@ func VerdictAttrs(v classify.Verdict) []slog.Attr {
 func (c *call) auditAttrs(o *Outcome, wait time.Duration) []slog.Attr {
 	attrs := []slog.Attr{slog.String("server", o.Server())}
 	// A model can put anything in a tool's name.
-	if c.method == session.MethodCallTool && untrusted.IsIdentifier(c.name) {
+	if c.method == rpc.CallTool && untrusted.IsIdentifier(c.name) {
 		attrs = append(attrs, slog.String("tool", c.name))
 	} else {
 		attrs = append(attrs, slog.String("method", c.method))

@@ -9,10 +9,13 @@ import (
 	"sync"
 	"weak"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/identity"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
 
@@ -24,7 +27,7 @@ func Middleware(opts *Options) mcp.Middleware {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			sdk, _ := req.GetSession().(*mcp.ClientSession)
 			params := req.GetParams()
-			if params == nil && method == session.MethodListTools {
+			if params == nil && method == rpc.ListTools {
 				params = new(mcp.ListToolsParams)
 			}
 			if sdk == nil || !isHandled(method, params) {
@@ -39,7 +42,7 @@ func Middleware(opts *Options) mcp.Middleware {
 				return next(ctx, method, req)
 			}
 			return state.core.serve(ctx, connection{
-				Source: session.Borrow(session.NewConn(nextHandler{next, sdk}, sdk, state.session)),
+				Source: session.Borrow(session.NewConn(nextHandler{conn.SDK{ClientSession: sdk}, next}, state.session)),
 				middleware: &middlewareSession{
 					seat:     func() string { return sessions.seatOf(sdk, state) },
 					listMeta: protocolMeta(params),
@@ -51,8 +54,8 @@ func Middleware(opts *Options) mcp.Middleware {
 
 func isHandled(method string, params mcp.Params) bool {
 	switch method {
-	case session.MethodCallTool, session.MethodListTools, session.MethodReadResource, session.MethodGetPrompt:
-		return session.MethodOf(params) == method
+	case rpc.CallTool, rpc.ListTools, rpc.ReadResource, rpc.GetPrompt:
+		return conn.MethodOf(params) == method
 	default:
 		return false
 	}
@@ -95,7 +98,7 @@ func (s *sessionStates) stateOf(sdk *mcp.ClientSession) *sessionState {
 	key := weak.Make(sdk)
 	found, ok := s.states.Load(key)
 	if !ok {
-		state := &sessionState{core: newCore(s.opts, s.memory), session: session.NewState(sdk)}
+		state := &sessionState{core: newCore(s.opts, s.memory), session: session.NewState(conn.Of(sdk))}
 		if found, ok = s.states.LoadOrStore(key, state); !ok {
 			runtime.AddCleanup(sdk, s.states.Delete, any(key))
 		}
@@ -117,7 +120,7 @@ func (s *sessionStates) takeSeat(sdk *mcp.ClientSession, state *session.State) i
 	var others []*session.Conn
 	for _, taken := range s.seats[name] {
 		if other := taken.sdk.Value(); other != nil {
-			others = append(others, session.NewConn(other, other, taken.state))
+			others = append(others, session.NewConn(conn.Of(other), taken.state))
 		} else {
 			others = append(others, nil)
 		}
@@ -133,30 +136,17 @@ func (s *sessionStates) takeSeat(sdk *mcp.ClientSession, state *session.State) i
 	return len(others)
 }
 
-// A nextHandler makes the rest of the middleware chain look like a session.
+// A nextHandler is a session whose requests go down the rest of the middleware chain.
 type nextHandler struct {
+	conn.SDK
 	next mcp.MethodHandler
-	sdk  *mcp.ClientSession
 }
 
-func (h nextHandler) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	return handle[*mcp.CallToolResult](ctx, h, params)
-}
-
-func (h nextHandler) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	return handle[*mcp.ListToolsResult](ctx, h, params)
-}
-
-func (h nextHandler) ReadResource(ctx context.Context, params *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {
-	return handle[*mcp.ReadResourceResult](ctx, h, params)
-}
-
-func (h nextHandler) GetPrompt(ctx context.Context, params *mcp.GetPromptParams) (*mcp.GetPromptResult, error) {
-	return handle[*mcp.GetPromptResult](ctx, h, params)
-}
-
-func handle[R mcp.Result](ctx context.Context, h nextHandler, params mcp.Params) (R, error) {
-	result, err := h.next(ctx, session.MethodOf(params), &mcp.ClientRequest[mcp.Params]{Session: h.sdk, Params: params})
-	typed, _ := result.(R)
-	return typed, err
+func (h nextHandler) RoundTrip(ctx context.Context, params mcp.Params) (mcp.Result, error) {
+	method := conn.MethodOf(params)
+	if !isHandled(method, params) {
+		// Any other request would lack what go-sdk adds above middleware.
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound}
+	}
+	return conn.OneOf(h.next(ctx, method, &mcp.ClientRequest[mcp.Params]{Session: h.ClientSession, Params: params}))
 }

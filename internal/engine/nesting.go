@@ -8,10 +8,11 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/resend"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
@@ -57,6 +58,17 @@ func outerCallOf(ctx context.Context) *outerCall {
 	}
 	outer, _ := ctx.Value(outerCallKey{}).(*outerCall)
 	return outer
+}
+
+// IsSendingRead reports whether the attempt under way in ctx takes its tool for one that changes nothing.
+func IsSendingRead(ctx context.Context) bool {
+	outer := outerCallOf(ctx)
+	if outer == nil {
+		return false
+	}
+	outer.mu.Lock()
+	defer outer.mu.Unlock()
+	return outer.facts.ReadOnly || outer.facts.NamedAsRead
 }
 
 // aboutToSend says what the coming attempt relies on.
@@ -111,7 +123,7 @@ func isNested(ctx context.Context, params mcp.Params, sdk *mcp.ClientSession) bo
 		return false
 	}
 	plan := attempt.Plan()
-	isSameRequest := plan.Method == session.MethodOf(params) && session.NameOf(plan.Params) == session.NameOf(params)
+	isSameRequest := plan.Method == conn.MethodOf(params) && conn.NameOf(plan.Params) == conn.NameOf(params)
 	isSameSession := plan.Session == nil || plan.Session == sdk
 	return isSameRequest && isSameSession && scopeOf(ctx).operation == scopeOf(attempt).operation
 }
@@ -119,8 +131,8 @@ func isNested(ctx context.Context, params mcp.Params, sdk *mcp.ClientSession) bo
 // vetRepeat stops an outer client from repeating a call where this one would not: because
 // of what its user has said of the tool, or because it now leads to another server.
 func (e *core) vetRepeat(ctx context.Context, params mcp.Params, server identity.ServerID) *delivery.Report {
-	outer, tool := outerCallOf(ctx), session.NameOf(params)
-	if outer == nil || session.MethodOf(params) != session.MethodCallTool {
+	outer, tool := outerCallOf(ctx), conn.NameOf(params)
+	if outer == nil || conn.MethodOf(params) != rpc.CallTool {
 		return nil
 	}
 	if !e.opts.allows(tool) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 	"github.com/mcpretry/mcpretry/retry"
 )
@@ -151,7 +152,7 @@ type limits struct {
 
 func (o *Options) limitsFor(method, name string) limits {
 	var tool Tool
-	if method == session.MethodCallTool {
+	if method == rpc.CallTool {
 		tool = o.Tools[name].over(o.AllTools)
 	}
 	return limits{

@@ -7,7 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/conn"
 )
 
 // An Attempt is one send of a call, as in client.Attempt.
@@ -29,12 +29,12 @@ func (e *core) startTrace(ctx context.Context, params mcp.Params) (context.Conte
 	if e.opts.OnCall == nil {
 		return ctx, params, nil
 	}
-	trace := e.opts.OnCall(ctx, session.MethodOf(params), session.NameOf(params))
+	trace := e.opts.OnCall(ctx, conn.MethodOf(params), conn.NameOf(params))
 	if trace.Context != nil {
 		ctx = trace.Context
 	}
 	if len(trace.Meta) > 0 {
-		params = session.WithMeta(params, trace.Meta)
+		params = conn.WithMeta(params, trace.Meta)
 	}
 	return ctx, params, trace.End
 }

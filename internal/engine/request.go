@@ -8,8 +8,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
-	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // This file reports calls under go-sdk's contract, as a result or an error.
@@ -76,12 +77,12 @@ func (e *core) serve(ctx context.Context, via connection, params mcp.Params) (mc
 		return returned.Result, returned.Err
 	}
 	outcome, result := e.drive(ctx, via, params, nil)
-	switch method := session.MethodOf(params); {
-	case method == session.MethodCallTool:
+	switch method := conn.MethodOf(params); {
+	case method == rpc.CallTool:
 		return e.ToolResult(ctx, &outcome)
 	case outcome.Class != classify.Success && !delivery.AsksForInput(result):
 		return nil, e.opts.NewError(outcome)
-	case method == session.MethodListTools:
+	case method == rpc.ListTools:
 		return e.opts.offer(result.(*mcp.ListToolsResult), scopeOf(ctx)), nil
 	default:
 		return result, nil

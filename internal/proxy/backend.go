@@ -13,6 +13,8 @@ import (
 
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/authtrace"
+	"github.com/mcpretry/mcpretry/internal/conn"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/workers"
@@ -42,8 +44,9 @@ type backend struct {
 	server    *Server
 	greeting  upstream.Greeting
 	client    *client.Client
-	fallback  *backend      // or nil
-	callLimit time.Duration // or zero; see learnHostTimeout
+	engine    *engine.Engine // the client's
+	fallback  *backend       // or nil
+	callLimit time.Duration  // or zero; see learnHostTimeout
 
 	session atomic.Pointer[session]       // the latest, or nil before the first
 	spare   atomic.Pointer[upstream.Conn] // for the first dial
@@ -87,14 +90,16 @@ func (b *backend) connect() {
 		}
 		tried()
 	}
-	// A lazy client fails only for a context that has ended.
-	b.client, _ = client.ConnectLive(dialling, b.dial, &opts)
+	b.client = client.Wrap(engine.Maker{Make: func(opts *engine.Options) *engine.Engine {
+		b.engine, _ = engine.Connect(dialling, b.dial, opts) // a lazy one fails only for its context
+		return b.engine
+	}}, &opts)
 	if b.life.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}
 }
 
-func (b *backend) dial(ctx context.Context) (client.LiveSession, error) {
+func (b *backend) dial(ctx context.Context) (conn.Live, error) {
 	// A closed client soon stops waiting for its dial, which may still be ending a child.
 	done, ok := b.life.Add()
 	if !ok {

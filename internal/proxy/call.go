@@ -57,7 +57,7 @@ func (l lineup) callTool(r *request, b *backend) rpc.Message {
 func (l lineup) do(r *request, b *backend, params rpc.JSON) client.Outcome {
 	ctx, cancel := b.withCallLimit(r)
 	defer cancel()
-	view := conn.View[mcp.CallToolParams](params)
+	view := conn.View(rpc.CallTool, params).(*mcp.CallToolParams)
 	if l.group == nil {
 		return b.client.Do(ctx, view)
 	}

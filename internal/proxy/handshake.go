@@ -48,7 +48,7 @@ func (b *backend) initialize(r *request) rpc.Message {
 	b.standsIn.Store(true)
 	b.promised.Store(new(allLists()))
 	b.catchUp(func(ctx context.Context) bool {
-		_, err := b.client.Live(ctx)
+		_, err := b.engine.Session(ctx)
 		return err == nil
 	})
 	return r.hello(allLists())

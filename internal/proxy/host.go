@@ -42,7 +42,7 @@ type Host struct {
 	mu      sync.Mutex
 	closed  bool
 	open    map[*request]bool
-	byID    map[string]*request // empty for a shared host, whose IDs and tokens may collide
+	byID    map[string]*request // empty for a shared host, whose IDs may collide
 	byToken map[string]*request
 	// cancelled has the open tool calls that the host has given up on. Each channel is closed
 	// when its call has ended.
@@ -183,12 +183,11 @@ func (h *Host) admit(r *request) (refusal *rpc.Message) {
 	}
 	h.workers.Add(1)
 	h.open[r] = true
-	if h.shared {
-		return nil
+	if !h.shared {
+		h.byID[r.ID.Key()] = r
 	}
-	h.byID[r.ID.Key()] = r
 	if r.token != "" {
-		h.byToken[r.token.Key()] = r
+		h.byToken[r.sentToken.Key()] = r
 	}
 	return nil
 }
@@ -199,7 +198,7 @@ func (h *Host) forget(r *request) {
 	defer h.mu.Unlock()
 	delete(h.open, r)
 	delete(h.byID, r.ID.Key())
-	if token := r.token.Key(); h.byToken[token] == r {
+	if token := r.sentToken.Key(); h.byToken[token] == r {
 		delete(h.byToken, token)
 	}
 	if ended := h.cancelled[r]; ended != nil {

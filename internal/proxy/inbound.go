@@ -8,18 +8,15 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // This file is the way from a server to its host, for all but answers.
 
-const (
-	// maxQuestions bounds the servers' requests that a host has yet to answer.
-	maxQuestions = 1000
-	// ownToken starts the progress tokens that the client or the proxy made up.
-	ownToken = "mcpretry-"
-)
+// maxQuestions bounds the servers' requests that a host has yet to answer.
+const maxQuestions = 1000
 
 // Receive implements [upstream.Host].
 func (s *session) Receive(from *upstream.Conn, m rpc.Message) { s.receive(from, m, nil) }
@@ -40,7 +37,7 @@ func (s *session) receive(from *upstream.Conn, m rpc.Message, r *request) {
 			return
 		}
 		// Any other is passed on, since a task reports progress after its request is answered.
-		if strings.HasPrefix(token.Text(), ownToken) {
+		if strings.HasPrefix(token.Text(), conn.OwnToken) {
 			return
 		}
 	}

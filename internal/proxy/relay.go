@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -23,62 +24,47 @@ const endLag = time.Millisecond
 
 // relay answers any request but a tool call from the backend's server alone.
 func (b *backend) relay(r *request) rpc.Message {
-	c := b.client
-	switch r.Method {
-	case rpc.Initialize:
-		if r.isHandshake() {
-			return b.initialize(r)
-		}
-	case rpc.Discover:
+	switch params := conn.View(r.Method, r.Params); {
+	case r.isHandshake():
+		return b.initialize(r)
+	case r.Method == rpc.Discover:
 		return b.discover(r)
-	case rpc.Listen:
+	case r.Method == rpc.Listen:
 		return b.listen(r)
-	case rpc.ListTools:
-		if b.fallback != nil && c.Health() != nil && b.fallback.client.Health() == nil {
-			c = b.fallback.client
-		}
-		return retried(b, r, "tools", c.ListTools)
-	case "prompts/list":
-		return retried(b, r, "prompts", c.ListPrompts)
-	case "resources/list":
-		return retried(b, r, "resources", c.ListResources)
-	case "resources/templates/list":
-		return retried(b, r, "resourceTemplates", c.ListResourceTemplates)
-	case "resources/read":
-		return retried(b, r, "", c.ReadResource)
-	case "prompts/get":
-		return retried(b, r, "", c.GetPrompt)
-	case "resources/subscribe":
-		return acknowledged(r, c.Subscribe)
-	case "resources/unsubscribe":
-		return acknowledged(r, c.Unsubscribe)
-	case "logging/setLevel":
-		return acknowledged(r, c.SetLoggingLevel)
+	case r.Method == rpc.Ping, params == nil:
+		return b.forward(r.ctx, r)
+	default:
+		return b.retried(r, params)
 	}
-	return b.forward(r.ctx, r)
 }
 
-// retried answers a request that is safe to send again. List is the member of the result that
-// holds its items, if it is a list.
-func retried[P any, R mcp.Result](b *backend, r *request, list string, method func(context.Context, *P) (R, error)) rpc.Message {
-	result, err := method(r.ctx, conn.View[P](r.Params))
-	switch outcome := outcomeOf(err); {
+// retried answers a request that is safe to send again.
+func (b *backend) retried(r *request, params mcp.Params) rpc.Message {
+	source := b.engine
+	if r.Method == rpc.ListTools && b.fallback != nil && source.Health() != nil && b.fallback.engine.Health() == nil {
+		source = b.fallback.engine
+	}
+	result, err := source.Request(r.ctx, params)
+	switch outcome, items := outcomeOf(err), itemsOf(r.Method); {
 	case err == nil:
 		return rpc.Success(r.ID, conn.Encode(result))
-	case list != "" && b.hasNothingToList(outcome):
-		return r.list(rpc.JSON("").With(list, "[]"))
+	case items != "" && b.hasNothingToList(outcome):
+		return r.list(rpc.JSON("").With(items, "[]"))
 	default:
 		return r.failure(outcome, outcome.Cause())
 	}
 }
 
-// acknowledged is retried for a request whose result is empty.
-func acknowledged[P any](r *request, method func(context.Context, *P) error) rpc.Message {
-	if err := method(r.ctx, conn.View[P](r.Params)); err != nil {
-		outcome := outcomeOf(err)
-		return r.failure(outcome, outcome.Cause())
+// itemsOf returns the member of a method's result that holds its list, or "" if it is no listing.
+func itemsOf(method string) string {
+	switch method {
+	case rpc.ListTools, "prompts/list", "resources/list":
+		return strings.TrimSuffix(method, "/list")
+	case "resources/templates/list":
+		return "resourceTemplates"
+	default:
+		return ""
 	}
-	return r.success("{}")
 }
 
 // hasNothingToList reports whether a listing failed only because the proxy promised it in the
@@ -107,14 +93,20 @@ func (b *backend) forward(ctx context.Context, r *request) rpc.Message {
 }
 
 func (b *backend) sendOnce(ctx context.Context, r *request) (_ rpc.JSON, _ client.Outcome, cause error) {
-	for isFirst := true; ; isFirst = false {
-		s, err := b.liveSession(ctx)
+	var gone conn.RoundTripper
+	for {
+		current, err := b.engine.Session(ctx)
 		if err != nil {
 			return "", outcomeOf(err), nil
 		}
-		result, report := s.forward(ctx, r)
+		// The engine learns of a session's end a moment after the session does.
+		if current == gone && pause.For(ctx, endLag) {
+			continue
+		}
+		result, report := current.(*session).forward(ctx, r)
 		// After a restart the session may be gone before the request can reach anything.
-		if isFirst && report.Fate == resend.NeverSent && report.Suspicion == delivery.Ended {
+		if gone == nil && report.Fate == resend.NeverSent && report.Suspicion == delivery.Ended {
+			gone = current
 			continue
 		}
 		outcome := client.Outcome{Verdict: report.Verdict, Unknown: !report.Succeeded() && report.Fate == resend.MayHaveRun}
@@ -122,17 +114,6 @@ func (b *backend) sendOnce(ctx context.Context, r *request) (_ rpc.JSON, _ clien
 			logger.InfoContext(ctx, "mcp request failed", "class", outcome.Class.String(), "code", outcome.Code)
 		}
 		return result, outcome, report.Cause
-	}
-}
-
-func (b *backend) liveSession(ctx context.Context) (*session, error) {
-	for {
-		live, err := b.client.Live(ctx)
-		s, _ := live.(*session)
-		// The client learns of a session's end a moment after the session does.
-		if err != nil || !s.server.HasEnded() || !pause.For(ctx, endLag) {
-			return s, err
-		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
@@ -28,6 +29,8 @@ type request struct {
 	header  http.Header
 	notify  func(rpc.Message)
 	arrived time.Time
+	// sentToken is the token that the server is given for progress.
+	sentToken rpc.JSON
 
 	ctx    context.Context // holds the request
 	cancel context.CancelCauseFunc
@@ -54,9 +57,10 @@ func (h *Host) newRequest(m rpc.Message, post Post) *request {
 		r.tool = m.Params.Get("name").Text()
 		r.takePersonsAnswer()
 	}
-	if r.token != "" && h.shared {
+	if r.sentToken = r.token; r.token != "" && h.shared {
 		// Hosts that share a child may choose the same token, and would get each other's progress.
-		r.Params = r.Params.WithMeta("progressToken", rpc.Encode(ownToken+rand.Text()))
+		r.sentToken = rpc.Encode(conn.OwnToken + rand.Text())
+		r.Params = r.Params.WithMeta("progressToken", r.sentToken)
 	}
 	return r
 }

@@ -1,28 +1,24 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"sync/atomic"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/proxy/upstream"
 	"github.com/mcpretry/mcpretry/internal/rpc"
-	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
-// A session is a backend's connection to its server, as its client drives it.
+// A session is a backend's connection to its server, as its engine drives it.
 type session struct {
-	conn.Session
+	conn.Raw
 	backend *backend
 	server  *upstream.Conn
 
-	reads  sync.Map    // says by a tool's name whether its listing shows that it only reads
 	served atomic.Bool // it has answered a tool call
 	// asksForRoots means that the server has asked for the host's roots, and hasRoots is closed
 	// once it has been told them.
@@ -36,18 +32,18 @@ type session struct {
 func newSession(b *backend) *session {
 	s := &session{backend: b, hasRoots: make(chan struct{}), spared: make(chan struct{})}
 	s.noteRoots = sync.OnceFunc(func() { close(s.hasRoots) })
-	s.Session = conn.Session{Transport: s, Relays: true}
+	s.Raw = conn.Raw{Send: s.send, Relays: true}
 	return s
 }
 
-// RoundTrip implements [conn.RoundTripper].
-func (s *session) RoundTrip(ctx context.Context, out conn.Request) (rpc.JSON, error) {
+// send makes one attempt at a request.
+func (s *session) send(ctx context.Context, out conn.Request) (rpc.JSON, error) {
 	if out.Aside {
 		return s.sendAside(ctx, out.Message)
 	}
 	r := requestOf(ctx)
 	if out.Method == rpc.CallTool {
-		if err := s.backend.losses.admit(r, s.mayWrite(out.Params.Get("name").Text())); err != nil {
+		if err := s.backend.losses.admit(r, !engine.IsSendingRead(ctx)); err != nil {
 			return "", err
 		}
 	}
@@ -73,27 +69,6 @@ func (s *session) RoundTrip(ctx context.Context, out conn.Request) (rpc.JSON, er
 	return result, err
 }
 
-// ListTools notes which tools only read.
-func (s *session) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	page, err := s.Session.ListTools(ctx, params)
-	if err == nil {
-		for _, tool := range page.Tools {
-			facts := toolcache.Declared(tool)
-			s.reads.Store(tool.Name, facts.ReadOnly || facts.NamedAsRead)
-		}
-	}
-	return page, err
-}
-
-func (s *session) mayWrite(tool string) bool {
-	opts := &s.backend.server.Options
-	if given := cmp.Or(opts.Tools[tool].ReadOnly, opts.AllTools.ReadOnly); given != nil {
-		return !*given
-	}
-	reads, _ := s.reads.Load(tool)
-	return reads != true || opts.IgnoreAnnotations
-}
-
 // sendAside makes a request of the client's own.
 func (s *session) sendAside(ctx context.Context, m rpc.Message) (rpc.JSON, error) {
 	if m.Method != rpc.ListTools {
@@ -113,7 +88,7 @@ func (s *session) forward(ctx context.Context, r *request) (rpc.JSON, delivery.R
 	attempt := new(delivery.Attempt)
 	attempt.Start(ctx, delivery.Plan{Method: r.Method, Replaceable: true})
 	defer attempt.End()
-	result, err := s.RoundTrip(attempt, conn.Request{Message: r.Message})
+	result, err := s.send(attempt, conn.Request{Message: r.Message})
 	report := attempt.Read(s.backend.server.Options.Rules, delivery.Return{Err: err})
 	if report.Suspicion == delivery.Ended {
 		s.server.Abandon()
@@ -147,39 +122,3 @@ func (s *session) spare() (spare *upstream.Conn) {
 	}
 	return spare
 }
-
-// The rest are go-sdk's methods of the same names, beyond those that every session has.
-
-func (s *session) ListPrompts(ctx context.Context, params *mcp.ListPromptsParams) (*mcp.ListPromptsResult, error) {
-	return conn.ViewResult[mcp.ListPromptsResult](s.Send(ctx, params))
-}
-
-func (s *session) ListResources(ctx context.Context, params *mcp.ListResourcesParams) (*mcp.ListResourcesResult, error) {
-	return conn.ViewResult[mcp.ListResourcesResult](s.Send(ctx, params))
-}
-
-func (s *session) ListResourceTemplates(ctx context.Context, params *mcp.ListResourceTemplatesParams) (*mcp.ListResourceTemplatesResult, error) {
-	return conn.ViewResult[mcp.ListResourceTemplatesResult](s.Send(ctx, params))
-}
-
-func (s *session) Discover(ctx context.Context, params *mcp.DiscoverParams) (*mcp.DiscoverResult, error) {
-	return conn.ViewResult[mcp.DiscoverResult](s.Send(ctx, params))
-}
-
-func (s *session) Ping(ctx context.Context, params *mcp.PingParams) error {
-	return errorOf(s.Send(ctx, params))
-}
-
-func (s *session) Subscribe(ctx context.Context, params *mcp.SubscribeParams) error {
-	return errorOf(s.Send(ctx, params))
-}
-
-func (s *session) Unsubscribe(ctx context.Context, params *mcp.UnsubscribeParams) error {
-	return errorOf(s.Send(ctx, params))
-}
-
-func (s *session) SetLoggingLevel(ctx context.Context, params *mcp.SetLoggingLevelParams) error {
-	return errorOf(s.Send(ctx, params))
-}
-
-func errorOf(_ rpc.JSON, err error) error { return err }

@@ -27,9 +27,9 @@ const maxMirrorDepth = 16
 // NameIn returns what a request's Mcp-Name header stands for, if its method has one.
 func NameIn(m Message) (name string, ok bool) {
 	switch m.Method {
-	case CallTool, "prompts/get":
+	case CallTool, GetPrompt:
 		return m.Params.Get("name").Text(), true
-	case "resources/read":
+	case ReadResource:
 		return m.Params.Get("uri").Text(), true
 	case "tasks/get", "tasks/update", "tasks/cancel":
 		return m.Params.Get("taskId").Text(), true

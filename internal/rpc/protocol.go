@@ -10,6 +10,8 @@ const (
 	Listen       = "subscriptions/listen"
 	CallTool     = "tools/call"
 	ListTools    = "tools/list"
+	ReadResource = "resources/read"
+	GetPrompt    = "prompts/get"
 	Initialized  = "notifications/initialized"
 	Cancelled    = "notifications/cancelled"
 	Progress     = "notifications/progress"

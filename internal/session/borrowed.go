@@ -73,7 +73,7 @@ func (b borrowed) Health() *delivery.Report {
 // unusable returns why the session can never carry a request, or nil.
 func (b borrowed) unusable() *delivery.Report {
 	switch {
-	case b.conn.caller == nil:
+	case b.conn.RoundTripper == nil:
 		return delivery.Stopped(delivery.CodeNoSession, ErrNil)
 	case b.conn.is(dead):
 		return delivery.Stopped(delivery.CodeSessionClosed, mcp.ErrConnectionClosed)

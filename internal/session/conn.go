@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
@@ -24,10 +25,8 @@ const (
 
 // A Conn is one session, and what is known of it.
 type Conn struct {
-	caller Caller
-	// live is the session again if its end can be seen. Only then does a failure
-	// prove it dead: any other Caller may reconnect by itself.
-	live Live
+	conn.RoundTripper
+	live conn.Live // the same, or nil if its end cannot be seen
 	*State
 }
 
@@ -74,13 +73,12 @@ const (
 	dead
 )
 
-// NewState returns the state of a session that has not been used yet.
-func NewState(caller Caller) *State { return new(State).greetedBy(caller) }
+// NewState returns the state of a session that has not been used yet, and that may be nil.
+func NewState(session conn.RoundTripper) *State { return new(State).greetedBy(session) }
 
 // greetedBy fills in what the server has said of itself.
-func (s *State) greetedBy(caller Caller) *State {
-	session, ok := caller.(greeter)
-	if !ok {
+func (s *State) greetedBy(session conn.RoundTripper) *State {
+	if session == nil {
 		return s
 	}
 	if hello := session.InitializeResult(); hello != nil {
@@ -94,11 +92,11 @@ func (s *State) greetedBy(caller Caller) *State {
 
 func (s *State) isStateless() bool { return rpc.IsStateless(s.version) }
 
-// NewConn returns a session that makes its requests through caller. Live may be nil.
-func NewConn(caller Caller, live Live, state *State) *Conn { return &Conn{caller, live, state} }
-
-// Caller returns the session as it was given.
-func (c *Conn) Caller() Caller { return c.caller }
+// NewConn joins a session to what is known of it.
+func NewConn(session conn.RoundTripper, state *State) *Conn {
+	live, _ := session.(conn.Live)
+	return &Conn{session, live, state}
+}
 
 // Generation returns two numbers that rise when the server's tools may have changed:
 // the count of sessions, and of the changes that the server has announced.
@@ -111,12 +109,7 @@ func (s *State) Generation() (session, changes uint64) {
 type Limits struct{ Timeout, Idle time.Duration }
 
 // Send makes one request and says what became of it.
-func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits) delivery.Report {
-	return c.SendWithTasks(ctx, rules, params, limits, delivery.TaskPlan{})
-}
-
-// SendWithTasks is Send for a request that may start an MCP task, or that is about one.
-func (c *Conn) SendWithTasks(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits, tasks delivery.TaskPlan) delivery.Report {
+func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits, tasks delivery.TaskPlan) delivery.Report {
 	if c.answers.Load() == 0 {
 		ctx = c.watchForHost(ctx)
 	}
@@ -136,12 +129,11 @@ func (c *Conn) SendWithTasks(ctx context.Context, rules *classify.Rules, params 
 }
 
 func (c *Conn) start(ctx context.Context, params mcp.Params, limits Limits, tasks delivery.TaskPlan) *delivery.Attempt {
-	sdk, _ := c.live.(*mcp.ClientSession)
 	attempt := new(delivery.Attempt)
 	attempt.Start(ctx, delivery.Plan{
-		Method:      MethodOf(params),
+		Method:      conn.MethodOf(params),
 		Params:      params,
-		Session:     sdk,
+		Session:     conn.SessionOf(c.RoundTripper),
 		Timeout:     limits.Timeout,
 		Idle:        limits.Idle,
 		Replaceable: c.owned,
@@ -163,15 +155,17 @@ func (c *Conn) Forward(ctx context.Context, params mcp.Params, timed bool) deliv
 
 	// Promptness costs a goroutine, so it is kept for where it was asked for, and for
 	// go-sdk, whose write to a frozen child blocks until the child reads or dies.
-	send, mayBlock := request, c.live != nil && ctx.Done() != nil
-	if timed || mayBlock {
-		send = requestPromptly
+	var returned delivery.Return
+	if mayBlock := ctx.Done() != nil && conn.SessionOf(c.RoundTripper) != nil; timed || mayBlock {
+		returned.Result, returned.Err = c.roundTripPromptly(ctx, params)
+	} else {
+		returned.Result, returned.Err = c.RoundTrip(ctx, params)
 	}
-	result, err := send(ctx, c.caller, params)
-	if err != nil && ctx.Err() != nil {
+	if returned.Err != nil && ctx.Err() != nil {
 		c.hasCancelled.Store(true)
 	}
-	return delivery.Return{Result: result, Err: err, Alone: err != nil && c.wasAlone(ticket)}
+	returned.Alone = returned.Err != nil && c.wasAlone(ticket)
+	return returned
 }
 
 // Read says what became of an attempt, and notes what that shows of the session.
@@ -266,20 +260,20 @@ func (c *Conn) hasEnded(suspicion delivery.Suspicion) bool {
 func FirstEnded(conns []*Conn) int {
 	patience, cancel := context.WithTimeout(context.Background(), endPatience)
 	defer cancel()
-	for _, conn := range conns {
-		if conn != nil {
-			conn.watch()
+	for _, c := range conns {
+		if c != nil {
+			c.watch()
 		}
 	}
-	return slices.IndexFunc(conns, func(conn *Conn) bool {
-		if conn == nil || conn.is(dead) {
+	return slices.IndexFunc(conns, func(c *Conn) bool {
+		if c == nil || c.is(dead) {
 			return true
 		}
 		select {
-		case <-conn.watch():
+		case <-c.watch():
 		case <-patience.Done():
 		}
-		return conn.is(dead)
+		return c.is(dead)
 	})
 }
 
@@ -297,14 +291,14 @@ func (c *Conn) watch() <-chan struct{} {
 	return c.ended
 }
 
-// requestPromptly is request, but it returns when ctx ends even if the session does not.
-func requestPromptly(ctx context.Context, caller Caller, params mcp.Params) (mcp.Result, error) {
+// roundTripPromptly returns when ctx ends even if the session does not.
+func (c *Conn) roundTripPromptly(ctx context.Context, params mcp.Params) (mcp.Result, error) {
 	var result mcp.Result
 	err := errors.New("the session's goroutine exited")
 	done := make(chan any, 1)
 	go func() {
 		defer func() { done <- recover() }()
-		result, err = request(ctx, caller, params)
+		result, err = c.RoundTrip(ctx, params)
 	}()
 
 	var panicked any

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/classify"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
@@ -49,16 +50,16 @@ func (d *Dialer) dial(number uint64) (*ownedConn, *delivery.Report) {
 		return nil, readDialFailure(attempt, d.config.Rules, err)
 	}
 	state.dialTook = time.Since(began)
-	conn := NewConn(live, live, state.greetedBy(live))
-	conn.watch()
-	d.latest.Store(conn.State)
-	return &ownedConn{Conn: conn, kill: kill, opened: time.Now(), downgraded: attempt.DiscoveryFailed()}, nil
+	dialled := NewConn(live, state.greetedBy(live))
+	dialled.watch()
+	d.latest.Store(state)
+	return &ownedConn{Conn: dialled, kill: kill, opened: time.Now(), downgraded: attempt.DiscoveryFailed()}, nil
 }
 
 // dialInTime calls the user's dial, and leaves behind one that ignores its context.
-func (d *Dialer) dialInTime(ctx context.Context, timeout *time.Timer, kill func()) (Live, error) {
+func (d *Dialer) dialInTime(ctx context.Context, timeout *time.Timer, kill func()) (conn.Live, error) {
 	type dialled struct {
-		live Live
+		live conn.Live
 		err  error
 	}
 	done, abandoned := make(chan dialled), make(chan struct{})

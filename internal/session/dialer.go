@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/authtrace"
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/workers"
 	"github.com/mcpretry/mcpretry/retry"
@@ -23,7 +24,7 @@ var errCloseTimeout = errors.New("mcpretry: the session did not close in time; s
 
 // A Config says how a [Dialer] makes its sessions.
 type Config struct {
-	Dial        func(context.Context) (Live, error)
+	Dial        func(context.Context) (conn.Live, error)
 	DialTimeout time.Duration
 	// Retry spaces the dials. Once it is used up the server counts as down. Its
 	// InitialWait and MaxWait must be set.
@@ -60,10 +61,7 @@ const (
 // makes and replaces them, and publishes a status that calls read.
 type Dialer struct {
 	config   Config
-	lifetime context.Context
-	end      context.CancelFunc
-	workers  sync.WaitGroup
-	closing  sync.Mutex // orders the start of a worker and the end of lifetime
+	lifetime *workers.Group
 
 	status atomic.Pointer[status]
 	latest atomic.Pointer[State] // of the newest session
@@ -123,10 +121,10 @@ func (s *status) refusal(gaveUp error) *delivery.Report {
 // NewDialer starts to dial. Its sessions get the values of ctx, but outlive it.
 func NewDialer(ctx context.Context, config Config) *Dialer {
 	d := &Dialer{config: config, checks: rate.NewLimiter(rate.Every(checkInterval), checkBurst)}
-	d.lifetime, d.end = context.WithCancel(context.WithoutCancel(ctx))
+	d.lifetime = workers.New(context.WithoutCancel(ctx))
 	d.setup.added = make(chan struct{}, 1)
 	d.first = d.publish(&status{phase: connecting})
-	d.workers.Go(d.supervise)
+	d.lifetime.Go(d.supervise)
 	return d
 }
 
@@ -225,17 +223,6 @@ func (d *Dialer) Health() *delivery.Report {
 	}
 }
 
-// start runs work in a goroutine that Close waits for, unless the dialer is closed.
-func (d *Dialer) start(work func()) bool {
-	d.closing.Lock()
-	defer d.closing.Unlock()
-	if d.lifetime.Err() != nil {
-		return false
-	}
-	d.workers.Go(work)
-	return true
-}
-
 // Close ends the dialer and its sessions. If they do not end in time it says so, and
 // they go on ending in the background.
 func (d *Dialer) Close() error { return d.closeWithin(closeGrace + closeTimeout) }
@@ -244,10 +231,8 @@ func (d *Dialer) Close() error { return d.closeWithin(closeGrace + closeTimeout)
 func (d *Dialer) Abort() { _ = d.closeWithin(abortGrace) }
 
 func (d *Dialer) closeWithin(limit time.Duration) error {
-	d.closing.Lock()
-	d.end()
-	d.closing.Unlock()
-	if !workers.Within(limit, d.workers.Wait) {
+	d.lifetime.Stop()
+	if !workers.Within(limit, d.lifetime.Wait) {
 		return errCloseTimeout
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // Servers report a forgotten session in too many ways to list, and a wedged one says
@@ -124,7 +125,7 @@ func (d *Dialer) checkHealth(ctx context.Context, conn *Conn, failure delivery.R
 	if c == nil && conn.is(healthy) && d.checks.Allow() {
 		c = &check{done: make(chan struct{})}
 		conn.check = c
-		if !d.start(func() { d.runCheck(c, conn, failure, waited) }) {
+		if !d.lifetime.Go(func() { d.runCheck(c, conn, failure, waited) }) {
 			c = nil
 		}
 	}
@@ -207,7 +208,7 @@ func (d *Dialer) isReplacedAtOnce(ctx context.Context, old *Conn) bool {
 // probeFor chooses the request that checks the session after a failure.
 func (s *State) probeFor(failure delivery.Report) mcp.Params {
 	isRPCError := failure.Verdict.RPCCode != 0 && !failure.FromEndpoint
-	listShouldWork := s.hasListed.Load() && failure.Method != MethodListTools
+	listShouldWork := s.hasListed.Load() && failure.Method != rpc.ListTools
 	if isRPCError && listShouldWork && !s.isStateless() {
 		// A server that has lost its handshake still answers a ping.
 		return new(mcp.ListToolsParams)

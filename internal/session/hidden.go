@@ -8,6 +8,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
@@ -17,8 +18,6 @@ import (
 // This file makes up for that, and where it cannot know it assumes the worse.
 
 const (
-	// OwnToken starts the progress tokens that this module makes up.
-	OwnToken = "mcpretry-"
 	// roundsEntry is where a call's _meta has its roundCounter.
 	roundsEntry = "mcpretry/rounds"
 	// sheddingRounds is how often go-sdk sends a call to a server that sheds load, before it says so.
@@ -30,13 +29,13 @@ func (s *State) watchForWork(call mcp.Params, limits Limits) (mcp.Params, *round
 	isSighted := s.wire.ShowsWork()
 	if mayBeSighted := isSighted || s.answers.Load() == 0; limits.Idle > 0 && mayBeSighted {
 		// A server reports progress only if it is given a token.
-		call = WithMeta(call, mcp.Meta{"progressToken": OwnToken + rand.Text()})
+		call = conn.WithMeta(call, mcp.Meta{"progressToken": conn.OwnToken + rand.Text()})
 	}
 	if hasNoRounds := s.version != "" && !s.isStateless(); isSighted || hasNoRounds {
 		return call, nil
 	}
 	rounds := new(roundCounter)
-	return WithMeta(call, mcp.Meta{roundsEntry: rounds}), rounds
+	return conn.WithMeta(call, mcp.Meta{roundsEntry: rounds}), rounds
 }
 
 // mayHideWork reports whether the tool may have begun before this failure, unseen. Rounds may be nil.

@@ -37,7 +37,7 @@ func (c *Conn) Locate(ctx context.Context, rules *classify.Rules, limits Limits)
 	if c.wire.Seen() || c.located.Load() {
 		return nil
 	}
-	report := c.Send(c.watchForHost(ctx), rules, c.ping(), limits)
+	report := c.Send(c.watchForHost(ctx), rules, c.ping(), limits, delivery.TaskPlan{})
 	if !c.wire.Seen() && report.Fate == resend.NeverSent {
 		return &report
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"sync"
 	"time"
 
 	"github.com/mcpretry/mcpretry/classify"
@@ -15,12 +16,14 @@ type supervisor struct {
 	lastTryTook time.Duration
 	// held is the session in use. While it is suspect it is kept until a new one
 	// works, since the fault may be the server's and the session may hold state.
-	held *ownedConn
-	name string // that the server last gave itself
+	held    *ownedConn
+	name    string         // that the server last gave itself
+	closing sync.WaitGroup // the sessions that it has given up
 }
 
 func (d *Dialer) supervise() {
 	s := supervisor{Dialer: d}
+	defer s.closing.Wait()
 	defer s.retire()
 	for event := Connected; s.connect(); event = Regained {
 		s.restore()
@@ -204,7 +207,7 @@ func (s *supervisor) survives() bool {
 func (s *supervisor) retire() {
 	if held := s.held; held != nil {
 		held.worsen(dead)
-		s.workers.Go(func() { s.closeSession(held) })
+		s.closing.Go(func() { s.closeSession(held) })
 	}
 	s.held = nil
 }

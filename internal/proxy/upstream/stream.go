@@ -24,8 +24,7 @@ type stream struct {
 	messages mcp.Connection
 	finished chan struct{} // closed when nothing more will be read
 	reading  sync.WaitGroup
-	// These lead from a request's ID, and from its progress token, to its *waiter.
-	byID, byToken sync.Map
+	byID     sync.Map // an open request's, to its *waiter
 }
 
 type waiter struct {
@@ -56,10 +55,6 @@ func (s *stream) call(ctx context.Context, call *Call) (rpc.JSON, error) {
 	w := &waiter{call, make(chan *jsonrpc.Response, 1)}
 	s.byID.Store(call.ID, w)
 	defer s.byID.Delete(call.ID)
-	if token := call.Params.Get("_meta", "progressToken").Key(); token != "" {
-		s.byToken.Store(token, w)
-		defer s.byToken.CompareAndDelete(token, w)
-	}
 
 	if err := s.send(ctx, call.Message); errors.Is(err, syscall.EPIPE) {
 		// A pipe that has lost its reader took less than the whole request.
@@ -109,16 +104,12 @@ func (s *stream) read() {
 	}
 }
 
-// ownerOf returns the request that a message names, or nil.
+// ownerOf returns the open subscription that a message names, or nil.
 func (s *stream) ownerOf(m rpc.Message) *Call {
-	w, ok := s.byID.Load(m.Params.Get("_meta", mcp.MetaKeySubscriptionID))
-	if m.Method == rpc.Progress {
-		w, ok = s.byToken.Load(m.Params.Get("progressToken").Key())
+	if w, ok := s.byID.Load(m.Params.Get("_meta", mcp.MetaKeySubscriptionID)); ok {
+		return w.(*waiter).Call
 	}
-	if !ok {
-		return nil
-	}
-	return w.(*waiter).Call
+	return nil
 }
 
 func (s *stream) close() {

@@ -44,7 +44,7 @@ func viewMeta(raw rpc.JSON, original *source) mcp.Meta {
 	return meta
 }
 
-// IsView reports whether a result is a server's, and not one that the client has made up.
+// IsView reports whether a result is a server's, and not one that the engine has made up.
 func IsView(result mcp.Result) bool { return sourceOf(result.GetMeta()) != nil }
 
 // Plain returns a tool's result as a user should see it, without its source. It may be nil.
@@ -58,21 +58,17 @@ func Plain(view *mcp.CallToolResult) *mcp.CallToolResult {
 	return &plain
 }
 
-// ViewResult returns the view of any result but a tool's or a page of tools. The client needs
+// viewResult fills in the view of any result but a tool's or a page of tools. The engine needs
 // to know only whether it asks for input.
-func ViewResult[R any](raw rpc.JSON, err error) (*R, error) {
-	if err != nil {
-		return nil, err
-	}
-	view := viewRound[R](maps.Collect(raw.Members()))
-	any(view).(mcp.Result).SetMeta(viewMeta("", &source{json: raw}))
-	return view, nil
+func viewResult(view mcp.Result, raw rpc.JSON) mcp.Result {
+	viewRound(view, maps.Collect(raw.Members()))
+	view.SetMeta(viewMeta("", &source{json: raw}))
+	return view
 }
 
-// viewRound returns a result that has only its type, which nothing but decoding can set, and
-// says whether it asks for anything.
-func viewRound[R any](members map[string]rpc.JSON) *R {
-	view := new(R)
+// viewRound gives a view its type, which nothing but decoding can set, and says whether it asks
+// for anything.
+func viewRound(view mcp.Result, members map[string]rpc.JSON) {
 	if kind := members["resultType"]; kind.IsString() && kind.Text() != "complete" {
 		round := rpc.JSON("").With("resultType", kind).With("requestState", rpc.Encode(members["requestState"].Text()))
 		if members["inputRequests"].HasMembers() {
@@ -80,10 +76,9 @@ func viewRound[R any](members map[string]rpc.JSON) *R {
 		}
 		_ = round.Decode(view) // every member has its right type
 	}
-	return view
 }
 
-func viewToolResult(raw rpc.JSON, relays bool) (*mcp.CallToolResult, error) {
+func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
 	// Looking for two words is quicker than finding the members.
 	isLarge := relays && len(raw) > maxRelayedView
 	var members map[string]rpc.JSON
@@ -91,7 +86,8 @@ func viewToolResult(raw rpc.JSON, relays bool) (*mcp.CallToolResult, error) {
 		members = maps.Collect(raw.Members())
 	}
 	content, flag := members["content"], members["isError"]
-	view := viewRound[mcp.CallToolResult](members)
+	view := new(mcp.CallToolResult)
+	viewRound(view, members)
 	// A flag of the wrong type must not let a failure pass for a success.
 	view.IsError = !flag.IsNull() && flag != "false"
 	isWellFormed := view.IsError == flag.IsTrue() && (content.IsNull() || content.IsArray())
@@ -122,7 +118,7 @@ func viewToolResult(raw rpc.JSON, relays bool) (*mcp.CallToolResult, error) {
 // viewListing keeps of each tool what decides whether it is safe to send again.
 func viewListing(raw rpc.JSON) *mcp.ListToolsResult {
 	page := &mcp.ListToolsResult{NextCursor: raw.Get("nextCursor").Text()}
-	_ = raw.Get("ttlMs").Decode(&page.TTLMs) // without one the client's own lifetime applies
+	_ = raw.Get("ttlMs").Decode(&page.TTLMs) // without one the engine's own lifetime applies
 	for _, text := range raw.Get("tools").Elements() {
 		tool := &mcp.Tool{Name: text.Get("name").Text()}
 		_ = text.Get("inputSchema").Decode(&tool.InputSchema) // a tool without one takes no key
@@ -136,8 +132,8 @@ func viewListing(raw rpc.JSON) *mcp.ListToolsResult {
 	return page
 }
 
-// Encode returns the JSON of a result that the client has returned: the server's own, with the
-// client's changes, unless the client has made it up.
+// Encode returns the JSON of a result that the engine has returned: the server's own, with the
+// engine's changes, unless the engine has made it up.
 func Encode(result mcp.Result) rpc.JSON {
 	original := sourceOf(result.GetMeta())
 	switch result := result.(type) {
