@@ -40,6 +40,12 @@ var commonCodes = []group{
 	{"mcpretry", throttled, codeLoadShedding},
 	{"mcpretry", fault, codeUnknownOutcome},
 
+	// Package once answers with these.
+	{"mcpretry", crash, `idempotency_outcome_unknown`},
+	{"mcpretry", stop, `idempotency_key_unknown`},
+	{"mcpretry", busy, `idempotency_store_unavailable`},
+	{"mcpretry", fix, `call_not_run`},
+
 	{"common", throttled, `
 		rate_limit rate_limit_exceeded rate_limit_reached rate_limit_hit too_many_requests throttled
 		busy server_busy service_busy overloaded server_overloaded service_overloaded at_capacity over_capacity

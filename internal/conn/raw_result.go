@@ -125,7 +125,7 @@ func viewListing(raw rpc.JSON) *mcp.ListToolsResult {
 		if hints := text.Get("annotations"); hints.IsObject() {
 			_ = hints.Decode(&tool.Annotations) // a hint of another type is not given
 		}
-		tool.Meta = viewMeta("", &source{json: text, schema: tool.InputSchema})
+		tool.Meta = viewMeta(text.Get("_meta"), &source{json: text, schema: tool.InputSchema})
 		page.Tools = append(page.Tools, tool)
 	}
 	page.Meta = viewMeta("", &source{json: raw, tools: slices.Clone(page.Tools)})

@@ -76,7 +76,7 @@ func (c *call) open(ctx context.Context, s callState) callState {
 // inherit starts the state machine from what the ledger knows of the write.
 func (c *call) inherit(s callState) callState {
 	history, keyArgument := c.entry.History, s.state.KeyArgument()
-	s.key = callKey{c.entry.Key, c.entry.KeyMade.Add(c.opts.replayWindow(s.tool.ReplayWindow))}
+	s.key = callKey{value: c.entry.Key, expires: c.entry.KeyMade.Add(c.opts.replayWindow(s.tool.ReplayWindow))}
 	s.jobID, _ = c.entry.Job()
 	if s.key.value == "" || keyArgument == "" {
 		s.key, keyArgument = callKey{}, ""

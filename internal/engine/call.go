@@ -209,9 +209,16 @@ func (c *call) attempt(ctx context.Context, s callState) callState {
 	if !isReady {
 		return s
 	}
+	s = s.withKeyToSend()
 	sent := c.send(ctx, s)
 	if c.outer.sentBack.Swap(false) {
 		// Nothing was sent, and the call now knows what the inner client knows of its tool.
+		return c.attempt(ctx, s)
+	}
+	if s.wasMisdirected(&sent.last) {
+		if s = c.unpin(ctx, s); s.ended {
+			return s
+		}
 		return c.attempt(ctx, s)
 	}
 	return sent

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/keypin"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
@@ -201,5 +202,6 @@ func markKey(key, server string) string {
 }
 
 func isKeyOfFallback(key, server string) bool {
+	key, _ = keypin.Split(key)
 	return len(key) > keyMarkLength && key == markKey(key, server)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/keypin"
 	"github.com/mcpretry/mcpretry/internal/resend"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/retry"
@@ -88,7 +90,7 @@ func (c *call) newKey(s callState) callState {
 		s.key.value = given
 	}
 	if s.key.value == "" {
-		s.key.value = c.mintKey()
+		s.key.value = keypin.Pin(c.mintKey(), s.storeToPinTo())
 	}
 	return s
 }
@@ -99,7 +101,7 @@ func (c *call) paramsFor(s *callState) mcp.Params {
 		return c.params
 	}
 	params := *c.toolParams()
-	argument, key := s.state.KeyArgument(), s.key.value
+	argument, key := s.state.KeyArgument(), cmp.Or(s.key.sent, s.key.value)
 	if argument == "" && s.unhonouredKey != "" {
 		argument, key = s.tool.RequiredKey, s.unhonouredKey
 	}

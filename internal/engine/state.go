@@ -29,6 +29,8 @@ type callState struct {
 	digest, givenKey string
 
 	key callKey
+	// missedStore means that a key was pinned to another store than the one that the call reached.
+	missedStore bool
 	// unhonouredKey is sent to a seller that requires a key and makes no promise for it.
 	unhonouredKey string
 	arguments     *idempotency.Arguments // the snapshot, if the call has needed one
@@ -47,6 +49,7 @@ type callState struct {
 type callKey struct {
 	value   string
 	expires time.Time // when the server may have forgotten it
+	sent    string    // value as the latest send carries it, or empty if pins do not concern it
 }
 
 // endUnsent ends the call for a reason found before a send. The key, the count and the

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
+	"github.com/mcpretry/mcpretry/internal/keypin"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
@@ -16,7 +17,9 @@ type Facts struct {
 	KeyArgument string // empty if the tool takes no key
 	// KeyHolder, if set, names the object that the key is in. The key cannot stand there alone, so
 	// only a call that has the object can take one.
-	KeyHolder  string
+	KeyHolder string
+	// KeyStore is what to pin keys to, if the server has them only in memory; see package keypin.
+	KeyStore   string
 	ReadOnly   bool
 	Idempotent bool
 	// NamedAsRead means that the server says nothing of the tool, and its name plainly only reads.
@@ -32,7 +35,10 @@ func Declared(tool *mcp.Tool) Facts {
 		facts.ReadOnly, facts.Idempotent = hints.ReadOnlyHint, hints.IdempotentHint
 		facts.OnlyAdds = hints.DestructiveHint != nil && !*hints.DestructiveHint
 	}
-	facts.KeyArgument, facts.KeyHolder = findKey(jsonvalue.Object(tool.InputSchema))
+	schema := jsonvalue.Object(tool.InputSchema)
+	facts.KeyArgument, facts.KeyHolder = findKey(schema)
+	description, _ := jsonvalue.Member(jsonvalue.Member(schema, "properties"), facts.KeyArgument)["description"].(string)
+	facts.KeyStore = keypin.StoreOf(tool.Meta, description)
 	// A tool that takes a key has said that it writes.
 	facts.NamedAsRead = tool.Annotations == nil && facts.KeyArgument == "" && toolname.PlainlyReads(tool.Name)
 	return facts
