@@ -39,6 +39,7 @@ func TestExamples(t *testing.T) {
 			`"finding":"ran"}`, "Recorded: the call ran", "[redacted]", "repeated_call", "invoices sent: 1; calls still in doubt: 0",
 		},
 		"durable":     {"killed the worker while it waited", "collected map[file:film.mp4] from render_1", "1 request to render, charged 1 time"},
+		"once":        {"its reply is lost", "success after 2 attempts, replayed: true; orders placed: 1"},
 		"sume":        {"own host was not tried", `success after 2 attempts, job "job_1"`},
 		"adcp":        {"fix-and-retry BUDGET_TOO_LOW", `success after 2 attempts, task "task_1"`},
 		"manyservers": {"tools: shop__charge shop__get_order mail__send mcpretry_resolve\n", "nearest are: shop__get_order", "charged 1 time in 2 requests; mailed 1 time"},
