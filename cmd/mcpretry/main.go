@@ -88,6 +88,7 @@ func newRootCommand(std streams) *cobra.Command {
 	root.SetVersionTemplate("mcpretry {{.Version}}\n")
 	root.AddCommand(
 		newCallCommand(std),
+		newCheckKeyCommand(std),
 		newClassifyCommand(std),
 		newJournalCommand(std),
 		newProxyCommand(std),

@@ -33,8 +33,8 @@ func TestHelpAndCompletion(t *testing.T) {
 func TestUsageErrorsNameTheMistakeAndQuoteNoValue(t *testing.T) {
 	// Arguments are parted by commas here, so that one can hold a space.
 	for line, want := range map[string]string{
-		"":                                        "one of: call, classify",
-		"hunter2":                                 "one of: call, classify",
+		"":                                        "one of: call, check-key",
+		"hunter2":                                 "one of: call, check-key",
 		"journal,hunter2":                         "one of: list",
 		"completion,bash,hunter2":                 "out of place",
 		"rules,hunter2":                           "with --rules",
