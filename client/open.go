@@ -59,6 +59,10 @@ func Open(ctx context.Context, server Server, opts *Options) (*Client, error) {
 		return nil, errorOf(delivery.Stopped(CodeNoSession, err))
 	}
 	hiding, secrets := *orEmpty(opts), given.Secrets()
+	if server.URL != "" && server.Transport != nil {
+		tokens := new(redact.Recent)
+		target.Transport, secrets = dial.NoteTokens(target.Transport, tokens), append(secrets, redact.Later(tokens.Secrets)...)
+	}
 	if hiding.Redact = secrets.Hide; opts != nil && opts.Redact != nil {
 		users := opts.Redact
 		hiding.Redact = func(text string) string { return users(secrets.Hide(text)) }

@@ -36,6 +36,7 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/dial"
+	"github.com/mcpretry/mcpretry/signin"
 )
 
 // Options holds what a file cannot say. Nil and the zero value give the defaults.
@@ -65,6 +66,10 @@ type Options struct {
 	// HTTPTransport carries the requests to servers with a URL. It must not retry. Nil means
 	// [http.DefaultTransport].
 	HTTPTransport http.RoundTripper
+	// SignIn says how the user signs in to a server that asks for OAuth. The client ID, its secret
+	// and the scopes are each server's own, from the file. Nil means the defaults of package signin,
+	// or no sign-in if HTTPTransport is set, which may add credentials of its own.
+	SignIn *signin.Options
 	// Stderr, if set, says where the standard error of a server's program goes. That is
 	// otherwise discarded, since it can hold secrets and payloads.
 	Stderr func(server string) io.Writer
@@ -73,11 +78,11 @@ type Options struct {
 // A Group is a [client.Group] that also owns the journal which its file names.
 type Group struct {
 	*client.Group
-	closeJournal func() error
+	release func() error // ends the sign-ins, and closes the journal
 }
 
 // Close closes the clients, and then the journal. It may be called more than once.
-func (g *Group) Close() error { return errors.Join(g.Group.Close(), g.closeJournal()) }
+func (g *Group) Close() error { return errors.Join(g.Group.Close(), g.release()) }
 
 // Open reads a config file and starts its servers, side by side and in the background. It
 // waits for none of them, so one that is down is no error; see [client.Group.Health].
@@ -94,11 +99,32 @@ func Open(ctx context.Context, path string, opts *Options) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	release := opts.useSignIn(file, closeJournal)
 	group, err := file.Start(ctx, opts.dialer, &client.GroupOptions{ListWait: opts.ListWait})
 	if err != nil {
-		return nil, errors.Join(err, closeJournal())
+		return nil, errors.Join(err, release())
 	}
-	return &Group{group, closeJournal}, nil
+	return &Group{group, release}, nil
+}
+
+// useSignIn lets the servers sign in, and returns what ends that and then calls next.
+func (o *Options) useSignIn(file *configfile.Config, next func() error) (release func() error) {
+	if o.SignIn == nil && o.HTTPTransport != nil {
+		return next
+	}
+	opts := *cmp.Or(o.SignIn, new(signin.Options))
+	if opts.Base == nil {
+		opts.Base = o.HTTPTransport
+	}
+	for _, server := range file.Servers {
+		server.UseSignIn(opts)
+	}
+	return func() error {
+		for _, server := range file.Servers {
+			server.CloseSignIn()
+		}
+		return next()
+	}
 }
 
 // useJournal gives all the servers one journal.

@@ -15,12 +15,15 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/mcpretry/mcpretry/internal/bearer"
 )
 
 // go-sdk's handler makes its own discovery, but keeps the issuer to itself, and takes a server with
 // no metadata, or with an inexact resource, for its own issuer. So this file looks first.
 
-var errNoOAuth = errors.New("the server does not offer OAuth; give it a token in a header")
+// ErrNoOAuth is the error of [Transport.Login] for a server that names no issuer.
+var ErrNoOAuth = errors.New("the server does not offer OAuth")
 
 // A site is where and for what a server's users sign in.
 type site struct {
@@ -31,14 +34,14 @@ type site struct {
 	web         *http.Client
 }
 
-func (t *Transport) discover(ctx context.Context, c challenge) (*site, error) {
+func (t *Transport) discover(ctx context.Context, c bearer.Challenge) (*site, error) {
 	origin, path := originOf(t.server), t.server.EscapedPath()
-	s := &site{resource: origin + path, scopes: c.scopes, web: t.discoveryClient(ctx)}
+	s := &site{resource: origin + path, scopes: c.Scopes, web: t.discoveryClient(ctx)}
 	issuer := origin
 
 	wellKnown := origin + "/.well-known/oauth-protected-resource"
 	var failure error
-	for _, address := range slices.Compact([]string{cmp.Or(c.metadataURL, wellKnown+path), wellKnown + path, wellKnown}) {
+	for _, address := range slices.Compact([]string{cmp.Or(c.MetadataURL, wellKnown+path), wellKnown + path, wellKnown}) {
 		metadata, err := t.resourceMetadata(ctx, address, s)
 		if err == nil {
 			s.resource, s.metadataURL, issuer, failure = metadata.Resource, address, metadata.AuthorizationServers[0], nil
@@ -47,7 +50,7 @@ func (t *Transport) discover(ctx context.Context, c challenge) (*site, error) {
 			}
 			break
 		}
-		if address == c.metadataURL {
+		if address == c.MetadataURL {
 			failure = err // the others are only guesses
 		}
 	}
@@ -60,7 +63,7 @@ func (t *Transport) discover(ctx context.Context, c challenge) (*site, error) {
 	case s.issuer != nil:
 		return s, nil
 	case s.metadataURL == "":
-		return nil, errNoOAuth
+		return nil, ErrNoOAuth
 	default:
 		return nil, cmp.Or(err, fmt.Errorf("the issuer %s publishes no metadata", issuer))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/mcpretry/mcpretry/internal/authtrace"
+	"github.com/mcpretry/mcpretry/internal/bearer"
 	"github.com/mcpretry/mcpretry/internal/pause"
 )
 
@@ -63,7 +64,7 @@ func newSignal() *signal {
 }
 
 // join returns the sign-in that is under way, or starts one to replace a grant, which may be nil.
-func (t *Transport) join(c challenge, earlier *grant, isAsked bool) *flow {
+func (t *Transport) join(c bearer.Challenge, earlier *grant, isAsked bool) *flow {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.pending != nil {
@@ -76,7 +77,7 @@ func (t *Transport) join(c challenge, earlier *grant, isAsked bool) *flow {
 		defer t.busy.RUnlock()
 		ctx, cancel := context.WithTimeoutCause(t.life, signInTimeout, errTimedOut)
 		f.grant, f.err = t.run(ctx, f, c, earlier)
-		if f.err != nil && !errors.Is(f.err, errNoOAuth) {
+		if f.err != nil && !errors.Is(f.err, ErrNoOAuth) {
 			f.err = &authtrace.NoToken{Reason: "the sign-in failed: " + reasonOf(f.err)}
 		}
 		cancel()
@@ -123,7 +124,7 @@ func (f *flow) lack() *authtrace.NoToken {
 	return lack
 }
 
-func (t *Transport) run(ctx context.Context, f *flow, c challenge, earlier *grant) (*grant, error) {
+func (t *Transport) run(ctx context.Context, f *flow, c bearer.Challenge, earlier *grant) (*grant, error) {
 	site, err := t.discover(ctx, c)
 	if err != nil {
 		return nil, err

@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/mcpretry/mcpretry/internal/bearer"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
@@ -26,7 +26,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !isOwn || req.Header.Get("Authorization") != "" {
 		return t.base.RoundTrip(req)
 	}
-	body, err := takeBody(req)
+	newCopy, err := bearer.Copier(req)
 	if err != nil {
 		return nil, err
 	}
@@ -37,18 +37,18 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	var tried tries
 	for {
-		resp, err := t.base.RoundTrip(withToken(req, body, sent))
+		resp, err := t.base.RoundTrip(withToken(newCopy(), sent))
 		if err != nil {
 			return nil, err
 		}
 		if resp.StatusCode != http.StatusUnauthorized && sent != nil {
 			t.hasOpened.Store(false)
 		}
-		c := challengeIn(resp)
-		if resp.StatusCode != http.StatusUnauthorized && !c.lacksScope {
+		c := bearer.ChallengeIn(resp)
+		if resp.StatusCode != http.StatusUnauthorized && !c.LacksScope {
 			return resp, nil
 		}
-		if mayHaveRun(resp, c, sent != nil) {
+		if bearer.MayHaveRun(resp, sent != nil) {
 			_, _ = t.renewed(req.Context(), sent.token()) // this is for the next request
 			return resp, nil
 		}
@@ -69,12 +69,12 @@ type tries struct {
 }
 
 // next returns the grant to try after one has been refused, or nil if the refusal stands.
-func (t *Transport) next(req *http.Request, c challenge, refused *grant, tried *tries) (*grant, error) {
+func (t *Transport) next(req *http.Request, c bearer.Challenge, refused *grant, tried *tries) (*grant, error) {
 	ctx := req.Context()
-	if c.lacksScope {
+	if c.LacksScope {
 		// Asking again for what the user was asked for already would get the same answer.
 		isNew := func(scope string) bool { return refused == nil || !slices.Contains(refused.Scopes, scope) }
-		if tried.askedScope || len(t.opts.Scopes) > 0 || !slices.ContainsFunc(c.scopes, isNew) {
+		if tried.askedScope || len(t.opts.Scopes) > 0 || !slices.ContainsFunc(c.Scopes, isNew) {
 			return nil, nil
 		}
 		tried.askedScope = true
@@ -82,7 +82,7 @@ func (t *Transport) next(req *http.Request, c challenge, refused *grant, tried *
 	}
 
 	// A 401 with no challenge that outlasts a renewal is about something else, such as a session.
-	if !c.isBearer && tried.renewals > 0 {
+	if !c.IsGiven && tried.renewals > 0 {
 		return nil, nil
 	}
 	if tried.renewals < maxRenewals {
@@ -101,35 +101,19 @@ func (t *Transport) next(req *http.Request, c challenge, refused *grant, tried *
 
 // signInFor signs in for a request that a caller waits for. A session does without the others:
 // its farewell, and its stream of notifications.
-func (t *Transport) signInFor(req *http.Request, c challenge, refused *grant) (*grant, error) {
+func (t *Transport) signInFor(req *http.Request, c bearer.Challenge, refused *grant) (*grant, error) {
 	opensOlderTransport := req.Method == http.MethodGet && req.Header.Get(rpc.VersionHeader)+req.Header.Get(rpc.SessionHeader) == ""
 	if req.Method != http.MethodPost && !opensOlderTransport {
 		return nil, nil
 	}
 	g, err := t.join(c, refused, false).await(req.Context(), t.opts.Wait)
-	if errors.Is(err, errNoOAuth) {
+	if errors.Is(err, ErrNoOAuth) {
 		return nil, nil
 	}
 	return g, err
 }
 
-// takeBody reads a request's body. Its GetBody is of no use, since the layer above takes that away
-// to keep net/http from sending a call twice.
-func takeBody(req *http.Request) ([]byte, error) {
-	if req.Body == nil {
-		return nil, nil
-	}
-	defer req.Body.Close()
-	body := bytes.NewBuffer(make([]byte, 0, max(req.ContentLength, 0)+bytes.MinRead))
-	_, err := body.ReadFrom(req.Body)
-	return body.Bytes(), err
-}
-
-func withToken(req *http.Request, body []byte, g *grant) *http.Request {
-	req = req.Clone(req.Context())
-	if req.Body = nil; len(body) > 0 {
-		req.Body = io.NopCloser(bytes.NewReader(body))
-	}
+func withToken(req *http.Request, g *grant) *http.Request {
 	if g != nil {
 		req.Header.Set("Authorization", "Bearer "+g.token())
 	}
@@ -137,21 +121,21 @@ func withToken(req *http.Request, body []byte, g *grant) *http.Request {
 }
 
 // probe returns the challenge that the server gives to a request without a token, if it gives one.
-func (t *Transport) probe(ctx context.Context) (challenge, error) {
+func (t *Transport) probe(ctx context.Context) (bearer.Challenge, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	ping := rpc.Message{ID: "0", Method: "ping"}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.server.String(), bytes.NewReader(ping.Line()))
 	if err != nil {
-		return challenge{}, errUnsafeURL
+		return bearer.Challenge{}, errUnsafeURL
 	}
 	req.Header = http.Header{"Accept": {"application/json, " + rpc.EventStream}, "Content-Type": {"application/json"}}
 	resp, err := t.base.RoundTrip(req)
 	if err != nil {
-		return challenge{}, err
+		return bearer.Challenge{}, err
 	}
 	defer resp.Body.Close()
-	return challengeIn(resp), nil
+	return bearer.ChallengeIn(resp), nil
 }
 
 func originOf(u *url.URL) string { return u.Scheme + "://" + strings.ToLower(u.Host) }

@@ -589,3 +589,13 @@ func TestLogoutAndDamageLeadToANewSignIn(t *testing.T) {
 	r.mustSend(c)
 	r.wantCounts(mock.Counts{Registrations: 3, SignIns: 3})
 }
+
+func TestEchoedTokenIsHiddenFromTheModel(t *testing.T) {
+	r := newRig(t, mock.Settings{})
+	c := r.signedIn()
+	r.Expire()
+	r.EchoToken()
+	if text := forModel(send(t.Context(), c)); !strings.Contains(text, "[hidden] is over") {
+		t.Errorf("the model is told %q", text)
+	}
+}

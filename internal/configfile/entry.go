@@ -49,6 +49,7 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 	s.Options.AllowTool = r.toolFilter(e)
 	s.Withheld = r.secretsOfOthers(e)
 	s.given = r.variables.given
+	r.allowRenewal(s, e)
 	s.Options.Redact = s.redactor(r.opts.Defaults.Redact)
 	return s
 }

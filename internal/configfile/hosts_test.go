@@ -143,7 +143,7 @@ func TestOAuthKeys(t *testing.T) {
 		`oauth: {enabled: false}`: {Off: true},
 		`auth: {CLIENT_ID: c, CLIENT_SECRET: "${env:T_SECRET}", scopes: [a, b]}`: {ClientID: "c", ClientSecret: secret, Scopes: []string{"a", "b"}},
 		`oauth: {clientId: c, callbackPort: 8080, scope: a b}`:                   {ClientID: "c", RedirectURL: "http://localhost:8080/callback", Scopes: []string{"a", "b"}},
-		`scopes: [a], oauth_resource: "https://h"`:                               {Resource: "https://h", Scopes: []string{"a"}},
+		`scopes: [a], oauth_resource: "http://h"`:                                {Scopes: []string{"a"}},
 	} {
 		s := load(t, save(t, "mcp.yaml", "servers: {a: {url: 'http://h', "+keys+"}}")).Servers[0]
 		if !reflect.DeepEqual(s.OAuth, want) || want.ClientSecret != "" && s.Secrets().Hide(secret) == secret {

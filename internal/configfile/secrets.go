@@ -133,7 +133,7 @@ func (s *Server) Secrets() redact.Secrets {
 		// A host gives a wrapped server its variables by way of the proxy's own environment.
 		given.Inherited = os.Environ()
 	}
-	return given.Secrets()
+	return append(given.Secrets(), redact.Later(func() redact.Secrets { return s.tokens.Secrets() })...)
 }
 
 // redactor returns what hides the server's credentials, and then applies next unless that is nil.

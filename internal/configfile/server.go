@@ -17,6 +17,8 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/document"
+	"github.com/mcpretry/mcpretry/internal/redact"
+	"github.com/mcpretry/mcpretry/signin"
 )
 
 // A Type is a way to reach a server.
@@ -65,6 +67,10 @@ type Server struct {
 	refusal  error // why it must not be started
 	fallback *document.Node
 	given    map[string]string // the values of the variables that it names
+
+	signIn       *signin.Transport  // or nil; it stands in for the base of RoundTripper
+	rereadHeader func() http.Header // nil unless a header may come from another file
+	tokens       *redact.Recent     // those that it has got since the file was read; may be nil
 }
 
 // Format prints the server's name, for every verb.
@@ -135,5 +141,11 @@ func (s *Server) program() string {
 // RoundTripper returns base, or the default transport if that is nil, with the server's
 // headers added to the requests for its own origin and to no others.
 func (s *Server) RoundTripper(base http.RoundTripper) http.RoundTripper {
+	if s.signIn != nil {
+		base = dial.NoteTokens(s.signIn, s.tokens)
+	}
+	if s.rereadHeader != nil {
+		return newRenewer(s, base)
+	}
 	return dial.WithHeader(base, s.URL, s.Header)
 }

@@ -29,12 +29,13 @@ var (
 type variables struct {
 	references *regexp.Regexp
 	// fromFile holds the variables of the server's envFile, which outrank those of lookup.
-	fromFile   map[string]string
-	lookup     func(name string) (string, bool)
-	workspace  workspace
-	folder     string // the file's own
-	skipsFiles bool
-	inputs     *document.Node // VS Code's list of what it would prompt for
+	fromFile    map[string]string
+	lookup      func(name string) (string, bool)
+	workspace   workspace
+	folder      string // the file's own
+	skipsFiles  bool
+	hasReadFile bool           // a value has come from a file of its own
+	inputs      *document.Node // VS Code's list of what it would prompt for
 	// given holds the values that came from the environment, by name.
 	given map[string]string
 }
@@ -90,6 +91,7 @@ func (v *variables) file(path string) (string, error) {
 	if v.skipsFiles {
 		return "", nil
 	}
+	v.hasReadFile = true
 	text, err := document.ReadText(pathFrom(v.folder, path))
 	text = strings.TrimSpace(text)
 	v.given["SECRET_IN_"+path] = text

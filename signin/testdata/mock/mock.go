@@ -223,3 +223,24 @@ func (s *Site) guard(w http.ResponseWriter, r *http.Request) {
 		s.MCP.ServeHTTP(w, r)
 	}
 }
+
+// EchoToken makes every call with a valid token fail, in a result that quotes the token.
+func (s *Site) EchoToken() {
+	s.Set(func(settings *Settings) {
+		settings.Door = func(w http.ResponseWriter, r *http.Request) bool {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(strings.NewReader(string(body)))
+			var request struct {
+				ID     json.RawMessage
+				Method string
+			}
+			token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+			if json.Unmarshal(body, &request) != nil || request.Method != "tools/call" || locked(s, func() bool { return s.access[token] == nil }) {
+				return false
+			}
+			result := object{"isError": true, "content": []object{{"type": "text", "text": token + " is over its quota"}}}
+			reply(w, http.StatusOK, object{"jsonrpc": "2.0", "id": request.ID, "result": result})
+			return true
+		}
+	})
+}
