@@ -82,6 +82,21 @@ var errNotSDKSession = errors.New("the client does not wrap an *mcp.ClientSessio
 // [*Error] that says why it has no session. It sends nothing and does not block.
 func (c *Client) Health() error { return c.engine.Health() }
 
+// Ready waits until the server answers, which it shows by listing its tools. It outlasts any outage,
+// so give ctx a deadline; with a short one it is a readiness check. A failure that waiting cannot
+// mend, such as a bad token, ends it at once. A failure is an [*Error].
+func (c *Client) Ready(ctx context.Context) error { return c.engine.Ready(ctx) }
+
+// CodesWithoutRule returns the codes that no rule explains, with the number of calls that have ended
+// with each, so that you can add rules for them. Failures that had no code count under "". It holds at
+// most 256 codes, which are as safe to log as [Outcome].Code.
+func (c *Client) CodesWithoutRule() map[string]int { return c.engine.CodesWithoutRule() }
+
+// Shutdown ends the client without putting any call in doubt. New calls are turned away unsent, with
+// [CodeClientClosed]. Those under way finish, with their resends and their jobs, and the client is then
+// closed. If ctx ends first, Shutdown returns its error and they go on; [Client.Close] cuts them off.
+func (c *Client) Shutdown(ctx context.Context) error { return c.engine.Shutdown(ctx) }
+
 // Close ends the waits between attempts, and no further attempt is sent. A client from
 // [Connect] also cancels the calls that are queued or in flight, and closes its session.
 // Close may be called more than once.

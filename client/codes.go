@@ -30,7 +30,7 @@ const (
 	CodeTimeout = delivery.CodeTimeout
 	// CodeCanceled means that the caller's context ended the call.
 	CodeCanceled = delivery.CodeCanceled
-	// CodeClientClosed means that [Client.Close] ended the call.
+	// CodeClientClosed means that [Client.Close] ended the call, or that [Client.Shutdown] turned it away.
 	CodeClientClosed = delivery.CodeClientClosed
 
 	// CodePaced means that the call ran out of time before its first send, held by a
@@ -48,6 +48,8 @@ const (
 	CodeToolNotFound = engine.CodeToolNotFound
 	// CodeToolNotAllowed means that [Options.AllowTool] forbids the tool, so nothing was sent.
 	CodeToolNotAllowed = engine.CodeToolNotAllowed
+	// CodeNotApproved means that [Options.Approve] has refused the call, so nothing was sent.
+	CodeNotApproved = engine.CodeNotApproved
 
 	// CodeUnsafeResend means that the call may have run, and that its tool has changed or its
 	// key has expired since.

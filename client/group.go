@@ -128,5 +128,8 @@ func (g *Group) Health() map[string]error {
 	return health
 }
 
+// Shutdown is [Client.Shutdown] for every client, side by side.
+func (g *Group) Shutdown(ctx context.Context) error { return g.group.Shutdown(ctx) }
+
 // Close closes every client, side by side. It may be called more than once.
 func (g *Group) Close() error { return g.group.Close() }

@@ -20,6 +20,8 @@ type ToolReport struct {
 
 	// ReadOnly, Idempotent and Paid are the facts in force; see [Tool].
 	ReadOnly, Idempotent, Paid bool
+	// Destructive means that the tool writes, and its server has not said that it only adds.
+	Destructive bool
 	// KeyArgument is the argument that carries the key, or empty if the tool takes none.
 	KeyArgument string
 
@@ -30,7 +32,8 @@ type ToolReport struct {
 	// IfReplyLost says what then happens, in a few words.
 	IfReplyLost string
 
-	// Warnings are likely mistakes. They are guesses from names, and change nothing by themselves.
+	// Warnings are likely mistakes, which only [Client.Inspect] looks for. They are guesses from
+	// names, and change nothing by themselves.
 	Warnings []ToolWarning
 }
 
@@ -52,25 +55,26 @@ func (c *Client) Inspect(ctx context.Context) ([]ToolReport, error) {
 	reports := make([]ToolReport, len(beliefs))
 	for i, belief := range beliefs {
 		reports[i] = reportOf(belief)
+		// A seller's declaration leaves nothing to guess.
+		if belief.Declared.RequiredKey == "" {
+			reports[i].Warnings = warningsAbout(belief.Tool, belief.Facts, belief.Own)
+		}
 	}
 	return reports, nil
 }
 
 func reportOf(belief engine.Belief) ToolReport {
-	tool, facts, entry, own := belief.Tool, belief.Facts, belief.Declared, belief.Own
+	facts, entry, own := belief.Facts, belief.Declared, belief.Own
 	report := ToolReport{
 		Server:       belief.Server,
-		Name:         tool.Name,
+		Name:         belief.Name,
+		Destructive:  !facts.ReadOnly && !facts.OnlyAdds,
 		ReadOnly:     facts.ReadOnly,
 		Idempotent:   facts.Idempotent,
 		Paid:         own.Paid != nil && *own.Paid,
 		KeyArgument:  facts.KeyArgument,
 		SafeToResend: resendsAfterLostReply(facts),
 		Why:          groundFor(facts, entry, own),
-	}
-	// A seller's declaration leaves nothing to guess.
-	if entry.RequiredKey == "" {
-		report.Warnings = warningsAbout(tool, facts, own)
 	}
 	switch {
 	case !report.SafeToResend:

@@ -28,7 +28,7 @@ func (o *Outcome) ForModel() *mcp.CallToolResult {
 	}
 	more := o.more()
 	failure := feedback.Failure{
-		Verdict: o.Verdict, Result: o.Result, Cause: o.Cause(), Printable: more.printable,
+		Verdict: o.Verdict, Result: o.Result, Cause: o.Cause(), Printable: more.printable || more.isRefusal,
 		Key: o.Key, Nearest: more.nearest, Aliases: more.aliases, Advice: o.Advice(), Redact: more.redact,
 	}
 	result := textResult(failure.Text())
@@ -116,6 +116,8 @@ func (o *Outcome) nextStep() string {
 		return "The user must open the link and give consent. Show it to them, and do not open it yourself. Afterwards repeat the call unchanged."
 	case o.Code == delivery.CodeResultTooLarge:
 		return "The result was too large to receive. Ask for less: narrow the request, or fetch it in parts."
+	case o.more().isRefusal:
+		return "It was not sent. Do not repeat it or work around the refusal. Tell the user."
 	case o.Code == CodeJournalFailed, o.Code == CodeToolNotAllowed:
 		return "It was not sent. Do not retry. Tell the user."
 	case o.Code == CodeRepeatedCall:

@@ -34,7 +34,13 @@ type call struct {
 	outer  *outerCall // what this call shares with any client nested within it
 	wait   *Wait      // nil unless the caller waits for a job that the call starts
 
-	// hasPast means that earlier calls may bear on this one, so that it must be admitted.
+	// isTurnedAway means that the call has come after Shutdown. It takes the usual steps all the
+	// same, so that it reports any doubt that it inherits.
+	isTurnedAway bool
+	// excused is the time spent on approval, which counts toward no limit.
+	excused time.Duration
+
+	// hasPast means that earlier calls, or the program, may have a say in this one, so that it must be admitted.
 	hasPast bool
 	entry   *ledger.Entry // nil until the ledger has been asked
 }
@@ -48,7 +54,7 @@ func (e *core) newCall(ctx context.Context, via connection, params mcp.Params) c
 		params: params,
 		scope:  scopeOf(ctx),
 		began:  time.Now(),
-		outer:  &outerCall{Context: ctx},
+		outer:  &outerCall{Context: ctx, core: e},
 	}
 	c.limits = e.opts.limitsFor(c.method, c.name)
 	if e.opts.Audit {
@@ -69,6 +75,9 @@ func (e *core) drive(ctx context.Context, via connection, params mcp.Params, wai
 
 	c := e.newCall(ctx, via, params)
 	c.wait = wait
+	if c.isTurnedAway = !e.enter(ctx); !c.isTurnedAway {
+		defer e.leave()
+	}
 	var result mcp.Result
 	if !c.mayJoin(ctx) {
 		outcome, result = c.carryOut(ctx)
@@ -94,6 +103,9 @@ func (c *call) carryOut(ctx context.Context) (Outcome, mcp.Result) {
 		c.learnFromOtherRequest(&s)
 	}
 	outcome := c.outcome(&s)
+	if lacksRule(outcome.Verdict) {
+		c.unruled.note(outcome.Code)
+	}
 	c.reportEnd(ctx, &s, outcome)
 	tellOuterCall(ctx, &outcome)
 	return outcome, s.last.Result
@@ -106,7 +118,7 @@ func (c *call) callTool(ctx context.Context) callState {
 			return s
 		}
 	}
-	c.hasPast = c.scope.isSet() || c.ledger.Concerns(ctx, c.name)
+	c.hasPast = c.scope.isSet() || c.opts.Approve != nil || c.ledger.Concerns(ctx, c.name)
 	defer func() { c.entry.Close() }()
 
 	s := c.prepare(ctx)
@@ -116,7 +128,9 @@ func (c *call) callTool(ctx context.Context) callState {
 		s = c.recallJob(ctx, s)
 	}
 	if !s.ended && s.job == nil {
-		s = c.attempts(ctx, s)
+		if s = c.approve(ctx, s); !s.ended {
+			s = c.attempts(ctx, s)
+		}
 		// The ledger comes before the program's check, because it may know of another worker's send.
 		s = c.settle(ctx, s)
 		s, _ = c.seekFinding(ctx, s)
@@ -376,7 +390,7 @@ func kindOfRetry(s *callState) retry.Kind {
 }
 
 // expiry is the time after which no attempt starts.
-func (c *call) expiry() time.Time { return c.began.Add(c.limits.retry.MaxElapsed) }
+func (c *call) expiry() time.Time { return c.began.Add(c.excused).Add(c.limits.retry.MaxElapsed) }
 
 func (c *call) newLoop() retry.Loop {
 	loop := retry.Loop{Policy: c.limits.retry, Pacer: c.pacer, Lane: c.name, Budget: &c.budget, Limit: c.limit}

@@ -7,6 +7,7 @@ import "errors"
 const (
 	CodePaced             = "paced"
 	CodeToolNotAllowed    = "tool_not_allowed"
+	CodeNotApproved       = "not_approved"
 	CodeUnsafeResend      = "unsafe_resend"
 	CodeServerChanged     = "server_changed"
 	CodeCallInDoubt       = "call_in_doubt"

@@ -33,6 +33,7 @@ func (c *call) outcome(s *callState) Outcome {
 	o.details = &details{
 		secrets:   &secrets{cause: s.last.Cause, jobID: s.jobID, job: s.job.handleOrZero()},
 		printable: s.last.Printable,
+		isRefusal: s.isRefusedByProgram(),
 		harmless:  s.state.IsHarmless(),
 		unproven:  s.state.History() == resend.Unproven && c.couldHaveChangedSomething(s),
 		untouched: s.state.History() == resend.Untouched,

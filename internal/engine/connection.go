@@ -56,7 +56,7 @@ func (l connection) listMeta() mcp.Meta {
 
 // acquire returns a session, or why there is none in the time that the call has.
 func (c *call) acquire(ctx context.Context) (*session.Conn, *delivery.Report) {
-	if c.isClosed() {
+	if c.isTurnedAway || c.isClosed() {
 		return nil, delivery.Closed()
 	}
 	conn, failure := c.via.Acquire(ctx, c.expiry())

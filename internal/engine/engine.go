@@ -4,15 +4,20 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/loopguard"
+	"github.com/mcpretry/mcpretry/internal/pause"
 	"github.com/mcpretry/mcpretry/internal/session"
+	"github.com/mcpretry/mcpretry/internal/tenant"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/retry"
 )
@@ -36,13 +41,13 @@ type Maker struct {
 func Borrow(borrowed conn.RoundTripper, opts *Options) *Engine {
 	opts = opts.withDefaults()
 	source := session.Borrow(session.NewConn(borrowed, session.NewState(borrowed)))
-	return &Engine{core: newCore(opts, newMemory(opts)), via: connection{Source: source}}
+	return &Engine{core: newCore(opts, newMemory(opts, nil)), via: connection{Source: source}}
 }
 
 // Connect returns an engine that owns its sessions. Ctx bounds only the wait for the first.
 func Connect(ctx context.Context, dial func(context.Context) (conn.Live, error), opts *Options) (*Engine, error) {
 	opts = opts.withDefaults()
-	e := &Engine{core: newCore(opts, newMemory(opts))}
+	e := &Engine{core: newCore(opts, newMemory(opts, tenant.From(ctx)))}
 	if ctx.Err() != nil {
 		return nil, e.errorOf(delivery.Interrupted(ctx))
 	}
@@ -71,7 +76,7 @@ func (e *Engine) Wrap(opts *Options) *Engine {
 	opts = opts.inheriting(e.opts).withDefaults()
 	outer := newCore(opts, e.memory)
 	if opts.Journal != e.opts.Journal {
-		outer.ledger = ledger.New(opts.Journal)
+		outer.ledger = ledger.New(e.tenant.PartOf(opts.Journal))
 	}
 	outer.tools, outer.source, outer.inner = e.tools, e.source, e.core
 	return &Engine{core: outer, via: e.via}
@@ -88,6 +93,9 @@ func (e *Engine) Do(ctx context.Context, params *mcp.CallToolParams, wait *Wait)
 
 // Name returns the user's name for the server, or "".
 func (e *Engine) Name() string { return e.opts.Name }
+
+// Tenant returns the tenant that the engine was connected for, or nil.
+func (e *Engine) Tenant() *tenant.Tenant { return e.tenant }
 
 // ToolNames returns the names in the latest listing.
 func (e *Engine) ToolNames() []string { return e.tools.Names() }
@@ -106,13 +114,32 @@ func (e *Engine) Session(ctx context.Context) (conn.RoundTripper, error) {
 
 // Health returns nil, or why the engine has no session. It sends nothing and does not block.
 func (e *Engine) Health() error {
-	if e.isClosed() {
+	if e.isClosed() || e.isShuttingDown() {
 		return e.errorOf(delivery.Closed())
 	}
 	if failure := e.via.Health(); failure != nil {
 		return e.errorOf(failure)
 	}
 	return nil
+}
+
+// Ready waits until the server lists its tools, or fails in a way that waiting cannot mend.
+func (e *Engine) Ready(ctx context.Context) error {
+	for {
+		outcome, _ := e.drive(ctx, e.via, new(mcp.ListToolsParams), nil)
+		// A server that has no tools says so.
+		if outcome.Class == classify.Success || outcome.RPCCode == jsonrpc.CodeMethodNotFound {
+			return nil
+		}
+		mayPass := outcome.Class == classify.RetrySameCall && !errors.Is(outcome.GaveUp, delivery.ErrClosed)
+		if !mayPass {
+			return e.opts.NewError(outcome)
+		}
+		if !pause.For(ctx, max(outcome.Wait, e.opts.Retry.InitialWait)) {
+			outcome.GaveUp = ctx.Err()
+			return e.opts.NewError(outcome)
+		}
+	}
 }
 
 // HasProvedDown reports whether a dial has failed. Until its first has ended, a server is not up,
@@ -134,11 +161,13 @@ func (e *Engine) Close() error {
 // A core is what the calls to one server share. It holds no reference to a session, so it can
 // outlive one without keeping it alive.
 type core struct {
-	opts   *Options
-	pacer  *retry.Pacer
-	limit  *retry.Limit
-	budget retry.Budget
-	tools  *toolcache.Cache
+	opts    *Options
+	pacer   *retry.Pacer
+	limit   *retry.Limit
+	budget  retry.Budget
+	tools   *toolcache.Cache
+	unruled unruled
+	gate    gate
 	memory
 	// source names this client in the ledger, as it does any that wraps it.
 	source string
@@ -152,9 +181,12 @@ type core struct {
 type memory struct {
 	ledger *ledger.Ledger
 	guard  *loopguard.Guard
+	tenant *tenant.Tenant // whose memory it is, or nil
 }
 
-func newMemory(opts *Options) memory { return memory{ledger.New(opts.Journal), loopguard.New()} }
+func newMemory(opts *Options, of *tenant.Tenant) memory {
+	return memory{ledger.New(of.PartOf(opts.Journal)), loopguard.New(), of}
+}
 
 func newCore(opts *Options, past memory) *core {
 	e := &core{opts: opts, limit: retry.NewLimit(opts.MaxInFlight), tools: new(toolcache.Cache), memory: past, source: newID()}

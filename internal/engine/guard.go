@@ -26,6 +26,7 @@ func (c *call) guardBlocks(s *callState) bool {
 func (c *call) updateGuard(s *callState, last *delivery.Report) {
 	verdict := last.Verdict
 	isHeldBack := s.attempts == 0 || last.Fate == resend.NeverSent
+	isModelsFault := verdict.Code == delivery.CodeInvalidArguments || s.isRefusedByProgram()
 	switch {
 	case !c.scope.inRun():
 	case last.Succeeded() && s.state.IsHarmless():
@@ -33,7 +34,7 @@ func (c *call) updateGuard(s *callState, last *delivery.Report) {
 	case last.Succeeded():
 		c.guard.NoteWrite(c.scope.run)
 		c.scope.writes.Add(1)
-	case isHeldBack && verdict.Code != delivery.CodeInvalidArguments:
+	case isHeldBack && !isModelsFault:
 		// The call was held back, so its tool has not failed.
 	case verdict.Throttle, verdict.InFlight, verdict.Code == delivery.CodeCanceled:
 		// The model was told to repeat the call, or the program cut it short.

@@ -5,18 +5,28 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/internal/identity"
 	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // A Belief is what an engine believes of one tool, with where it comes from.
 type Belief struct {
-	Server string
-	Tool   *mcp.Tool
+	Server, Name string
+	Tool         *mcp.Tool // as it is listed; only Inspect sets it
 	// Declared is the server's word and Own the user's. Facts is what comes of the two.
 	Declared    toolcache.Entry
 	Own         Tool
 	Facts       toolcache.Facts
 	MaxAttempts int // zero for the default
+}
+
+func (e *core) belief(server identity.ServerID, name string, declared toolcache.Entry) Belief {
+	own := e.opts.Tools[name].over(e.opts.AllTools)
+	return Belief{
+		Server: server.Name(), Name: name,
+		Declared: declared, Own: own, Facts: e.opts.override(name, declared.Facts),
+		MaxAttempts: policyOver(own.Retry, e.opts.Retry).MaxAttempts,
+	}
 }
 
 // Inspect lists the server's tools. It calls none, except to read an AdCP seller's declaration.
@@ -43,11 +53,8 @@ func (e *Engine) Inspect(ctx context.Context) ([]Belief, error) {
 		if failure != nil {
 			return nil, e.errorOf(failure)
 		}
-		beliefs[i] = Belief{
-			Server: c.serverOf(conn).Name(), Tool: tool,
-			Declared: declared, Own: e.opts.Tools[tool.Name].over(e.opts.AllTools), Facts: e.opts.override(tool.Name, declared.Facts),
-			MaxAttempts: c.limits.retry.MaxAttempts,
-		}
+		beliefs[i] = e.belief(c.serverOf(conn), tool.Name, declared)
+		beliefs[i].Tool = tool
 	}
 	return beliefs, nil
 }

@@ -83,6 +83,9 @@ func (c *call) auditAttrs(o *Outcome, wait time.Duration) []slog.Attr {
 		attrs = append(attrs, slog.String("operation", digestOf(c.scope.operation)))
 	}
 	attrs = append(attrs, slog.Int("attempt", o.Attempts), slog.Duration("duration", time.Since(c.began)))
+	if lacksRule(o.Verdict) {
+		attrs = append(attrs, slog.Bool("no_rule", true))
+	}
 	if wait > 0 {
 		attrs = append(attrs, slog.Duration("wait", wait))
 	}

@@ -22,7 +22,7 @@ import (
 // Middleware returns sending middleware that does for each session what an Engine does around one.
 func Middleware(opts *Options) mcp.Middleware {
 	opts = opts.withDefaults()
-	sessions := &sessionStates{opts: opts, memory: newMemory(opts)}
+	sessions := &sessionStates{opts: opts, memory: newMemory(opts, nil)}
 	return func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 			sdk, _ := req.GetSession().(*mcp.ClientSession)

@@ -23,6 +23,7 @@ import (
 // An outerCall is the context of a call, as the clients nested within it see it.
 type outerCall struct {
 	context.Context
+	core *core // that makes the call
 	// These say what became of the calls that an inner client made as calls of its own.
 	// One may be this very call, renamed by a decorator.
 	innerDoubt, innerGaveUp atomic.Bool
@@ -40,6 +41,7 @@ type outerCall struct {
 	tool  string
 	// innerServer is where the inner client sent the latest attempt.
 	innerServer identity.ServerID
+	approvedBy  []*core // the inner clients whose hooks have let the call go
 }
 
 type outerCallKey struct{}
@@ -138,6 +140,9 @@ func (e *core) vetRepeat(ctx context.Context, params mcp.Params, server identity
 	if !e.opts.allows(tool) {
 		return delivery.Stopped(CodeToolNotAllowed, errNotAllowed)
 	}
+	if refusal := e.approveNested(ctx, outer, params.(*mcp.CallToolParams), server); refusal != nil {
+		return refusal
+	}
 	outer.mu.Lock()
 	defer outer.mu.Unlock()
 	moved := outer.innerServer.Differs(server)
@@ -164,6 +169,9 @@ func (e *core) vetRepeat(ctx context.Context, params mcp.Params, server identity
 // still looks after its session.
 func (e *core) passThrough(ctx context.Context, via connection, params mcp.Params) (delivery.Return, delivery.Report) {
 	c := e.newCall(ctx, via, params)
+	if c.isTurnedAway = !e.enter(ctx); !c.isTurnedAway {
+		defer e.leave()
+	}
 	conn, failure := c.acquire(ctx)
 	if failure == nil {
 		failure = e.vetRepeat(ctx, params, c.serverOf(conn))

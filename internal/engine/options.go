@@ -44,6 +44,7 @@ type Options struct {
 	Tools             map[string]Tool
 	AllTools          Tool
 	IgnoreAnnotations bool
+	Approve           func(context.Context, *mcp.CallToolParams, Belief) error
 	AllowTool         func(name string) bool
 
 	ForModel   bool
@@ -112,6 +113,14 @@ func (o *Options) inheriting(inner *Options) *Options {
 	if own := outer.AllowTool; inner.AllowTool != nil {
 		// What the inner client forbids stays forbidden.
 		outer.AllowTool = func(name string) bool { return inner.AllowTool(name) && (own == nil || own(name)) }
+	}
+	if own := outer.Approve; inner.Approve != nil {
+		outer.Approve = func(ctx context.Context, params *mcp.CallToolParams, belief Belief) error {
+			if err := inner.Approve(ctx, params, belief); err != nil || own == nil {
+				return err
+			}
+			return own(ctx, params, belief)
+		}
 	}
 
 	outer.AllTools = outer.AllTools.over(inner.AllTools)

@@ -36,6 +36,7 @@ type details struct {
 	// never follows a second.
 	secrets   *secrets
 	printable bool                // the cause is in this module's own words
+	isRefusal bool                // the cause is the program's, in words for the model
 	harmless  bool                // the call changes nothing, so doubt needs no action
 	unproven  bool                // the call raises no doubt, but may have made part of its changes
 	nearest   []string            // the tools closest to one that the server does not have

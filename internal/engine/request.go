@@ -112,10 +112,20 @@ func (e *core) ToolResult(ctx context.Context, o *Outcome) (mcp.Result, error) {
 			return withAdvice(&result, o.Advice()), nil
 		}
 		return &result, nil
-	case o.Class == classify.FixAndRetry, o.Code == CodeRepeatedCall, o.Code == CodeCallInDoubt, o.Code == CodeToolNotAllowed, o.Code == codeNeedsPerson:
+	case o.Class == classify.FixAndRetry, isForModelToHear(o.Code):
 		// The model can act on these, and a Go error would end the run in most frameworks.
 		return o.ForModel(), nil
 	default:
 		return nil, e.opts.NewError(*o)
+	}
+}
+
+// isForModelToHear reports whether a code is that of the client's own answer to something a model has done.
+func isForModelToHear(code string) bool {
+	switch code {
+	case CodeRepeatedCall, CodeCallInDoubt, CodeToolNotAllowed, CodeNotApproved, codeNeedsPerson:
+		return true
+	default:
+		return false
 	}
 }

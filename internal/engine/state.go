@@ -101,6 +101,11 @@ func (s *callState) needsChecking() bool {
 // isHeld reports whether a plain call was not sent because of an earlier one's doubt.
 func (s *callState) isHeld() bool { return s.last.Verdict.Code == CodeCallInDoubt }
 
+// isRefusedByProgram reports whether Options.Approve has ended the call. A server may use its code too.
+func (s *callState) isRefusedByProgram() bool {
+	return s.last.Verdict.Code == CodeNotApproved && s.last.Fate == resend.NeverSent
+}
+
 // hasToolsLastWord reports whether the tool itself has found fault with the call. A server
 // that is away or busy, or that turns the caller away, has not looked for an earlier try
 // under the same key.

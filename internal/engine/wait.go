@@ -29,6 +29,10 @@ type Progress struct {
 
 // Wait waits for a job, and never calls the tool that started it.
 func (e *Engine) Wait(ctx context.Context, handle job.Handle, wait *Wait) Outcome {
+	// A wait sends nothing that could run, so one that comes late may go on until the close.
+	if e.enter(ctx) {
+		defer e.leave()
+	}
 	call, s := e.resume(ctx, handle, wait)
 	if !s.ended {
 		call.entry = call.ledger.FindJob(ctx, call.write(&s), handle.Stored())
@@ -41,6 +45,10 @@ func (e *Engine) Wait(ctx context.Context, handle job.Handle, wait *Wait) Outcom
 
 // CancelJob asks the server to stop a job.
 func (e *Engine) CancelJob(ctx context.Context, handle job.Handle) error {
+	if !e.enter(ctx) {
+		return e.errorOf(delivery.Closed())
+	}
+	defer e.leave()
 	call, s := e.resume(ctx, handle, new(Wait))
 	if s.ended {
 		return e.errorOf(&s.last)

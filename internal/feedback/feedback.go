@@ -25,7 +25,7 @@ type Failure struct {
 	classify.Verdict
 	Result *mcp.CallToolResult // may be nil
 	Cause  error               // may be nil
-	// Printable means that Cause is in this module's own words.
+	// Printable means that Cause is in this module's own words, or in the program's for the model.
 	Printable bool
 	// Key is the call's, which is never shown.
 	Key string
@@ -67,7 +67,7 @@ func (f *Failure) headline() string {
 		headline += " (" + f.Code + ")"
 	}
 	if f.Printable {
-		headline += ": " + f.Cause.Error()
+		headline += ": " + strings.TrimSuffix(f.Cause.Error(), ".")
 	}
 	return headline + "."
 }

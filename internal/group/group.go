@@ -201,13 +201,25 @@ func (g *Group) Close() error {
 	g.end()
 	g.closing.Unlock()
 
-	errs := make([]error, len(g.engines))
-	var closers sync.WaitGroup
-	for i, e := range g.engines {
-		closers.Go(func() { errs[i] = e.Close() })
+	defer g.listers.Wait()
+	return g.each((*engine.Engine).Close)
+}
+
+// Shutdown shuts every engine down, side by side, and closes the group unless ctx ends first.
+func (g *Group) Shutdown(ctx context.Context) error {
+	if err := g.each(func(e *engine.Engine) error { return e.Shutdown(ctx) }); err != nil {
+		return err
 	}
-	closers.Wait()
-	g.listers.Wait()
+	return g.Close()
+}
+
+func (g *Group) each(do func(*engine.Engine) error) error {
+	errs := make([]error, len(g.engines))
+	var all sync.WaitGroup
+	for i, e := range g.engines {
+		all.Go(func() { errs[i] = do(e) })
+	}
+	all.Wait()
 	return errors.Join(errs...)
 }
 
