@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -30,31 +31,29 @@ func taskContents(task object) (data []json.RawMessage, texts []string) {
 		for _, item := range asList(asObject(holder)["parts"]) {
 			if part := asObject(item); part["data"] != nil {
 				data = append(data, asRaw(part["data"]))
-			} else {
-				texts = append(texts, nonEmpty(part.text("text"))...)
+			} else if text := part.text("text"); text != "" {
+				texts = append(texts, text)
 			}
 		}
 	}
 	return data, texts
 }
 
+// taskCodes holds the code for each state of a task that has one.
+var taskCodes = map[string]string{
+	"inputrequired": codeInputRequired, "authrequired": "auth_required", "canceled": "canceled", "cancelled": "canceled",
+}
+
 func (r *Rules) classifyTask(tool string, task object) Verdict {
-	const place = "the task's state"
 	f := failure{fallback: Stop}
-	switch strings.TrimPrefix(fold(clip(taskState(task), maxCodeBytes)), "taskstate") {
+	switch state := strings.TrimPrefix(fold(clip(taskState(task), maxCodeBytes)), "taskstate"); state {
 	case "completed", "working", "submitted":
 		return Verdict{Class: Success}
 	case "failed":
 		f.fallback = FixAndRetry
 	case "rejected":
-	case "inputrequired":
-		f.add(place, evidence{code: codeInputRequired})
-	case "authrequired":
-		f.add(place, evidence{code: "auth_required"})
-	case "canceled", "cancelled":
-		f.add(place, evidence{code: "canceled"})
 	default:
-		f.add(place, evidence{code: "unknown_task_state"})
+		f.add("the task's state", evidence{code: cmp.Or(taskCodes[state], "unknown_task_state")})
 	}
 	t := r.forTool(tool)
 	data, texts := taskContents(task)

@@ -5,16 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // echoOf returns what recognises a call's arguments in the text of its failure.
-func echoOf(arguments any) *wording.Echo {
+func echoOf(arguments any) wording.Echo {
 	if arguments == nil {
 		return nil
 	}
-	return wording.NewEcho(func() []string { return argumentValues(arguments) })
+	return sync.OnceValue(func() []string { return argumentValues(arguments) })
 }
 
 // argumentValues returns the strings and numbers in a call's arguments, the
@@ -24,10 +25,8 @@ func argumentValues(arguments any) []string {
 	queue := []any{arguments}
 	for read := 0; read < min(len(queue), maxArguments); read++ {
 		switch v := plain(queue[read]).(type) {
-		case string:
-			values = append(values, strings.TrimSpace(clip(v, maxMessageBytes)))
-		case json.Number:
-			values = append(values, v.String())
+		case string, json.Number:
+			values = append(values, strings.TrimSpace(clip(asText(v), maxMessageBytes)))
 		case []any:
 			queue = append(queue, firstItems(v)...)
 		case map[string]any:

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
 // The rules that built-in codes share.
@@ -102,7 +104,7 @@ var commonCodes = []group{
 	{"gRPC", fault, `UNAVAILABLE DEADLINE_EXCEEDED`},
 	{"gRPC", fix, `INVALID_ARGUMENT OUT_OF_RANGE NOT_FOUND FAILED_PRECONDITION ABORTED`},
 	{"gRPC", stop, `UNAUTHENTICATED UNIMPLEMENTED`},
-	{"gRPC", crash, `INTERNAL DATA_LOSS CANCELLED ` + codeGRPCUnknown},
+	{"gRPC", crash, `INTERNAL DATA_LOSS CANCELLED ` + wording.GRPCUnknown},
 
 	// A tool makes many system calls, so one that failed says nothing of the rest.
 	{"errno", fault, `
@@ -145,7 +147,6 @@ var codeFamilies = []group{
 var builtin = sync.OnceValue(func() map[string]entry {
 	rules := map[string]entry{}
 	for _, e := range entriesOf(commonCodes, adcpCodes, vendorCodes) {
-		e.midway = e.Rule == midway
 		rules[tableKey(e.name)] = e
 	}
 	for code := range strings.FieldsSeq(generalCodes) {
@@ -156,11 +157,15 @@ var builtin = sync.OnceValue(func() map[string]entry {
 	return rules
 })
 
+var families = sync.OnceValue(func() []entry { return entriesOf(codeFamilies) })
+
 func entriesOf(lists ...[]group) []entry {
 	var entries []entry
 	for _, g := range slices.Concat(lists...) {
 		for code := range strings.FieldsSeq(g.codes) {
-			entries = append(entries, entry{Rule: g.rule, name: code, source: g.source})
+			e := entry{Rule: g.rule, name: code, source: g.source, midway: g.rule == midway}
+			e.family, e.stem = strings.Contains(code, "*"), fold(code)
+			entries = append(entries, e)
 		}
 	}
 	return entries

@@ -9,7 +9,7 @@ import (
 
 func TestBuiltinTableIsSound(t *testing.T) {
 	// define rejects unsafe codes, contradictory rules and duplicates.
-	var all table
+	all := newTable()
 	adcp := 0
 	for _, e := range entriesOf(commonCodes, adcpCodes, vendorCodes) {
 		if err := all.define(e.name, e.Rule, e.source); err != nil {

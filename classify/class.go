@@ -2,6 +2,7 @@ package classify
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 )
 
@@ -16,24 +17,23 @@ const (
 	Stop                           // a person must act, or nothing will help
 )
 
+var classNames = []string{Success: "success", RetrySameCall: "retry-same-call", FixAndRetry: "fix-and-retry", Stop: "stop"}
+
 // String returns "success", "retry-same-call", "fix-and-retry" or "stop". For
 // any other value it returns "Class(N)".
 func (c Class) String() string {
 	if Success <= c && c <= Stop {
-		return [...]string{Success: "success", RetrySameCall: "retry-same-call", FixAndRetry: "fix-and-retry", Stop: "stop"}[c]
+		return classNames[c]
 	}
 	return "Class(" + strconv.Itoa(int(c)) + ")"
 }
 
 // MarshalText returns the name of the class, or nothing for the zero value.
 func (c Class) MarshalText() ([]byte, error) {
-	switch {
-	case c == 0:
-		return []byte{}, nil
-	case c > Stop:
+	if c > Stop {
 		return nil, fmt.Errorf("classify: cannot encode %v", c)
 	}
-	return []byte(c.String()), nil
+	return []byte(classNames[c]), nil
 }
 
 // UnmarshalText accepts the name of a class in any letter case and with any
@@ -47,14 +47,9 @@ func (c *Class) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// classNamed returns the class of that name, or 0.
 func classNamed(name string) Class {
-	name = fold(name)
-	for class := Success; class <= Stop; class++ {
-		if fold(class.String()) == name {
-			return class
-		}
-	}
-	return 0
+	return Class(max(0, slices.IndexFunc(classNames, func(known string) bool { return fold(known) == fold(name) })))
 }
 
 func (c Class) isFailure() bool { return RetrySameCall <= c && c <= Stop }

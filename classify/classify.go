@@ -15,7 +15,8 @@ import (
 // A Response is a server's answer to one call: a tool result, or else a
 // protocol error, an HTTP failure or both. Classifying does not change it.
 type Response struct {
-	// Tool is the name of the tool called. It selects per-tool rules.
+	// Tool is the name of the tool called. It selects per-tool rules, and shows
+	// that "Failed to create the card" speaks of a call to create_card.
 	Tool string
 	// Arguments are the call's arguments: a map, a struct, a [json.RawMessage]
 	// or nil. Wording that only repeats them is no evidence. They are read only
@@ -48,7 +49,7 @@ func (r *Rules) Classify(response Response) Verdict {
 		return t.classifyFailure(response)
 	}
 	mayFail := response.Write || t.readsFail
-	if !mayFail || !isOnlyError(response.Result, response.Arguments) {
+	if !mayFail || !isOnlyError(response) {
 		return Verdict{Class: Success}
 	}
 	// The server has not said that the call failed, let alone that it was refused.
@@ -96,7 +97,7 @@ type failure struct {
 	parts    []any         // the reply's texts and JSON values, whole
 	text     string        // the failure as the server wrote it
 	fallback Class         // the class if nothing else decides
-	echo     *wording.Echo // recognises the call's arguments
+	echo     wording.Echo  // recognises the call's arguments
 	bodyWait time.Duration // a wait in a body that the text passes on
 
 	foundInText bool // no field of the response gave a code or a status, so any is from a text
@@ -120,7 +121,7 @@ func (t *table) readRPCError(err *jsonrpc.Error, f *failure) {
 	f.add("error.data", t.readValue(err.Data))
 	t.readTexts("error.message", []string{err.Message}, f)
 	// Some SDKs put the text of an exception in data, beside a fixed message.
-	f.fill(evidence{accounts: nonEmpty(asString(err.Data))})
+	f.fill(evidence{accounts: []string{asString(err.Data)}})
 	f.fill(number)
 	if f.place == "" && err.Code != 0 {
 		f.place = "error.code"
@@ -144,13 +145,6 @@ func (t *table) readTexts(place string, texts []string, f *failure) {
 		all.WriteByte('\n')
 	}
 	f.text = cmp.Or(f.text, strings.TrimSpace(all.String()))
-}
-
-func nonEmpty(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return []string{text}
 }
 
 // readInputRequest reads a result that asks for input. One that asks for

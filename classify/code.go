@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/mcpretry/mcpretry/internal/redact"
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // Codes that this package gives to failures that come without one.
@@ -20,7 +21,6 @@ const (
 	codeInvalidOutput  = "invalid_output"
 	codeUnknownOutcome = "outcome_unknown"
 	codeRateLimited    = "rate_limited"
-	codeGRPCUnknown    = "grpc_unknown"
 )
 
 // numberInternalError is JSON-RPC's, as the table spells it.
@@ -42,7 +42,7 @@ func isCode(text string) bool {
 // WaitBusy are equal.
 func fold(name string) string {
 	return strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+		if words.IsSeparator(r) {
 			return -1
 		}
 		return unicode.ToLower(r)
@@ -74,13 +74,8 @@ func isErrorStatus(n int64) bool { return 400 <= n && n <= 599 }
 
 func isRPCNumber(n int64) bool { return -32768 <= n && n <= -32000 }
 
-// isPlaceholder reports whether a would-be code says only that there was an
-// error, and so must not hide a real code beside it.
-func isPlaceholder(code string) bool {
-	switch fold(code) {
-	case "error", "err", "exception", "failed", "failure", "fail", "toolerror", "mcperror", "aboutblank",
-		"true", "false", "null", "none":
-		return true
-	}
-	return false
-}
+// placeholders say only that there was an error, and so must not hide a real code beside them.
+var placeholders = words.Set("error err exception failed failure fail toolerror mcperror aboutblank true false null none")
+
+// isRealCode reports whether name is a code, and no placeholder.
+func isRealCode(name string) bool { return isCode(name) && !placeholders[fold(name)] }

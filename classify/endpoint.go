@@ -31,9 +31,9 @@ func (t *table) readEndpoint(response Response, f *failure) {
 	}
 	t.readTexts("the HTTP body", []string{body}, f)
 
-	headers := readLimitHeaders(headerObject(response.Header))
-	f.fill(headers.evidence(f.status))
-	f.retryAfter = headers.retryAfter
+	limits, hasRetryAfter := readLimitHeaders(headerObject(response.Header), f.status)
+	f.fill(limits)
+	f.retryAfter = hasRetryAfter
 	if !f.named() {
 		f.place = "the HTTP status"
 	}

@@ -29,7 +29,7 @@ type evidence struct {
 	ran      bool  // the server says that the work was done, and the failure came after
 	wait     time.Duration
 
-	words
+	serverWords
 }
 
 func (e *evidence) named() bool { return e.code != "" || len(e.kinds) > 0 }
@@ -69,7 +69,7 @@ func (e *evidence) add(place string, later evidence) {
 func (e *evidence) fill(other evidence) {
 	e.causes = append(e.causes, other.causes...)
 	for _, account := range other.accounts {
-		if len(e.accounts) < maxWordings && !slices.Contains(e.accounts, account) {
+		if account != "" && len(e.accounts) < maxWordings && !slices.Contains(e.accounts, account) {
 			e.accounts = append(e.accounts, account)
 		}
 	}

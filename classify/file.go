@@ -5,38 +5,38 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/mcpretry/mcpretry/internal/textfile"
 )
 
-// File returns a [Layer] of the rules in a YAML or JSON file, which [New]
-// reads. An error names the file and the line. The format is described in
-// docs/rule-files.md.
+// File returns a [Layer] of the rules in a YAML or JSON file, which [New] reads. An error names
+// the file and the line. The format is described in docs/rule-files.md.
+//
+// The file may be UTF-8, UTF-16 or Windows-1252. It may have 1 MiB, 1,000 tools, 500 items in a
+// list and, with aliases expanded, 200,000 values, of which each byte of a regular expression
+// is one. The names of fields and classes may have any letter case and separators. JSON may have
+// lines of // comments. YAML's aliases work, and its merge keys do not.
 func File(path string) Layer {
-	return layerFunc(func(r *Rules, onto *table) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return fmt.Errorf("classify: %w", err)
-		}
-		defer file.Close()
-		data, err := io.ReadAll(io.LimitReader(file, maxRuleBytes+1))
-		if err != nil {
-			return fmt.Errorf("classify: %w", err)
-		}
-		return Text(path, data).layOnto(r, onto)
-	})
+	return fileLayer(path, func() ([]byte, error) { return textfile.Read(path) })
 }
 
 // Text is like [File] for rules already in memory, such as an embedded file.
 // The name appears in errors and in [Verdict.Explain].
 func Text(name string, data []byte) Layer {
+	return fileLayer(name, func() ([]byte, error) { return textfile.Decode(name, data) })
+}
+
+func fileLayer(name string, read func() ([]byte, error)) Layer {
 	return layerFunc(func(r *Rules, onto *table) error {
-		layers, err := parseRules(name, data)
+		text, err := read()
+		if err != nil {
+			return fmt.Errorf("classify: %w", err)
+		}
+		layers, err := parseRules(name, text)
 		if err != nil {
 			return fmt.Errorf("classify: %w", err)
 		}
@@ -44,79 +44,53 @@ func Text(name string, data []byte) Layer {
 	})
 }
 
-// Preset returns a [Layer] that changes how far a server is taken at its word:
-//
-//   - "prose" trusts wording like a stated code, so that "Rate limit exceeded"
-//     is ground to resend even a call that is not safe to repeat.
-//   - "codes-only" infers nothing from wording.
-//   - "unflagged" takes every response for a write's, as [Response.Write] does,
-//     so that a read fails too if its result is nothing but an error.
-//
-// Of "prose" and "codes-only", the later layer wins.
-func Preset(name string) Layer {
-	return layerFunc(func(r *Rules, onto *table) error {
-		switch fold(name) {
-		case "prose":
-			return (&table{wording: trustWording}).layOnto(r, onto)
-		case "codesonly":
-			return (&table{wording: ignoreWording}).layOnto(r, onto)
-		case "unflagged":
-			return (&table{readsFail: true}).layOnto(r, onto)
-		}
-		return fmt.Errorf("classify: %w", unknownWord("preset", name, "prose", "codes-only", "unflagged"))
-	})
-}
+var (
+	jsonStart   = regexp.MustCompile(`^[\s\x{a0}]*(?:\{|//)`)
+	jsonComment = regexp.MustCompile(`(?m)^[ \t\x{a0}]*//.*`)
+	indentation = regexp.MustCompile(`(?m)^[ \x{a0}]+`)
+)
 
-func parseRules(name string, data []byte) ([]Layer, error) {
-	if len(data) > maxRuleBytes {
-		return nil, fmt.Errorf("%s: a rule file may have at most %d bytes", name, maxRuleBytes)
+func parseRules(name string, text []byte) ([]Layer, error) {
+	if jsonStart.Match(text) {
+		// Editors allow lines of comment in JSON. Line numbers stay as they are.
+		text = jsonComment.ReplaceAll(text, nil)
 	}
-	// A byte that is not UTF-8 does no harm in a comment, and is reported anywhere else.
-	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	p := &parser{name: name, budget: maxRuleValues, typed: map[position]string{}}
+
+	// A file copied from a web page has no-break spaces where YAML needs spaces. In a regular
+	// expression one may be meant, since French messages and formatted numbers hold them. So the
+	// file is first read with them left in. If that fails, they stand for spaces throughout.
+	var asTyped yaml.Node
+	if bytes.Contains(text, []byte(noBreakSpace)) && yaml.Unmarshal(indentation.ReplaceAllFunc(text, withPlainSpaces), &asTyped) == nil {
+		p.noteTyped(&asTyped)
 	}
-	data = withoutJSONComments(data)
-	if at := undecoded.FindIndex(data); at != nil {
-		return nil, fmt.Errorf("%s:%d: the file is not UTF-8; save it as UTF-8", name, 1+bytes.Count(data[:at[1]], []byte("\n")))
-	}
-	p := &parser{name: name, budget: maxRuleValues, typed: readTypedValues(data)}
-	data = withPlainSpaces(data)
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	text = withPlainSpaces(text)
+
 	var root *yaml.Node
-	for {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return p.file(root)
+			layers := p.file(root)
+			return layers, p.err
 		case err != nil:
-			return nil, syntaxError(name, data, err)
+			return nil, syntaxError(name, text, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
-			return nil, p.errorf(document.Content[0], "a second YAML document; put it in a file of its own")
+			p.failf(document.Content[0], "a second YAML document; put it in a file of its own")
 		default:
 			root = document.Content[0]
 		}
 	}
 }
 
-var (
-	// undecoded matches what text in another encoding becomes, up to a line's comment.
-	undecoded   = regexp.MustCompile(`\x00|(?m)^(?:[^#\s]#*|[ \t])*\x{fffd}`)
-	jsonStart   = regexp.MustCompile(`^[\s\x{a0}]*(?:\{|//)`)
-	jsonComment = regexp.MustCompile(`(?m)^[ \t\x{a0}]*//.*`)
-)
+const noBreakSpace = "\u00a0"
 
-// withoutJSONComments drops the comment lines that editors allow in JSON. Line
-// numbers stay as they are.
-func withoutJSONComments(data []byte) []byte {
-	if jsonStart.Match(data) {
-		return jsonComment.ReplaceAll(data, nil)
-	}
-	return data
+func withPlainSpaces(text []byte) []byte {
+	return bytes.ReplaceAll(text, []byte(noBreakSpace), []byte(" "))
 }
 
-func syntaxError(name string, data []byte, err error) error {
+func syntaxError(name string, text []byte, err error) error {
 	load, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok || load.Mark.Line < 1 {
 		return fmt.Errorf("%s: invalid YAML or JSON: %w", name, err)
@@ -125,13 +99,12 @@ func syntaxError(name string, data []byte, err error) error {
 	if load.ContextMsg != "" && load.ContextMark.Line != load.Mark.Line {
 		problem += fmt.Sprintf(" (%s from line %d)", strings.TrimSpace(load.ContextMsg), load.ContextMark.Line)
 	}
-	if lines := bytes.Split(data, []byte("\n")); load.Mark.Line <= len(lines) {
-		switch line := bytes.TrimLeft(lines[load.Mark.Line-1], " "); {
-		case bytes.HasPrefix(line, []byte("\t")):
-			problem += "; indent YAML with spaces, not tabs"
-		case bytes.HasPrefix(line, []byte("```")):
-			problem += "; remove the Markdown fence"
-		}
+	lines := strings.Split(string(text)+"\n", "\n")
+	switch line := strings.TrimLeft(lines[min(load.Mark.Line, len(lines))-1], " "); {
+	case strings.HasPrefix(line, "\t"):
+		problem += "; indent YAML with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		problem += "; remove the Markdown fence"
 	}
 	return fmt.Errorf("%s:%d: invalid YAML or JSON: %s", name, load.Mark.Line, problem)
 }

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -14,38 +15,53 @@ import (
 	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
-// A parser reads the YAML nodes of one rule file. It works on nodes rather
-// than structs so that every error has a line.
+// A parser reads the YAML nodes of one rule file. It works on nodes rather than structs so that
+// every error has a line. It keeps the first error, after which all that it reads is empty.
+// A nil node is a field that is absent.
 type parser struct {
 	name   string
-	budget int // values left to read
-	typed  typedValues
+	budget int                 // values left to read
+	typed  map[position]string // values with their no-break spaces
+	err    error
+}
+
+type position struct{ line, column int }
+
+func (p *parser) noteTyped(n *yaml.Node) {
+	p.typed[position{n.Line, n.Column}] = n.Value
+	for _, child := range n.Content {
+		p.noteTyped(child)
+	}
 }
 
 func (p *parser) at(n *yaml.Node) string { return p.name + ":" + strconv.Itoa(n.Line) }
 
-func (p *parser) errorf(n *yaml.Node, format string, args ...any) error {
-	return p.locate(n, fmt.Errorf(format, args...))
+// check keeps err, if there is one, with the file and line of n.
+func (p *parser) check(n *yaml.Node, err error) {
+	if err != nil && p.err == nil {
+		p.err = fmt.Errorf("%s: %w", p.at(n), err)
+	}
 }
 
-// locate puts the file and line of n before err, if there is one.
-func (p *parser) locate(n *yaml.Node, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", p.at(n), err)
+func (p *parser) failf(n *yaml.Node, format string, args ...any) {
+	p.check(n, fmt.Errorf(format, args...))
 }
 
-func (p *parser) mismatch(n *yaml.Node, want string) error {
-	switch {
-	case n.Kind == yaml.MappingNode:
-		return p.errorf(n, "got a mapping; want %s", want)
-	case n.Kind == yaml.SequenceNode:
-		return p.errorf(n, "got a list; want %s", want)
-	case isNull(n):
-		return p.errorf(n, "got nothing; want %s", want)
+func (p *parser) mismatch(n *yaml.Node, want string) {
+	got := strconv.Quote(clip(n.Value, maxCodeBytes))
+	if isNull(n) {
+		got = "nothing"
 	}
-	return p.errorf(n, "got %q; want %s", clip(n.Value, maxCodeBytes), want)
+	containers := map[yaml.Kind]string{yaml.MappingNode: "a mapping", yaml.SequenceNode: "a list"}
+	p.failf(n, "got %s; want %s", cmp.Or(containers[n.Kind], got), want)
+}
+
+// spend counts values against the limit, and reports whether reading may go on.
+func (p *parser) spend(n *yaml.Node, values int) bool {
+	if p.budget -= values; p.budget < 0 {
+		p.failf(n, "a rule file may expand to at most %d values", maxRuleValues)
+	}
+	return p.err == nil
 }
 
 // unknownWord lists the choices, and points out one that word is a typo of.
@@ -62,153 +78,133 @@ func unknownWord(what, word string, choices ...string) error {
 	return fmt.Errorf("unknown %s %q%s; want one of: %s", what, word, guess, strings.Join(choices, ", "))
 }
 
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode && n.Alias != nil {
-		return n.Alias
-	}
-	return n
-}
-
 func isNull(n *yaml.Node) bool {
-	if n == nil {
-		return true
-	}
-	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
+	return n == nil || n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
 }
 
-// children returns the nodes within a mapping or a list. An absent one is empty.
-func (p *parser) children(n *yaml.Node, kind yaml.Kind, want string) ([]*yaml.Node, error) {
-	if isNull(n) {
-		return nil, nil
+func isScalar(n *yaml.Node) bool { return !isNull(n) && n.Kind == yaml.ScalarNode }
+
+// children returns the nodes within a mapping or a list, with aliases resolved.
+func (p *parser) children(n *yaml.Node, kind yaml.Kind, want string) (children []*yaml.Node) {
+	switch {
+	case isNull(n):
+	case n.Kind != kind:
+		p.mismatch(n, want)
+	case kind == yaml.SequenceNode && len(n.Content) > maxRuleList:
+		p.failf(n, "a list may have at most %d items", maxRuleList)
+	case p.spend(n, len(n.Content)):
+		for _, child := range n.Content {
+			children = append(children, cmp.Or(child.Alias, child))
+		}
 	}
-	if n.Kind != kind {
-		return nil, p.mismatch(n, want)
-	}
-	if p.budget -= len(n.Content); p.budget < 0 {
-		return nil, p.errorf(n, "a rule file may expand to at most %d values", maxRuleValues)
-	}
-	children := make([]*yaml.Node, len(n.Content))
-	for i, child := range n.Content {
-		children[i] = resolve(child)
-	}
-	return children, nil
+	return children
 }
 
-// eachPair calls visit for each key and value of a mapping, until one fails.
-func (p *parser) eachPair(n *yaml.Node, want string, visit func(key, value *yaml.Node) error) error {
-	children, err := p.children(n, yaml.MappingNode, want)
-	if err != nil {
-		return err
-	}
-	for pair := range slices.Chunk(children, 2) {
-		if pair[0].Kind != yaml.ScalarNode {
-			return p.mismatch(pair[0], "a name")
+func (p *parser) items(n *yaml.Node) []*yaml.Node { return p.children(n, yaml.SequenceNode, "a list") }
+
+// eachPair calls visit for each key and value of a mapping.
+func (p *parser) eachPair(n *yaml.Node, want string, visit func(key, value *yaml.Node)) {
+	lines := map[string]int{}
+	for pair := range slices.Chunk(p.children(n, yaml.MappingNode, want), 2) {
+		switch key := pair[0]; {
+		case key.Kind != yaml.ScalarNode:
+			p.mismatch(key, "a name")
+		case lines[key.Value] != 0:
+			p.failf(key, "%q is given twice (see line %d)", key.Value, lines[key.Value])
+		case p.err == nil:
+			lines[key.Value] = key.Line
+			visit(key, pair[1])
 		}
-		if err := visit(pair[0], pair[1]); err != nil {
-			return err
-		}
 	}
-	return nil
 }
 
 // fields returns the values of a mapping under the names given, which a file
 // may spell in any case and with any separators.
-func (p *parser) fields(n *yaml.Node, names ...string) (map[string]*yaml.Node, error) {
+func (p *parser) fields(n *yaml.Node, names ...string) map[string]*yaml.Node {
 	fields := map[string]*yaml.Node{}
-	err := p.eachPair(n, "a mapping with the fields "+strings.Join(names, ", "), func(key, value *yaml.Node) error {
-		i := slices.IndexFunc(names, func(name string) bool { return fold(name) == fold(key.Value) })
-		if i < 0 {
-			return p.locate(key, unknownWord("field", key.Value, names...))
+	p.eachPair(n, "a mapping with the fields "+strings.Join(names, ", "), func(key, value *yaml.Node) {
+		switch i := slices.IndexFunc(names, func(name string) bool { return fold(name) == fold(key.Value) }); {
+		case i < 0:
+			p.check(key, unknownWord("field", key.Value, names...))
+		case fields[names[i]] != nil:
+			p.failf(key, "%q is given twice (see line %d)", key.Value, fields[names[i]].Line)
+		default:
+			fields[names[i]] = value
 		}
-		if first, taken := fields[names[i]]; taken {
-			return p.errorf(key, "the field %q is given twice (see line %d)", key.Value, first.Line)
-		}
-		fields[names[i]] = value
-		return nil
 	})
-	return fields, err
+	return fields
 }
 
-// parseList parses each item of a list.
-func parseList[T any](p *parser, n *yaml.Node, parse func(*yaml.Node) (T, error)) ([]T, error) {
-	children, err := p.children(n, yaml.SequenceNode, "a list")
-	if err != nil {
-		return nil, err
+func (p *parser) text(n *yaml.Node) string {
+	if !isScalar(n) || n.Value == "" {
+		p.mismatch(n, "a string")
 	}
-	if len(children) > maxRuleList {
-		return nil, p.errorf(n, "a list may have at most %d items", maxRuleList)
-	}
-	var items []T
-	for _, child := range children {
-		item, err := parse(child)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
+	return n.Value
 }
 
-func (p *parser) text(n *yaml.Node) (string, error) {
-	if isNull(n) || n.Kind != yaml.ScalarNode || n.Value == "" {
-		return "", p.mismatch(n, "a string")
+// names reads a list of names, or one by itself.
+func (p *parser) names(n *yaml.Node) (names []string) {
+	if isScalar(n) {
+		return []string{p.text(n)}
 	}
-	return n.Value, nil
+	for _, item := range p.items(n) {
+		names = append(names, p.text(item))
+	}
+	return names
 }
 
-func (p *parser) class(n *yaml.Node) (Class, error) {
-	choices := []string{RetrySameCall.String(), FixAndRetry.String(), Stop.String()}
-	if isNull(n) || n.Kind != yaml.ScalarNode {
-		return 0, p.mismatch(n, "one of: "+strings.Join(choices, ", "))
-	}
-	switch class := classNamed(n.Value); {
+func (p *parser) class(n *yaml.Node) Class {
+	class, choices := classNamed(n.Value), classNames[RetrySameCall:]
+	switch {
+	case !isScalar(n):
+		p.mismatch(n, "one of: "+strings.Join(choices, ", "))
 	case class == Success:
-		return 0, p.errorf(n, "a rule cannot turn a failure into %q; want one of: %s", n.Value, strings.Join(choices, ", "))
-	case class.isFailure():
-		return class, nil
+		p.failf(n, "a rule cannot turn a failure into %q; want one of: %s", n.Value, strings.Join(choices, ", "))
+	case class == 0:
+		p.check(n, unknownWord("class", n.Value, choices...))
 	}
-	return 0, p.locate(n, unknownWord("class", n.Value, choices...))
+	return class
 }
 
-// flag reads an optional boolean. One left blank is an error, since a guess at
+// flag reads a boolean. One left blank is an error, since a guess at
 // may_have_run could resend a paid call.
-func (p *parser) flag(n *yaml.Node) (bool, error) {
+func (p *parser) flag(n *yaml.Node) bool {
 	if n == nil {
-		return false, nil
+		return false
 	}
-	switch strings.ToLower(strings.TrimSpace(n.Value)) {
-	case "true", "yes", "on":
-		return true, nil
-	case "false", "no", "off":
-		return false, nil
+	word := strings.ToLower(strings.TrimSpace(n.Value))
+	isTrue := slices.Contains([]string{"true", "yes", "on"}, word)
+	if !isTrue && !slices.Contains([]string{"false", "no", "off"}, word) {
+		p.mismatch(n, "true or false")
 	}
-	return false, p.mismatch(n, "true or false")
+	return isTrue
 }
 
-// duration reads an optional duration, or a number of seconds.
-func (p *parser) duration(n *yaml.Node) (time.Duration, error) {
+// duration reads a duration, or a number of seconds.
+func (p *parser) duration(n *yaml.Node) time.Duration {
 	if isNull(n) {
-		return 0, nil
+		return 0
 	}
 	if seconds, ok := asNumber(n.Value); ok && 0 <= seconds && seconds <= maxWait.Seconds() {
-		return scaleWait(seconds, time.Second), nil
+		return scaleWait(seconds, time.Second)
 	}
 	d, ok := wording.ParseDuration(strings.Join(strings.Fields(n.Value), ""))
-	if !ok || d != clampWait(d) {
-		return 0, p.mismatch(n, "a number of seconds or a duration such as 500ms, 30s or 2m, from 0 to a year")
+	if !ok || d > maxWait {
+		p.mismatch(n, "a number of seconds or a duration such as 500ms, 30s or 2m, from 0 to a year")
 	}
-	return d, nil
+	return d
 }
 
-func (p *parser) regexp(n *yaml.Node) (*regexp.Regexp, error) {
-	source, err := p.text(n)
-	if err != nil {
-		return nil, err
-	}
+func (p *parser) regexp(n *yaml.Node) *regexp.Regexp {
 	// A compiled expression is far larger than its source.
-	if p.budget -= len(source); p.budget < 0 {
-		return nil, p.errorf(n, "a rule file may expand to at most %d values", maxRuleValues)
+	if n == nil || !p.spend(n, len(p.text(n))) {
+		return nil
 	}
-	compiled, err := regexp.Compile(p.typed.of(n))
-	return compiled, p.locate(n, err)
+	source := p.typed[position{n.Line, n.Column}]
+	if strings.ReplaceAll(source, noBreakSpace, " ") != n.Value {
+		source = n.Value
+	}
+	compiled, err := regexp.Compile(source)
+	p.check(n, err)
+	return compiled
 }

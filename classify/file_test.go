@@ -36,21 +36,11 @@ func TestVersion1StillLoads(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const plain = "# café\ncodes:\n  kiln_hot: {class: retry-same-call, wait: 90s, may_have_run: true}\n"
-	encode := func(e encoding.Encoding) string {
-		text, err := e.NewEncoder().String(plain)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return text
-	}
 	for name, file := range map[string]string{
 		"plain":           plain,
 		"BOM":             "\ufeff" + plain,
 		"CRLF":            strings.ReplaceAll(plain, "\n", "\r\n"),
 		"no-break spaces": strings.ReplaceAll(plain, " ", "\u00a0"),
-		"UTF-16LE":        encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-		"UTF-16BE":        encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"Windows-1252":    encode(charmap.Windows1252),
 		"markers":         "---\n" + plain + "---\n",
 		"spelling":        "Codes:\n  KilnHot: {Class: Retry Same_Call, wait: 1m 30s, mayHaveRun: Yes}",
 		"alias":           "codes:\n  a: &r {class: retry-same-call, wait: '90', may_have_run: true}\n  kiln_hot: *r",
@@ -59,6 +49,28 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			check(t, newRules(t, ruleFile(file)), failedText("kiln_hot"), "retry kiln_hot 1m30s may-have-run")
+		})
+	}
+}
+
+// Users have files in each of these. The long comment would mislead a guess from the start of one.
+func TestPatternKeepsItsLettersInEachEncoding(t *testing.T) {
+	plain := strings.Repeat("#", 2000) + "\npatterns: [{match: '^Four fermé: 5 €', class: stop}]"
+	for name, e := range map[string]encoding.Encoding{
+		"UTF-8":                unicode.UTF8,
+		"UTF-8 with a mark":    unicode.UTF8BOM,
+		"UTF-16LE":             unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16BE":             unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16LE with a mark": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE with a mark": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+		"Windows-1252":         charmap.Windows1252,
+	} {
+		t.Run(name, func(t *testing.T) {
+			file, err := e.NewEncoder().String(plain)
+			if err != nil {
+				t.Fatal(err)
+			}
+			check(t, newRules(t, ruleFile(file)), failedText("Four fermé: 5 €"), "stop")
 		})
 	}
 }
@@ -94,32 +106,32 @@ func TestEmptyFilesAddNothing(t *testing.T) {
 
 func TestFileErrorsNameTheLineAndTheCure(t *testing.T) {
 	for file, want := range map[string]string{
-		"codes:\n  a: stoq":                                 `:2: unknown class "stoq" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop`,
-		"codes:\n  a: retry":                                `:2: unknown class "retry" (did you mean "retry-same-call"?)`,
-		"codes:\n  a: success":                              `:2: a rule cannot turn a failure into "success"`,
-		"codes:\n  a:":                                      ":2: got nothing; want one of",
-		"\ncode:\n  a: stop":                                `:2: unknown field "code" (did you mean "codes"?); want one of: codes, patterns`,
-		"codes:\n  a: {class: stop, wiat: 1}":               `:2: unknown field "wiat" (did you mean "wait"?)`,
-		"codes:\n  a: {wait: 1}":                            `:2: the field "class" is missing`,
-		"codes:\n  a_b: stop\n  A-B: stop":                  `:3: two rules for one code: "A-B" is the same as "a_b" (rules.yaml:2)`,
-		"codes:\n  a: stop\n  a: stop":                      ":3: two rules for one code",
-		"codes:\n  429: stop\n  http_429: stop":             ":3: two rules for one code",
-		"codes:\ncodes:":                                    `:2: the field "codes" is given twice`,
-		"tools:\n  a:\n  a:":                                `:3: the tool "a" is given twice`,
-		"tools:\n  a:\n    tools:":                          `:3: unknown field "tools"`,
-		"codes:\n  a b: stop":                               `:2: "a b" cannot be a code`,
-		"codes: [a]":                                        ":1: got a list; want a mapping",
-		"hello":                                             `:1: got "hello"; want a mapping with the fields codes`,
-		"#\xe9\npatterns: [{match: ferm\xe9, class: stop}]": ":2: the file is not UTF-8",
-		"c\x00o\x00":                                        ":1: the file is not UTF-8",
-		"version: 2":                                        `:1: got "2"; want version 1`,
-		"codes:\n\ta: stop":                                 ":2: invalid YAML or JSON: found character that cannot start any token; indent YAML with spaces",
-		"codes: {}\n---\ncodes: {}":                         ":3: a second YAML document",
-		"patterns:\n- match: a":                             `:2: a pattern needs "match", and "code" or "class"`,
-		"patterns:\n- {match: (, code: a}":                  ":2: error parsing regexp",
-		"patterns:\n- {match: a, code: $1}":                 `:2: the expression has no group "$1"`,
-		"unflagged:\n- only: [a]":                           ":2: this would make any result an error",
-		"unflagged:\n- when: {a: {b: 1}}":                   ":2: got a mapping; want a string, a number",
+		"codes:\n  a: stoq":                     `:2: unknown class "stoq" (did you mean "stop"?); want one of: retry-same-call, fix-and-retry, stop`,
+		"codes:\n  a: retry":                    `:2: unknown class "retry" (did you mean "retry-same-call"?)`,
+		"codes:\n  a: success":                  `:2: a rule cannot turn a failure into "success"`,
+		"codes:\n  a:":                          ":2: got nothing; want one of",
+		"\ncode:\n  a: stop":                    `:2: unknown field "code" (did you mean "codes"?); want one of: codes, patterns`,
+		"codes:\n  a: {class: stop, wiat: 1}":   `:2: unknown field "wiat" (did you mean "wait"?)`,
+		"codes:\n  a: {wait: 1}":                `:2: the field "class" is missing`,
+		"codes:\n  a_b: stop\n  A-B: stop":      `:3: two rules for one code: "A-B" is the same as "a_b" (rules.yaml:2)`,
+		"codes:\n  a: stop\n  a: stop":          `:3: "a" is given twice`,
+		"codes:\n  429: stop\n  http_429: stop": ":3: two rules for one code",
+		"codes:\ncodes:":                        `:2: "codes" is given twice (see line 1)`,
+		"codes:\nCodes:":                        `:2: "Codes" is given twice`,
+		"tools:\n  a:\n  a:":                    `:3: "a" is given twice`,
+		"tools:\n  a:\n    tools:":              `:3: unknown field "tools"`,
+		"codes:\n  a b: stop":                   `:2: "a b" cannot be a code`,
+		"codes: [a]":                            ":1: got a list; want a mapping",
+		"hello":                                 `:1: got "hello"; want a mapping with the fields codes`,
+		"codes:\x00":                            ": the file is not UTF-8",
+		"version: 2":                            `:1: got "2"; want version 1`,
+		"codes:\n\ta: stop":                     ":2: invalid YAML or JSON: found character that cannot start any token; indent YAML with spaces",
+		"codes: {}\n---\ncodes: {}":             ":3: a second YAML document",
+		"patterns:\n- match: a":                 `:2: a pattern needs "match", and "code" or "class"`,
+		"patterns:\n- {match: (, code: a}":      ":2: error parsing regexp",
+		"patterns:\n- {match: a, code: $1}":     `:2: the expression has no group "$1"`,
+		"unflagged:\n- only: [a]":               ":2: this would make any result an error",
+		"unflagged:\n- when: {a: {b: 1}}":       ":2: got a mapping; want a string, a number",
 
 		"codes:\n  a: {class: stop, wait: 1}":                   ":2: wait, throttle and in_flight apply only",
 		"codes:\n  a: {class: retry-same-call, wait: -1}":       `:2: got "-1"; want a number of seconds`,
@@ -142,10 +154,10 @@ func TestFileLimits(t *testing.T) {
 		fmt.Fprintf(&bomb, "  t%d: *all\n", i)
 	}
 	for want, file := range map[string]string{
-		"at most 1048576 bytes": strings.Repeat("#", 1<<20+1),
-		"may expand to at most": bomb.String(),
-		"at most 500 items":     "patterns: [" + strings.Repeat("a,", 501) + "]",
-		"rules.yaml":            strings.Repeat("[", 1<<19),
+		"over the limit of 1 MiB": strings.Repeat("#", 1<<20+1),
+		"may expand to at most":   bomb.String(),
+		"at most 500 items":       "patterns: [" + strings.Repeat("a,", 501) + "]",
+		"rules.yaml":              strings.Repeat("[", 1<<19),
 	} {
 		if _, err := classify.New(ruleFile(file)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %.200v, want %q", err, want)

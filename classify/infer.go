@@ -24,7 +24,7 @@ type guess struct {
 // An inference gathers the guesses from all the texts of one failure.
 type inference struct {
 	table *table
-	echo  *wording.Echo
+	echo  wording.Echo
 
 	guesses     []guess
 	textsLeft   int

@@ -67,7 +67,7 @@ func parseMessage(data []byte) (object, error) {
 }
 
 func isToolResult(o object) bool {
-	return o["content"] != nil || o["structuredcontent"] != nil || o["iserror"] != nil || o.text("resulttype") != ""
+	return o.has("content", "structuredcontent", "iserror") || o.text("resulttype") != ""
 }
 
 func toolResult(o object) (*mcp.CallToolResult, error) {

@@ -45,8 +45,8 @@ func (t *table) judge(f *failure) Verdict {
 		Status:     f.status,
 		Wait:       f.wait,
 		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f) || t.wasThrown(r, f),
-		Inferred:   r.basis == onWording && t.wordingMode() != trustWording,
-		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, words: f.keptWords()},
+		Inferred:   r.basis == onWording && t.wording != trustWording,
+		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, serverWords: f.keptWords()},
 	}
 	if r.basis == onWording || r.basis == onPattern {
 		v.detail.place = "the wording"
@@ -187,12 +187,12 @@ func (f *failure) numberAsCode() string {
 
 // keptWords copies the start of the server's words, so that a verdict does not
 // pin a large response.
-func (f *failure) keptWords() *words {
+func (f *failure) keptWords() *serverWords {
 	keep := func(text string) string { return strings.Clone(clip(text, maxMessageBytes)) }
 	message := cmp.Or(f.message, f.text)
 	if f.unvetted {
 		// The first word is not reported as a code, so it must stay in the message.
 		message = f.text
 	}
-	return &words{message: keep(message), field: keep(f.field), suggestion: keep(f.suggestion), adcp: f.adcp}
+	return &serverWords{message: keep(message), field: keep(f.field), suggestion: keep(f.suggestion), adcp: f.adcp}
 }

@@ -8,26 +8,19 @@ import (
 	"github.com/mcpretry/mcpretry/internal/wording"
 )
 
-// A wordingMode says what the wording of a failure counts for.
-type wordingMode int
+// A wordingMode is the preset that says what the wording of a failure counts for.
+// With none, a code from wording is inferred.
+type wordingMode string
 
 const (
-	unsetWording  wordingMode = iota // as the layer below says, or else inferred
-	ignoreWording                    // the preset codes-only
-	trustWording                     // the preset prose
+	ignoreWording wordingMode = "codes-only"
+	trustWording  wordingMode = "prose"
 )
-
-func (t *table) wordingMode() wordingMode {
-	if t.under != nil {
-		return cmp.Or(t.wording, t.under.wording)
-	}
-	return t.wording
-}
 
 // weighWording sets what the wording says against the ruling from stated
 // evidence, or the default. The doubt of that ruling always stays.
 func (t *table) weighWording(stated ruling, f *failure) ruling {
-	if t.wordingMode() == ignoreWording || !stated.leavesRoom(f) {
+	if t.wording == ignoreWording || !stated.leavesRoom(f) {
 		return stated
 	}
 	guess, firmFault := t.infer(f)
@@ -88,11 +81,11 @@ func (g guess) overrules(stated ruling, f *failure) bool {
 
 // waitInWording returns the wait that the failure's text asks for, or 0.
 func (t *table) waitInWording(f *failure) time.Duration {
-	if t.wordingMode() == ignoreWording || f.adcp != nil {
+	if t.wording == ignoreWording || f.adcp != nil {
 		return 0
 	}
 	wait := f.bodyWait
-	for _, account := range firstItems(f.accounts) {
+	for _, account := range f.accounts {
 		wait = max(wait, wording.Wait(account, f.echo))
 	}
 	return clampWait(wait)

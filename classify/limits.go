@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 )
 
-// The limits that keep a hostile response cheap. The manual states them.
+// The limits that keep a hostile response cheap.
 const (
 	maxJSONBytes    = 64 << 10 // a longer text is not validated, and is no unflagged error
 	maxSurveyDepth  = 12       // of the values in which signs of work are looked for
@@ -25,7 +25,6 @@ const (
 // The limits on one rule file. Aliases could multiply its size, so what it
 // expands to is limited too.
 const (
-	maxRuleBytes  = 1 << 20
 	maxRuleValues = 200_000 // keys and list items
 	maxRuleTools  = 1000
 	maxRuleList   = 500 // items in one list

@@ -54,10 +54,10 @@ func readAdCP(v any) evidence {
 		}
 	}
 	return evidence{
-		code:  adcp.Code,
-		hint:  recoveryClass(fields["recovery"]),
-		wait:  adcp.RetryAfter,
-		words: words{message: adcp.Message, field: adcp.Field, suggestion: adcp.Suggestion, adcp: adcp},
+		code:        adcp.Code,
+		hint:        recoveryClass(fields["recovery"]),
+		wait:        adcp.RetryAfter,
+		serverWords: serverWords{message: adcp.Message, field: adcp.Field, suggestion: adcp.Suggestion, adcp: adcp},
 	}
 }
 

@@ -30,7 +30,8 @@ func (t *table) readEnvelope(o object, nest int) evidence {
 		return e
 	}
 	e.add("", readChallenges(asList(o["wwwauthenticate"])))
-	e.add("", readX402(o))
+	// A demand for payment has no code of its own.
+	e.add("", evidence{code: when(o["x402version"] != nil, "payment_required")})
 	e.add("", t.readErrorList(o["errors"], &own, nest-1))
 	// The innermost code is the most exact; the outer one then names its kind.
 	if e.code == "" {
@@ -141,7 +142,8 @@ func readStatus(o object, e *evidence) {
 	for _, holder := range holders {
 		for _, key := range []string{"headers", "httpheaders", "responseheaders"} {
 			if headers := asObject(holder[key]); headers != nil {
-				e.fill(readLimitHeaders(headers).evidence(e.status))
+				limits, _ := readLimitHeaders(headers, e.status)
+				e.fill(limits)
 			}
 		}
 	}
@@ -172,7 +174,7 @@ func (t *table) readNames(o object, e *evidence) {
 		switch code := asString(o[key]); {
 		case numeric:
 			e.setNumber(n)
-		case !isCode(code) || isPlaceholder(code):
+		case !isRealCode(code):
 		case e.code == "":
 			e.code = code
 		default:
@@ -208,35 +210,12 @@ func (t *table) nameUnder(key string, o object) string {
 		name = name[strings.LastIndexAny(name, "/#")+1:]
 	}
 	holdsOnlyErrors := key == "error" || strings.HasSuffix(key, "category")
-	switch {
-	case !isCode(name) || isPlaceholder(name):
-		return ""
-	case !t.knows(name) && !looksLikeCode(name):
-		return ""
-	case !holdsOnlyErrors && t.isEverydayWord(name):
-		return ""
-	}
-	return name
-}
-
-// isEverydayWord reports whether name would cause a resend although it is as
-// likely to be data: the status of a seat, the reason that a call went unanswered.
-func (t *table) isEverydayWord(name string) bool {
-	rule, _ := t.find(name)
-	return isWord(name) && !rule.custom && slices.Contains([]string{"busy", "unavailable", "timeout"}, fold(name))
-}
-
-// readX402 reads a demand for payment, which has no code of its own.
-func readX402(o object) evidence {
-	if o["x402version"] == nil {
-		return evidence{}
-	}
-	return evidence{code: "payment_required"}
-}
-
-// looksLikeCode tells an identifier from a word or a value.
-func looksLikeCode(name string) bool {
-	return strings.Contains(name, "_") || isExceptionName(name)
+	looksLikeCode := strings.Contains(name, "_") || isExceptionName(name)
+	rule, known := t.find(clip(name, maxCodeBytes))
+	// These would cause a resend, but are as likely the status of a seat, or the reason that a
+	// call went unanswered.
+	isEveryday := isWord(name) && !rule.custom && slices.Contains([]string{"busy", "unavailable", "timeout"}, fold(name))
+	return when((known || looksLikeCode) && (holdsOnlyErrors || !isEveryday) && isRealCode(name), name)
 }
 
 func isExceptionName(name string) bool {

@@ -1,32 +1,13 @@
 package classify
 
-import (
-	"slices"
-	"strings"
-)
+import "github.com/mcpretry/mcpretry/internal/wording"
 
 // grpcNames are gRPC's status codes by number. UNKNOWN is too common a word for
 // a rule, so the table has it under another name.
-var grpcNames = [...]string{
-	1: "CANCELLED", 2: codeGRPCUnknown, 3: "INVALID_ARGUMENT", 4: "DEADLINE_EXCEEDED", 5: "NOT_FOUND",
+var grpcNames = map[int64]string{
+	1: "CANCELLED", 2: wording.GRPCUnknown, 3: "INVALID_ARGUMENT", 4: "DEADLINE_EXCEEDED", 5: "NOT_FOUND",
 	6: "ALREADY_EXISTS", 7: "PERMISSION_DENIED", 8: "RESOURCE_EXHAUSTED", 9: "FAILED_PRECONDITION", 10: "ABORTED",
 	11: "OUT_OF_RANGE", 12: "UNIMPLEMENTED", 13: "INTERNAL", 14: "UNAVAILABLE", 15: "DATA_LOSS", 16: "UNAUTHENTICATED",
-}
-
-func grpcName(n int64) string {
-	if n < 0 || n >= int64(len(grpcNames)) {
-		return ""
-	}
-	return grpcNames[n]
-}
-
-// isGRPCName reports whether name is one of gRPC's, in any language's spelling.
-func isGRPCName(name string) bool {
-	key := fold(name)
-	if key == "unknown" || key == "canceled" {
-		return true
-	}
-	return slices.ContainsFunc(grpcNames[1:], func(known string) bool { return fold(known) == key })
 }
 
 // readNumberName reads a numeric code whose envelope shows whose number it is.
@@ -37,8 +18,8 @@ func readNumberName(o object, e *evidence) {
 		return
 	}
 	for _, key := range []string{"grpcstatus", "grpccode", "grpcstatuscode"} {
-		if n, ok := asInteger(o[key]); ok && grpcName(n) != "" {
-			e.number, e.numberName = n, grpcName(n)
+		if n, ok := asInteger(o[key]); ok && grpcNames[n] != "" {
+			e.number, e.numberName = n, grpcNames[n]
 			return
 		}
 	}
@@ -48,25 +29,22 @@ func readNumberName(o object, e *evidence) {
 		// Database drivers give the state as a string, and other APIs their number as a number.
 		e.numberName = "sqlstate_" + code
 	case isGRPCStatus(o, e.number):
-		e.numberName = grpcName(e.number)
+		e.numberName = grpcNames[e.number]
 	case o.text("status") == "UNKNOWN" && o["code"] != nil, code == "UNKNOWN" && o["details"] != nil:
-		e.numberName = codeGRPCUnknown
+		e.numberName = wording.GRPCUnknown
 	}
 }
 
 func isSQLState(code string) bool {
 	const length = 5
 	// The class of a state is two digits, or XX for an internal error.
-	return len(code) == length && (strings.Trim(code[:2], "0123456789") == "" || code[:2] == "XX")
+	return len(code) == length && (isDigits(code[:2]) || code[:2] == "XX")
 }
 
 // isGRPCStatus reports whether o is a google.rpc.Status or the error of a gRPC
 // client, with the given number as its code.
 func isGRPCStatus(o object, number int64) bool {
-	if grpcName(number) == "" {
-		return false
-	}
 	_, listsDetails := plain(o["details"]).([]any)
 	fromNode := o.text("details") != "" && o["metadata"] != nil
-	return listsDetails || fromNode
+	return grpcNames[number] != "" && (listsDetails || fromNode)
 }

@@ -49,7 +49,7 @@ func unwrap(text string) (rest string, rpc int64) {
 
 // readJSONText reads a text that is nothing but a JSON object. Any other text is
 // an account of the failure.
-func (t *table) readJSONText(text string, echo *wording.Echo) evidence {
+func (t *table) readJSONText(text string, echo wording.Echo) evidence {
 	rest, _ := unwrap(text)
 	value := decodeContainer(rest)
 	members := asMap(value)
@@ -60,9 +60,9 @@ func (t *table) readJSONText(text string, echo *wording.Echo) evidence {
 		}
 	}
 	if members == nil {
-		return evidence{accounts: nonEmpty(rest)}
+		return evidence{accounts: []string{rest}}
 	}
-	if echo.Covers(rest, 0, min(len(rest), maxPatternBytes)) {
+	if echo.Repeats(rest) {
 		return evidence{}
 	}
 	e := t.readValue(members)
@@ -71,7 +71,7 @@ func (t *table) readJSONText(text string, echo *wording.Echo) evidence {
 }
 
 // readPrefix reads a code or a number at the very start of a text.
-func (t *table) readPrefix(text string, echo *wording.Echo) evidence {
+func (t *table) readPrefix(text string, echo wording.Echo) evidence {
 	rest, rpc := unwrap(text)
 	e, length := t.readStart(rest)
 	if length > 0 && echo.Covers(rest, 0, length) {
@@ -97,14 +97,10 @@ func (t *table) readStart(text string) (e evidence, length int) {
 		e.status, _ = strconv.Atoi(match[1]) // three digits
 		return e, len(strings.TrimSuffix(match[0], ":"))
 	}
-	if match := grpcPrefix.FindStringSubmatch(head); match != nil {
-		if code := match[1] + match[2]; isGRPCName(code) {
-			e.code, e.message = code, text[len(match[0]):]
-			if fold(code) == "unknown" {
-				e.numberName = codeGRPCUnknown
-			}
-			return e, len(match[0])
-		}
+	if match := grpcPrefix.FindStringSubmatch(head); match != nil && wording.GRPCCode(match[1]+match[2]) != "" {
+		e.code, e.message = match[1]+match[2], text[len(match[0]):]
+		e.numberName = when(fold(e.code) == "unknown", wording.GRPCUnknown)
+		return e, len(match[0])
 	}
 	if match := bracketPrefix.FindStringSubmatch(head); match != nil && t.isBracketCode(match[1]) {
 		e.code, e.message, length = match[1], text[len(match[0]):], len(match[1])+len("[]")
@@ -131,20 +127,16 @@ func (t *table) readQuotedBody(text string) evidence {
 }
 
 func (t *table) isBracketCode(name string) bool {
-	if !isCode(name) || isPlaceholder(name) {
-		return false
-	}
-	return t.knows(name) || strings.Contains(name, "_")
+	return isRealCode(name) && (t.knows(name) || strings.Contains(name, "_"))
 }
 
 // isColonCode tells a code from the other things that come before a colon: a
 // field ("timeout: must be positive"), a file, an operation.
 func (t *table) isColonCode(name string) bool {
-	if !isCode(name) || isPlaceholder(name) {
-		return false
-	}
 	rule, known := t.find(name)
 	switch {
+	case !isRealCode(name):
+		return false
 	case name == strings.ToUpper(name):
 		constant := strings.Contains(name, "_") && !strings.Contains(name, ".")
 		return known || constant

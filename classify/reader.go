@@ -2,6 +2,7 @@ package classify
 
 import (
 	"errors"
+	"slices"
 	"time"
 )
 
@@ -24,11 +25,12 @@ type Finding struct {
 	Message, Field, Suggestion string
 }
 
-func (read Reader) layOnto(r *Rules, onto *table) error {
+func (read Reader) layOnto(_ *Rules, onto *table) error {
 	if read == nil {
 		return errors.New("classify: a Reader is nil")
 	}
-	return r.lay(onto, []Layer{&table{readers: []Reader{read}}})
+	onto.readers = slices.Concat([]Reader{read}, onto.readers)
+	return nil
 }
 
 const placeReader = "a custom reader"
@@ -47,8 +49,8 @@ func (read Reader) find(response Response) Finding {
 
 func (f Finding) evidence() evidence {
 	e := evidence{
-		wait:  clampWait(f.Wait),
-		words: words{message: f.Message, field: f.Field, suggestion: f.Suggestion},
+		wait:        clampWait(f.Wait),
+		serverWords: serverWords{message: f.Message, field: f.Field, suggestion: f.Suggestion},
 	}
 	if n, ok := asInteger(f.Code); ok {
 		e.setNumber(n)

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -43,18 +44,19 @@ func (r Rule) validate() error {
 // nil pointer and the zero value are the built-in table.
 type Rules struct {
 	all   table
-	tools map[string]*table // each rests on all
+	own   map[string]*table // the rules that were given for each tool
+	tools map[string]*table // the same, over those for all
 }
 
 // New returns the built-in table with layers over it. A later layer overrides
 // an earlier one, and a rule for one tool overrides a rule for all.
 func New(layers ...Layer) (*Rules, error) {
-	r := &Rules{tools: map[string]*table{}}
+	r := &Rules{all: *newTable(), own: map[string]*table{}, tools: map[string]*table{}}
 	if err := r.lay(&r.all, layers); err != nil {
 		return nil, err
 	}
-	for _, own := range r.tools {
-		own.restOn(&r.all)
+	for name, own := range r.own {
+		r.tools[name] = own.over(&r.all)
 	}
 	return r, nil
 }
@@ -78,10 +80,7 @@ func (r *Rules) forTool(name string) *table {
 	if r == nil {
 		return &noRules
 	}
-	if t, ok := r.tools[name]; ok {
-		return t
-	}
-	return &r.all
+	return cmp.Or(r.tools[name], &r.all)
 }
 
 // A Layer is a set of rules for [New]: [Codes], a [File], a [Text], a [Preset],
@@ -100,13 +99,13 @@ func (f layerFunc) layOnto(r *Rules, onto *table) error { return f(r, onto) }
 type Codes map[string]Rule
 
 func (c Codes) layOnto(_ *Rules, onto *table) error {
-	var layer table
+	layer := newTable()
 	for _, code := range slices.Sorted(maps.Keys(c)) {
 		if err := layer.define(code, c[code], "Go code"); err != nil {
 			return fmt.Errorf("classify: %w", err)
 		}
 	}
-	onto.overlay(&layer)
+	onto.overlay(layer)
 	return nil
 }
 
@@ -119,9 +118,31 @@ func ForTool(name string, layers ...Layer) Layer {
 		case onto != &r.all:
 			return fmt.Errorf("classify: the rules for tool %q lie within those for another", name)
 		}
-		if r.tools[name] == nil {
-			r.tools[name] = new(table)
-		}
-		return r.lay(r.tools[name], layers)
+		r.own[name] = cmp.Or(r.own[name], newTable())
+		return r.lay(r.own[name], layers)
+	})
+}
+
+// Preset returns a [Layer] that changes how far a server is taken at its word:
+//
+//   - "prose" trusts wording like a stated code, so that "Rate limit exceeded"
+//     is ground to resend even a call that is not safe to repeat. It still never
+//     clears the doubt of a number such as -32603.
+//   - "codes-only" infers nothing from wording.
+//   - "unflagged" takes every response for a write's, as [Response.Write] does,
+//     so that a read fails too if its result is nothing but an error.
+//
+// Of "prose" and "codes-only", the later layer wins.
+func Preset(name string) Layer {
+	switch fold(name) {
+	case "prose":
+		return &table{wording: trustWording}
+	case "codesonly":
+		return &table{wording: ignoreWording}
+	case "unflagged":
+		return &table{readsFail: true}
+	}
+	return layerFunc(func(*Rules, *table) error {
+		return fmt.Errorf("classify: %w", unknownWord("preset", name, "prose", "codes-only", "unflagged"))
 	})
 }

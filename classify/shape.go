@@ -5,25 +5,27 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpretry/mcpretry/internal/wording"
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // This file answers what an object is, by its keys and by what it says of itself.
 
 var (
-	goodStates   = wording.Set("ok success succeeded successful done complete completed created updated deleted sent delivered")
-	failedStates = wording.Set("error failed failure fail")
+	goodStates = words.Set("ok success succeeded successful done complete completed created updated deleted sent delivered")
+	// These say that the call was taken, though its work may be unfinished or have had a setback.
+	takenStates  = words.Set("accepted queued pending scheduled running open active resolved partial completedwitherrors")
+	failedStates = words.Set("error failed failure fail")
 	// The entry of an item in a batch can also say that it was never tried.
-	untriedStates = wording.Set("rejected skipped throttled ratelimited")
+	untriedStates = words.Set("rejected skipped throttled ratelimited")
 
 	// errorFields are the keys that come with an error, apart from those that say
 	// so themselves. None of them holds what a call made.
-	errorFields = wording.Set(`ok success successful succeeded status statuscode statustext httpstatus object type code
+	errorFields = words.Set(`ok success successful succeeded status statuscode statustext httpstatus object type code
 		name title message messages msg detail details description reason cause category kind severity instance field fields
 		param hint hints help suggestion suggestions solution troubleshooting nextsteps documentationurl docsurl moreinfo
 		connecturl needed provided warning warnings stack stacktrace traceback exception meta metadata responsemetadata raw
 		extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path
-		url config duration durationms errmsg`)
+		url config duration durationms errmsg errcode`)
 )
 
 func isErrorField(key string) bool {
@@ -58,7 +60,7 @@ func (o object) state() string { return o.word("status", "state", "result", "out
 // successFlag returns the key of the flag in which o says whether it succeeded, if it has that value.
 func (o object) successFlag(value bool) string {
 	for _, key := range []string{"ok", "success", "successful", "succeeded"} {
-		if scalar(o[key]) == value {
+		if flag := scalar(o[key]); flag == value || value && flag == "true" {
 			return key
 		}
 	}
@@ -69,6 +71,12 @@ func (o object) successFlag(value bool) string {
 func (o object) saysSucceeded() bool {
 	status, _ := asInteger(cmp.Or(scalar(o["status"]), scalar(o["statuscode"])))
 	return status/100 == 2 || o.successFlag(true) != "" || goodStates[o.state()]
+}
+
+// saysAccepted reports whether o says in any way that the call did not fail.
+func (o object) saysAccepted() bool {
+	isOK := asText(o["code"]) == "200" && !o.has("type") // Meta has an error of that number
+	return o.saysSucceeded() || takenStates[o.state()] || isOK || scalar(o["iserror"]) == false
 }
 
 func (o object) hasErrorStatus() bool {
@@ -91,5 +99,5 @@ func (o object) holdsError() bool {
 }
 
 func (o object) isWarning() bool {
-	return o.word("severity") == "warning" || o.word("severity") == "info"
+	return slices.Contains([]string{"warning", "info"}, o.word("severity", "level"))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // A table holds the user's rules for one tool or for all. The built-in rules
@@ -19,6 +20,8 @@ type table struct {
 	under     *table // for one tool, the table for all
 }
 
+func newTable() *table { return &table{codes: map[string]entry{}} }
+
 // An entry is a rule in a table.
 type entry struct {
 	Rule
@@ -27,6 +30,7 @@ type entry struct {
 	custom  bool   // the user's, and so not subject to the server's hints
 	general bool   // yields to a specific code beside it
 	family  bool   // covers many codes
+	stem    string // of a family: its name, folded and without the star
 	midway  bool   // has the built-in rule of that name
 }
 
@@ -43,9 +47,6 @@ func (t *table) define(code string, rule Rule, source string) error {
 	if first, taken := t.codes[key]; taken {
 		return fmt.Errorf("two rules for one code: %q is the same as %q (%s)", code, first.name, first.source)
 	}
-	if t.codes == nil {
-		t.codes = map[string]entry{}
-	}
 	t.codes[key] = entry{Rule: rule, name: code, source: source, custom: true, general: builtin()[key].general}
 	return nil
 }
@@ -58,9 +59,6 @@ func (t *table) layOnto(_ *Rules, onto *table) error {
 
 // overlay puts the rules of upper over those of t.
 func (t *table) overlay(upper *table) {
-	if t.codes == nil {
-		t.codes = map[string]entry{}
-	}
 	maps.Copy(t.codes, upper.codes)
 	t.wording = cmp.Or(upper.wording, t.wording)
 	t.readsFail = t.readsFail || upper.readsFail
@@ -69,14 +67,13 @@ func (t *table) overlay(upper *table) {
 	t.readers = slices.Concat(upper.readers, t.readers)
 }
 
-// restOn completes the table for one tool with the table for all. Their codes
+// over returns the rules for one tool over those for all. Their codes
 // stay apart, as many tools times many codes would be large.
-func (t *table) restOn(all *table) {
-	t.under = all
-	t.readsFail = t.readsFail || all.readsFail
-	t.patterns = slices.Concat(t.patterns, all.patterns)
-	t.unflagged = slices.Concat(t.unflagged, all.unflagged)
-	t.readers = slices.Concat(t.readers, all.readers)
+func (t *table) over(all *table) *table {
+	whole := *all
+	whole.codes, whole.under = map[string]entry{}, all
+	whole.overlay(t)
+	return &whole
 }
 
 func (t *table) find(code string) (entry, bool) {
@@ -89,8 +86,24 @@ func (t *table) find(code string) (entry, bool) {
 	if e, ok := builtin()[key]; ok {
 		return e, true
 	}
-	return findFamily(key)
+	for _, family := range families() {
+		if family.covers(key) {
+			return family, true
+		}
+	}
+	return entry{}, false
 }
+
+// covers reports whether the key of a code belongs to a family.
+func (e entry) covers(key string) bool {
+	if strings.HasPrefix(e.name, "*") {
+		return strings.HasSuffix(key, e.stem)
+	}
+	rest, ok := strings.CutPrefix(key, e.stem)
+	return ok && (e.source != "HTTP" || len(rest) == 2 && isDigits(rest))
+}
+
+func isDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
 func (t *table) knows(code string) bool {
 	_, ok := t.find(code)
@@ -100,11 +113,8 @@ func (t *table) knows(code string) bool {
 // ruleFor returns the ruling for a code, with the code to report left empty.
 func (t *table) ruleFor(code string) (ruling, bool) {
 	e, ok := t.find(code)
-	switch {
-	case !ok:
+	if !ok {
 		return ruling{}, false
-	case e.custom:
-		return ruling{entry: e, reason: "rule for " + e.name + " (" + e.source + ")"}, true
 	}
-	return ruling{entry: e, reason: "built-in rule for " + e.name + " (" + e.source + ")"}, true
+	return ruling{entry: e, reason: when(!e.custom, "built-in ") + "rule for " + e.name + " (" + e.source + ")"}, true
 }

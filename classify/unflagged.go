@@ -2,6 +2,8 @@ package classify
 
 import (
 	"encoding/json"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,8 +14,8 @@ import (
 
 // isOnlyError reports whether a result that lacks isError is nothing but an
 // error. Taking a success for a failure invites a repeat, so when unsure it is not.
-func isOnlyError(result *mcp.CallToolResult, arguments any) bool {
-	shape := errorShape{arguments: arguments}
+func isOnlyError(response Response) bool {
+	result, shape := response.Result, errorShape{response.Tool, response.Arguments, echoOf(response.Arguments)}
 	for _, content := range result.Content {
 		if text, _ := content.(*mcp.TextContent); text == nil {
 			return false
@@ -24,17 +26,14 @@ func isOnlyError(result *mcp.CallToolResult, arguments any) bool {
 		return shape.fits(result.StructuredContent, maxEnvelopeNest)
 	}
 	texts := resultTexts(result)
-	for _, text := range texts {
-		if !shape.fits(text, maxEnvelopeNest) {
-			return false
-		}
-	}
-	return len(texts) > 0
+	return len(texts) > 0 && !slices.ContainsFunc(texts, func(text string) bool { return !shape.fits(text, maxEnvelopeNest) })
 }
 
 // An errorShape tells an error from the result of one call.
 type errorShape struct {
+	tool      string
 	arguments any
+	echo      wording.Echo
 }
 
 func (s errorShape) fits(v any, nest int) bool {
@@ -49,12 +48,12 @@ func (s errorShape) fits(v any, nest int) bool {
 		return len(v) == 1 && asMap(v[0]) != nil && s.fits(v[0], nest-1)
 	case map[string]any:
 		// Python's SDK wraps what a tool returns as "result", and AWS's server as "response".
-		if len(v) == 1 && (v["result"] != nil || v["response"] != nil) {
-			return s.fits(asObject(v).first("result", "response"), nest-1)
+		if len(v) == 1 && object(v).has("result", "response") {
+			return s.fits(object(v).first("result", "response"), nest-1)
 		}
 		// A database's error has a place for a hint, even if that is null.
 		_, hasHint := v["hint"]
-		return s.fitsEnvelope(asObject(v), hasHint)
+		return s.fitsEnvelope(asObject(v), hasHint) && !s.onlyRepeatsCall(v)
 	}
 	return false
 }
@@ -65,9 +64,9 @@ func (s errorShape) fitsText(text string, nest int) bool {
 		return false
 	}
 	if value := decode(text); value != nil {
-		return s.fits(value, nest-1) && !s.repeats(text)
+		return s.fits(value, nest-1) && !s.echo.Repeats(text)
 	}
-	return isShort && wording.IsError(text, echoOf(s.arguments))
+	return isShort && wording.IsError(text, s.tool, s.echo)
 }
 
 // opensWithErrorField spares decoding most long successes.
@@ -79,19 +78,20 @@ func opensWithErrorField(text string) bool {
 
 func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	denies := s.deniesSuccess(o)
-	isError := denies || s.statesError(o, hasHint) && !o.saysSucceeded()
-	isValidation := o["valid"] != nil // whose errors are what was asked for
-	if !isError || isValidation || s.repeats(o.text("error", "message")) {
+	isError := denies || s.statesError(o, hasHint) && !o.saysAccepted()
+	// The errors of a check, or of a program's run, are the result that was asked for.
+	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout")
+	if !isError || isReport || s.echo.Repeats(o.text("error", "message")) {
 		return false
 	}
 	if denies && o.first("error", "errors", "message", "code", "errorcode") != nil {
-		// The record of a failed job or of a program's run is the result that was asked for.
-		hasOwnID := o["id"] != nil && !s.repeats(asString(o["id"]))
-		return !hasOwnID && o["exitcode"] == nil && o["stdout"] == nil
+		// So is the record of a failed job, which has an ID of its own.
+		return !o.has("id") || s.echo.Repeats(asText(o["id"]))
 	}
 	// An error may name what the call was about, but so does the state of a failed job.
-	mayNameSubject := o["error"] != nil && o.state() != "failed"
-	return !slices.ContainsFunc(o.data(), func(value any) bool { return !mayNameSubject || !s.repeats(asString(value)) })
+	mayNameSubject := o.has("error") && o.state() != "failed"
+	holdsData := slices.ContainsFunc(o.data(), func(v any) bool { return !mayNameSubject || !s.echo.Repeats(asText(v)) })
+	return !holdsData && !wording.TellsOfSuccess(o.text("message"), s.echo)
 }
 
 // deniesSuccess reports whether o says that the call itself did not succeed,
@@ -101,36 +101,56 @@ func (s errorShape) deniesSuccess(o object) bool {
 		return asObject(s.arguments)[key] == nil
 	}
 	isFlagged := scalar(o["iserror"]) == true || scalar(o["error"]) == true || o.text("object") == "error"
-	return isFlagged || o["error"] != nil && o.hasErrorStatus()
+	return isFlagged || o.has("error") && o.hasErrorStatus()
 }
 
 // statesError reports whether o holds an error, and not just the fields for one.
 func (s errorShape) statesError(o object, hasHint bool) bool {
-	switch err := plain(o.first("error", "errormessage", "errorcode")).(type) {
-	case string:
-		return err != "0" && !isPlaceholder(err) && !goodStates[fold(err)]
-	case map[string]any:
-		inner := asObject(err)
-		return inner.holdsError() || inner.word("message", "type") != "" && !goodStates[inner.word("message")]
+	if code := asText(o.first("errorcode", "errcode")); code != "" {
+		return tellsOfError(code, 0)
 	}
-	for _, item := range asList(o.first("errors", "errormessages")) {
-		if !isBlank(plain(item)) && !asObject(item).isWarning() {
-			return true
-		}
+	if tellsOfError([]any{o["error"], o["errors"], o["errormessage"], o["errormessages"]}, maxEnvelopeNest+1) {
+		return true
 	}
-	if failedStates[o.word("status", "type")] {
+	// With no field for an error, a name or a title is that of a record.
+	isRecord := o.has("title", "url") || o.has("name") && !isExceptionName(o.text("name"))
+	if failedStates[o.word("status", "type")] && !isRecord {
 		isExplained := o.first("message", "msg", "detail", "details", "reason", "code") != nil
-		return !s.repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
+		return !s.echo.Repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
 	}
 	// A code and a message may be a coupon's, unless something marks them as an error's.
 	message := o.text("message", "detail", "msg", "errmsg")
 	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
-	isMarked := o.hasErrorStatus() || hasRule || hasHint && o.holdsError()
-	isProblem := o.hasErrorStatus() && o["title"] != nil
-	return message != "" && isMarked || isProblem || wording.IsError(clip(message, maxPatternBytes), echoOf(s.arguments))
+	namesCause := tellsOfError(asText(o["code"]), 0) && len(wording.Read(message, s.echo).Clues) > 0
+	isMarked := o.hasErrorStatus() || hasRule || namesCause || hasHint && o.holdsError()
+	isProblem := o.hasErrorStatus() && o.has("title")
+	return message != "" && isMarked || isProblem || !isRecord && wording.IsError(clip(message, maxPatternBytes), s.tool, s.echo)
 }
 
-// repeats reports whether text is one of the call's arguments.
-func (s errorShape) repeats(text string) bool {
-	return text != "" && echoOf(s.arguments).Covers(text, 0, min(len(text), maxPatternBytes))
+// tellsOfError reports whether the value of a field for errors holds one. A number is a count or
+// a measure.
+func tellsOfError(v any, nest int) bool {
+	within := func(v any) bool { return nest > 0 && tellsOfError(v, nest-1) }
+	switch v := plain(v).(type) {
+	case string:
+		return v != "" && !noError.MatchString(fold(clip(v, maxCodeBytes)))
+	case []any:
+		return slices.ContainsFunc(firstItems(v), within)
+	case map[string]any:
+		o := asObject(v)
+		code, _ := asInteger(o["code"])
+		return !o.isWarning() && !o.saysAccepted() && (code != 0 || slices.ContainsFunc(slices.Collect(maps.Values(o)), within))
+	}
+	return false
+}
+
+// noError matches the folded values with which APIs leave a field for errors empty.
+var noError = regexp.MustCompile(`^(?:0+|2\d\d|none|null|nil|false|na|ok|noerrors?|success|succeeded|successful)$`)
+
+// onlyRepeatsCall reports whether all the strings and numbers in a result are the call's own.
+func (s errorShape) onlyRepeatsCall(result any) bool {
+	values := argumentValues(result)
+	return s.echo != nil && len(values) > 0 && !slices.ContainsFunc(values, func(value string) bool {
+		return !slices.ContainsFunc(s.echo(), func(argument string) bool { return strings.EqualFold(argument, value) })
+	})
 }

@@ -2,6 +2,7 @@ package classify_test
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func writeResults(text string, arguments any) []classify.Response {
 		responses = append(responses, structured)
 	}
 	for i := range responses {
-		responses[i].Write, responses[i].Arguments = true, arguments
+		responses[i].Tool, responses[i].Write, responses[i].Arguments = "create_card", true, arguments
 	}
 	return responses
 }
@@ -41,14 +42,14 @@ func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 		`{"status":"error","message":"socket hang up","tool":"fire"}`:      "retry network_error may-have-run",
 		`{"statusCode":502,"message":"No."}`:                               "retry http_502 may-have-run",
 		`{"code":"rate_limited","message":"No."}`:                          "retry rate_limited throttle",
-		`{"message":"Failed to fire the kiln"}`:                            "fix",
+		`{"message":"Failed to fire the kiln: no"}`:                        "fix",
 		`{"data":{"fire":null},"errors":[{"type":"FORBIDDEN"}]}`:           "stop FORBIDDEN",
 		`{"response":{"error":"No.","error_code":"AccessDenied"}}`:         "stop AccessDenied",
 		`[{"errorCode":"KILN_CRACKED","message":"No."}]`:                   "fix",
 		`{"success":false,"error":"rate_limited","sent":["ann"],"of":"3"}`: "retry rate_limited may-have-run throttle",
 
 		"Kiln API error: boom":                          "fix",
-		"Upload failed: boom":                           "fix",
+		"Upload failed: the name is too long":           "fix",
 		`{"error":"No.","status":400,"took":3}`:         "fix http_400",
 		"Error: 1146 (42S02): no":                       "fix",
 		"Error: no":                                     "fix",
@@ -57,7 +58,7 @@ func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 		"❌ **Error**: Unauthorized":                     "stop unauthorized",
 		"Error firing kiln k1: status code 429":         "retry http_429 throttle",
 		"Failed to fire the kiln: it is too small":      "fix",
-		"Could not fire the kiln.":                      "fix",
+		"Could not fire the kiln: it is too small":      "fix",
 		"An unexpected error occurred: boom":            "fix",
 		"Kiln API error (401): no":                      "stop http_401",
 		"Request failed with status code 500":           "retry http_500 may-have-run",
@@ -83,61 +84,35 @@ func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 	}
 }
 
-func TestWriteThatOnlyMentionsAnErrorHasSucceeded(t *testing.T) {
-	arguments := map[string]any{"title": "Error: the kiln is cold", "line": "the door is open", "ok": false, "state": "failed"}
-	for _, text := range []string{
-		`{"ok":true,"error":"ratelimited"}`,
-		`{"error":null,"code":0,"message":"ok"}`,
-		`{"error":"none","errors":[]}`,
-		`{"errorCode":0,"errorMessage":"OK"}`,
-		`{"error":{"code":0,"message":"success"}}`,
-		`{"error":0.02}`,
-		`{"job_id":"j","status":"failed","error":{"code":"timeout"}}`,
-		`{"id":"run1","success":false,"error":"timeout"}`,
-		`{"success":false,"exitCode":1,"error":"no"}`,
-		`{"success":false,"passed":3,"failed":1}`,
-		`{"created":2,"errors":[{"code":"busy"}]}`,
-		`{"data":{"fire":{"pots":1}},"errors":[{"type":"FORBIDDEN"}]}`,
-		`{"errors":[{"code":"busy","severity":"warning"}]}`,
-		`{"adcp_error":{"code":"RATE_LIMITED"}}`,
-		`{"message":"Rate limit updated"}`,
-		`{"content":"Error: no"}`,
-		`{"error":"the door is open"}`,
-		`{"name":"web","status":"error"}`,
-		`{"code":"SPRING10","message":"Ten off"}`,
-		`{"ok":false}`,
-		`{"status":"failed"}`,
-		`[{"error":"a"},{"error":"b"}]`,
-		"",
-		"Error: the kiln is cold",
-		"ERROR: the door is open",
-		"Error: none",
-		"Errors: 0",
-		"Checks failed: 2",
-		"Exception rule: deny 403 Forbidden",
-		"Error in checkout (issue 12) assigned to Ann",
-		`{"valid":false,"errors":["too hot"]}`,
-		`{"title":"Error: login fails","status":"open"}`,
-		"Error report created: 503 Service Unavailable",
-		"Error tracking: on",
-		"Error budget: 4%",
-		"Failed jobs cleared: 3",
-		"Failed: 0, passed: 3",
-		"Logged error: connection refused",
-		"Last error: timed out",
-		"Ticket for error 503: #4",
-		"Mean squared error: 0.2",
-		"Could not find the page, so created it.",
-		"Error: row 3 is blank\nImported 9 rows.",
-		"Failed to notify Ann, but the order was created successfully.",
-		"Fired. Error: one pot cracked",
-		"Error: " + strings.Repeat("a long log\n", 500),
-	} {
-		t.Run(text[:min(len(text), 60)], func(t *testing.T) {
-			for _, response := range writeResults(text, arguments) {
-				check(t, nil, response, "success")
+// checkWrites checks that each result in a file is a success, or that none is.
+func checkWrites(t *testing.T, path string, wantSuccess bool) {
+	t.Helper()
+	file, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(file)) {
+		if line = strings.TrimSpace(line); line == "" || strings.HasPrefix(line, "//") {
+			continue
+		}
+		text, arguments, _ := strings.Cut(line, " <- ")
+		for _, response := range writeResults(strings.ReplaceAll(text, `\n`, "\n"), json.RawMessage(arguments)) {
+			if v := new(classify.Rules).Classify(response); (v.Class == classify.Success) != wantSuccess {
+				t.Errorf("%s: got %s", line, brief(v))
+				break
 			}
-		})
+		}
+	}
+}
+
+func TestErrorsAsServersWordThemAreNoticed(t *testing.T) {
+	checkWrites(t, "testdata/failures.txt", false)
+}
+
+func TestWriteThatOnlyLooksLikeAnErrorHasSucceeded(t *testing.T) {
+	checkWrites(t, "testdata/successes.txt", true)
+	for _, text := range []string{"", "Error: " + strings.Repeat("a long log\n", 500)} {
+		check(t, nil, writeResults(text, nil)[0], "success")
 	}
 	withImage := writeResults("Error: no", nil)[0]
 	withImage.Result.Content = append(withImage.Result.Content, &mcp.ImageContent{})

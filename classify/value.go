@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -54,6 +55,14 @@ func asString(v any) string {
 	return s
 }
 
+// asText returns a string, or the digits of a number.
+func asText(v any) string {
+	if number, ok := scalar(v).(json.Number); ok {
+		return number.String()
+	}
+	return asString(v)
+}
+
 // asList returns the first items of a list. Any other value is a list of one.
 func asList(v any) []any {
 	switch v := plain(v).(type) {
@@ -68,13 +77,7 @@ func asList(v any) []any {
 
 // asNumber also accepts a number in a string, as servers often pass a header on.
 func asNumber(v any) (float64, bool) {
-	var text string
-	switch v := scalar(v).(type) {
-	case json.Number:
-		text = v.String()
-	case string:
-		text = strings.TrimSpace(v)
-	}
+	text := strings.TrimSpace(asText(v))
 	if text == "" || len(text) > maxCodeBytes || strings.Trim(text, "0123456789+-.eE") != "" {
 		return 0, false
 	}
@@ -114,6 +117,11 @@ func asObject(v any) object {
 		}
 	}
 	return o
+}
+
+// has reports whether any of keys holds something other than null.
+func (o object) has(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return o[key] != nil })
 }
 
 // first returns the first value that is not blank under any of keys.

@@ -48,20 +48,20 @@ type detail struct {
 	reason string // what decided the class
 	// Given a verb that does not suit it, fmt follows one pointer to show the
 	// mistake. It never follows a second.
-	words *words
+	serverWords *serverWords
 }
 
-// words is the untrusted text of a failure.
-type words struct {
+// serverWords is the untrusted text of a failure.
+type serverWords struct {
 	message, field, suggestion string
 	adcp                       *AdCPError
 }
 
-func (v Verdict) words() words {
+func (v Verdict) words() serverWords {
 	if v.detail == nil {
-		return words{}
+		return serverWords{}
 	}
-	return *v.detail.words
+	return *v.detail.serverWords
 }
 
 // Message returns the server's account of the failure: the message in its

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpretry/mcpretry/internal/wording"
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // A code is a refusal only if it speaks for the whole call and comes before the
@@ -17,7 +18,7 @@ import (
 // weighWork puts a ruling in doubt if the reply shows that work was or may have
 // been done. That holds for the user's rules too, which speak only of the code.
 func (t *table) weighWork(r ruling, f *failure) ruling {
-	s := survey{echo: f.echo, readsWording: t.wordingMode() != ignoreWording}
+	s := survey{echo: f.echo, readsWording: t.wording != ignoreWording}
 	s.run(f.parts)
 
 	if s.unknown && r.name == "" && r.Class == FixAndRetry {
@@ -42,7 +43,7 @@ func (t *table) weighWork(r ruling, f *failure) ruling {
 
 // A survey goes through the values of a reply, the least deeply nested first.
 type survey struct {
-	echo         *wording.Echo
+	echo         wording.Echo
 	readsWording bool
 	queue        []place
 	bytesRead    int // of wording
@@ -64,20 +65,20 @@ type place struct {
 // The words of keys, by what they say of a value.
 var (
 	// These hold the call itself, the state of a limit, or a program's output.
-	asideWords = wording.Set(`request input inputs arguments args params parameters variables config options headers schema
+	asideWords = words.Set(`request input inputs arguments args params parameters variables config options headers schema
 		example examples limit limits ratelimit quota usage cost stack stacktrace traceback stdout stderr`)
-	particularWords = wording.Set(`error errors err failure failures failed exception cause detail details violations
+	particularWords = words.Set(`error errors err failure failures failed exception cause detail details violations
 		warnings meta metadata extensions context debug`)
-	resultWords = wording.Set(`result results data items records rows entries responses outputs operations ids log logs`)
-	stepWords   = wording.Set(`step steps stages phases`)
-	doneWords   = wording.Set(`succeeded successful successes success done completed finished processed applied committed
+	resultWords = words.Set(`result results data items records rows entries responses outputs operations ids log logs`)
+	stepWords   = words.Set(`step steps stages phases`)
+	doneWords   = words.Set(`succeeded successful successes success done completed finished processed applied committed
 		created inserted upserted added imported uploaded saved stored written indexed updated modified changed affected
 		deleted removed sent delivered posted published queued accepted charged captured paid refunded transferred booked
 		executed partial partially unprocessed`)
-	undoneWords = wording.Set(`not no non failed error errors last next max at today`)
-	idWords     = wording.Set("id uuid sid arn")
+	undoneWords = words.Set(`not no non failed error errors last next max at today`)
+	idWords     = words.Set("id uuid sid arn")
 	// These IDs name the exchange or the caller, and come with any answer.
-	tracingWords = wording.Set(`request req trace correlation span session error log event ray user account org tenant`)
+	tracingWords = words.Set(`request req trace correlation span session error log event ray user account org tenant`)
 )
 
 // holding returns the place of a value within p that has no name of its own.
@@ -147,7 +148,7 @@ func (s *survey) visitObject(p place, members map[string]any) {
 	mayBeRecord := !p.inError && !o.holdsError()
 	// The order is fixed so that the limit always leaves out the same values.
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		member := place{key: wording.Words(clip(name, maxCodeBytes)), value: members[name], depth: p.depth + 1}
+		member := place{key: words.Split(clip(name, maxCodeBytes)), value: members[name], depth: p.depth + 1}
 		if member.endsIn(asideWords) {
 			continue
 		}
@@ -180,7 +181,7 @@ func (s *survey) visitList(p place, items []any) {
 }
 
 func (s *survey) visitText(p place, text string) {
-	if s.echo.Covers(text, 0, min(len(text), maxPatternBytes)) {
+	if s.echo.Repeats(text) {
 		return
 	}
 	whole, _ := unwrap(text)
@@ -198,7 +199,7 @@ func (s *survey) visitText(p place, text string) {
 	isName := isCode(text)
 	if isName {
 		// A name is read with its key, as in "outcome": "unknown".
-		text = strings.Join(slices.Concat(p.key, wording.Words(text)), " ")
+		text = strings.Join(slices.Concat(p.key, words.Split(text)), " ")
 	}
 	outcome := wording.ReadOutcome(text, s.echo)
 	for _, body := range outcome.Bodies {
@@ -220,14 +221,7 @@ func (s *survey) visitNumber(p place, number json.Number) {
 
 // isNewID reports whether p holds an ID that the call did not supply.
 func (s *survey) isNewID(p place) bool {
-	if !p.endsIn(idWords) || p.hasWord(tracingWords) {
-		return false
-	}
-	id := asString(p.value)
-	if number, ok := scalar(p.value).(json.Number); ok {
-		id = number.String()
-	}
-	return id != "" && !s.echo.Covers(id, 0, len(id))
+	return p.endsIn(idWords) && !p.hasWord(tracingWords) && asText(p.value) != "" && !s.echo.Repeats(asText(p.value))
 }
 
 // showsExecution reports whether o is a GraphQL reply whose execution got past

@@ -1,23 +1,28 @@
 package wording
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
+)
 
 // This file answers questions about where a token stands in its chain of clauses.
 
-// Set returns the set of the words in a text.
-func Set(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
+var (
+	// failureWords mark a clause as the label of a failure, or of the answer that brought it.
+	failureWords = words.Set(`error errors err failed failure fail fails exception unable cannot can't couldn't not
+		problem occurred encountered wrong sorry unsuccessful rejected refused denied api upstream http request response responded
+		returned answered said body details reason cause caused message code get post put patch delete`)
+	irregularPasts = words.Set("sent paid made done written wrote built bought sold put set ran")
 
-// failureWords mark a clause as the label of a failure, or of the answer that
-// brought it.
-var failureWords = Set(`error errors err failed failure fail fails exception unable cannot can't couldn't not
-	problem occurred encountered wrong sorry unsuccessful rejected refused denied api upstream http request response responded
-	returned answered said body details reason cause caused message code get post put patch delete`)
+	// An operation starts a label that names what was tried.
+	operation = newForms("failed|unable to", "could not", "error -ing")
+	// An alternative is one more guess, as in "session expired or invalid".
+	alternative = newForms("or _", "or is|was _")
+	// A complaint finds fault with the words before it, which are then a field or a value,
+	// as in "request timeout: must be positive".
+	complaint = newForms(":? must|should be|not", ":? is not|invalid", ":? expected")
+)
 
 // isErrorName reports whether a word in lower case is "error" or the name of an
 // exception.
@@ -27,7 +32,17 @@ func isErrorName(word string) bool {
 
 func isFailureWord(word string) bool { return failureWords[word] || isErrorName(word) }
 
+func isPastTense(word string) bool { return strings.HasSuffix(word, "ed") || irregularPasts[word] }
+
 func (ts tokens) startsClause(i int) bool { return ts.isBreak(i - 1) }
+
+// clauseStart returns the index of the first token in the clause of token i.
+func (ts tokens) clauseStart(i int) int {
+	for !ts.startsClause(i) {
+		i--
+	}
+	return i
+}
 
 // clauseEnd returns the index of the break that ends the clause of token i.
 func (ts tokens) clauseEnd(i int) int {
@@ -41,30 +56,14 @@ func (ts tokens) clauseEnd(i int) int {
 // and that a cause follows.
 func (ts tokens) inOperation(i int) bool {
 	end := ts.clauseEnd(i)
-	if end+1 >= len(ts) || ts[end].word != clauseMark {
-		return false
-	}
-	for !ts.startsClause(i) {
-		i--
-	}
-	switch second := ts.word(i + 1); ts.word(i) {
-	case "failed", "unable":
-		return second == "to"
-	case "could":
-		return second == "not"
-	case "error":
-		return strings.HasSuffix(second, "ing")
-	}
-	return false
+	causeFollows := end+1 < len(ts) && ts[end].word == clauseMark
+	return causeFollows && ts.is(ts.clauseStart(i), operation)
 }
 
 // followsFailure reports whether token i stands where the cause of a failure
 // would: at the start of the text, after a status, or at the start of a clause
 // that a failure's label leads to.
 func (ts tokens) followsFailure(i int) bool {
-	if i == 0 {
-		return true
-	}
 	if !ts.startsClause(i) {
 		return ts.endsStatus(i)
 	}
@@ -73,56 +72,24 @@ func (ts tokens) followsFailure(i int) bool {
 			return true
 		}
 	}
-	return false
+	return i == 0
 }
 
 // followsReport reports whether token i comes after a whole sentence that tells
 // of no failure, as in "Payment captured. Receipt failed: rate limit exceeded".
 func (ts tokens) followsReport(i int) bool {
 	failed, pastTense := false, false
-	for _, t := range ts[:i] {
-		switch t.word {
-		case sentenceMark:
-			if pastTense && !failed {
-				return true
-			}
-			failed, pastTense = false, false
-		case clauseMark:
+	for j, t := range ts[:i] {
+		switch {
+		case t.word == sentenceMark && pastTense && !failed:
+			return true
+		case ts.isBreak(j):
 			// Only the last clause counts, since any text may stand behind a label.
 			failed, pastTense = false, false
 		default:
 			failed = failed || isFailureWord(t.word)
 			pastTense = pastTense || isPastTense(t.word)
 		}
-	}
-	return false
-}
-
-var irregularPasts = Set("sent paid made done written wrote built bought sold put set ran")
-
-func isPastTense(word string) bool { return strings.HasSuffix(word, "ed") || irregularPasts[word] }
-
-// isAlternative reports whether "or" joins the words from token i on to those before.
-func (ts tokens) isAlternative(i int) bool {
-	if previous := ts.word(i - 1); previous == "is" || previous == "was" {
-		i--
-	}
-	return ts.word(i-1) == "or"
-}
-
-// isComplaint reports whether the words from i on find fault with those before
-// them, which are then a field or a value: "request timeout: must be positive".
-func (ts tokens) isComplaint(i int) bool {
-	if ts.word(i) == clauseMark {
-		i++
-	}
-	switch ts.word(i) {
-	case "must", "should":
-		return ts.word(i+1) == "be" || ts.word(i+1) == "not"
-	case "is":
-		return ts.word(i+1) == "not" || ts.word(i+1) == "invalid"
-	case "expected":
-		return true
 	}
 	return false
 }

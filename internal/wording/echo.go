@@ -1,45 +1,34 @@
 package wording
 
 import (
+	"slices"
 	"strings"
-	"sync"
 )
 
 // A server often shortens a long value that it repeats, so this much of the
 // start of one is enough to recognise it.
 const echoPrefixBytes = 32
 
-// An Echo recognises a call's arguments in a text. A nil Echo recognises nothing.
-type Echo struct {
-	values func() []string
-}
+// An Echo lists the values among a call's arguments, so that a repeat of one can be told from
+// the server's own words. It is called only when there is something to check, and may be nil.
+type Echo func() []string
 
-// NewEcho returns an Echo of the values that list returns. It calls list at
-// most once, and only when there is something to check.
-func NewEcho(list func() []string) *Echo {
-	return &Echo{values: sync.OnceValue(list)}
-}
-
-// Covers reports whether text[start:end] lies within a repeat of an argument.
+// Covers reports whether text[start:end] lies within a repeat of an argument, whole or cut short.
 //
 // It is not enough that an argument holds the same words. A report that
 // mentions a bad gateway can meet a real one while it is being filed.
-func (e *Echo) Covers(text string, start, end int) bool {
-	if e == nil {
-		return false
-	}
-	for _, value := range e.values() {
-		if len(value) >= end-start && repeats(text, value, start, end) {
-			return true
+func (e Echo) Covers(text string, start, end int) bool {
+	return e != nil && slices.ContainsFunc(e(), func(value string) bool {
+		if len(value) < end-start {
+			return false
 		}
-	}
-	return false
+		prefix := value[:min(len(value), echoPrefixBytes)]
+		at := strings.LastIndex(text[:min(len(text), start+len(prefix))], prefix)
+		return at >= 0 && strings.HasPrefix(value, text[at:end])
+	})
 }
 
-// repeats reports whether a copy of value, whole or cut short, spans text[start:end].
-func repeats(text, value string, start, end int) bool {
-	prefix := value[:min(len(value), echoPrefixBytes)]
-	before := text[:min(len(text), start+len(prefix))]
-	at := strings.LastIndex(before, prefix)
-	return at >= 0 && strings.HasPrefix(value, text[at:end])
+// Repeats reports whether text is an argument, or the start of a long one.
+func (e Echo) Repeats(text string) bool {
+	return text != "" && e.Covers(text, 0, min(len(text), headBytes+tailBytes))
 }

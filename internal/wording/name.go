@@ -1,11 +1,27 @@
 package wording
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 const maxNameBytes = 64
+
+var (
+	// systemCode matches the codes that Node, Chromium and SQLite put in the
+	// middle of a sentence: "connect ECONNREFUSED 127.0.0.1:80".
+	systemCode = regexp.MustCompile(`^(?:(?:ERR|NS_ERROR|UND_ERR|SQLITE|ER|EAI)_[A-Z_]*|E[A-Z]{4,})$`)
+	// compound matches a name that is made of several words.
+	compound = regexp.MustCompile(`[_-]|[a-z][A-Z]|[A-Z][A-Z][a-z]`)
+
+	rpcNumber    = newForms("error _", "code : _")
+	sqlState     = newForms("sqlstate _", "sqlstate : _")
+	afterCode    = newForms("code|occurred : _")
+	afterANumber = newForms("^ # _")
+)
 
 // nameAt returns the name of an error at token i, or "" if the token is an
 // ordinary word or stands where a name would be data.
@@ -14,27 +30,26 @@ func (ts tokens) nameAt(i int) string {
 	// A class comes with its package: java.net.SocketTimeoutException.
 	dot := strings.LastIndexAny(raw, ".:")
 	name := raw[dot+1:]
-	if name == "" || len(name) > maxNameBytes || ts[i].word == quoteMark {
-		return ""
-	}
-	previous := ts.word(i - 1)
 	switch {
-	case isSystemCode(raw):
+	case name == "", len(name) > maxNameBytes, ts[i].word == quoteMark:
+		return ""
+	case isCapitals(raw) && raw != "ERROR" && systemCode.MatchString(raw):
 		return raw
 	case strings.HasPrefix(raw, "-32"):
-		return onlyIf(previous == "error" || ts.followsLabel(i, "code"), raw)
-	case previous == "sqlstate", ts.followsLabel(i, "sqlstate"):
+		return onlyIf(ts.is(i, rpcNumber), raw)
+	case ts.is(i, sqlState):
 		return "sqlstate_" + name
 	case strings.HasSuffix(raw[:dot+1], "StatusCode."):
 		return name // a member of an enumeration, as in HttpStatusCode.BadGateway
-	case ts.followsLabel(i, "code"), ts.followsLabel(i, "occurred"):
+	case ts.is(i, afterCode):
 		// gRPC for Go puts "desc" after the code.
 		stands := ts.isBreak(i+1) || ts.word(i+1) == "desc"
 		return onlyIf(stands && !startsWithDigit(name), name)
-	case startsWithDigit(previous) && ts.startsClause(i-1):
+	case ts.is(i, afterANumber):
 		// A name may follow its number: "1008 INSUFFICIENT_FUNDS: …".
-		return onlyIf(ts.isBreak(i+1) && isCodeLike(name), name)
-	case !ts.startsClause(i), !isCompound(name):
+		isCodeLike := isCapitals(name) || strings.Contains(name, "_")
+		return onlyIf(ts.isBreak(i+1) && isCodeLike, name)
+	case !ts.startsClause(i), strings.Contains(name, "/"), !compound.MatchString(name):
 		return ""
 	case isErrorName(strings.ToLower(name)):
 		// Every generated client has an ApiError, whatever went wrong.
@@ -53,62 +68,51 @@ func onlyIf(condition bool, name string) string {
 	return ""
 }
 
-func (ts tokens) followsLabel(i int, label string) bool {
-	return ts.word(i-1) == clauseMark && ts.word(i-2) == label
-}
-
-// isSystemCode recognises the codes that Node, Chromium and SQLite put in the
-// middle of a sentence: "connect ECONNREFUSED 127.0.0.1:80".
-func isSystemCode(word string) bool {
-	if !isCapitals(word) {
-		return false
-	}
-	for _, prefix := range []string{"ERR_", "NS_ERROR_", "UND_ERR_", "SQLITE_", "ER_", "EAI_"} {
-		if strings.HasPrefix(word, prefix) {
-			return true
-		}
-	}
-	const shortestErrno = len("EPIPE")
-	return word[0] == 'E' && len(word) >= shortestErrno && !strings.Contains(word, "_") && word != "ERROR"
-}
-
 func isCapitals(word string) bool {
 	return word != "" && strings.TrimLeft(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
 }
 
-func isCodeLike(word string) bool { return isCapitals(word) || strings.Contains(word, "_") }
+// GRPCUnknown is the code for gRPC's UNKNOWN, which is too common a word for a rule of its own.
+const GRPCUnknown = "grpc_unknown"
 
-// isCompound reports whether name is made of several words.
-func isCompound(name string) bool {
-	return !strings.Contains(name, "/") && strings.Contains(spaced(name), " ")
-}
+var (
+	grpcStatuses = words.Set(`cancelled canceled unknown invalidargument deadlineexceeded notfound alreadyexists permissiondenied
+		resourceexhausted failedprecondition aborted outofrange unimplemented internal unavailable dataloss unauthenticated`)
+	grpcForms = newForms(
+		"code : _ desc",                                    // Go: code = Internal desc = …
+		"statuscode : _ : detail",                          // .NET: StatusCode="Internal", Detail="…"
+		"^ code : _ : message",                             // Rust: Status { code: Internal, message: "…" }
+		"^ status : _ : message ** .? ** details|metadata", // Rust: status: Internal, message: "…", details: […]
+		"-statusruntimeexception|-statusexception : _",     // Java: StatusRuntimeException: INTERNAL: …
+	)
+)
 
-// spaced returns the words of an identifier: "API Timeout Error" for APITimeoutError.
-func spaced(name string) string {
-	isUpper := func(i int) bool { return 'A' <= name[i] && name[i] <= 'Z' }
-	isLower := func(i int) bool { return i < len(name) && 'a' <= name[i] && name[i] <= 'z' }
-	var words strings.Builder
-	for i := range len(name) {
-		if strings.IndexByte("_-.:/", name[i]) >= 0 {
-			words.WriteByte(' ')
-			continue
-		}
-		if i > 0 && isUpper(i) {
-			endsAcronym := isUpper(i-1) && isLower(i+1)
-			if isLower(i-1) || endsAcronym {
-				words.WriteByte(' ')
-			}
-		}
-		words.WriteByte(name[i])
+// GRPCCode returns the code for one of gRPC's statuses in any language's spelling, or "".
+func GRPCCode(name string) string {
+	key := strings.ReplaceAll(strings.ToLower(name), "_", "")
+	if key == "unknown" {
+		return GRPCUnknown
 	}
-	return words.String()
+	return onlyIf(grpcStatuses[key], name)
 }
 
-// Words returns the words of an identifier in lower case.
-func Words(name string) []string { return strings.Fields(strings.ToLower(spaced(name))) }
+// grpcStatusAt returns the code for the gRPC status at token i, or "". Many of
+// their names are everyday words, so one counts only in a form that a gRPC
+// library prints.
+func (ts tokens) grpcStatusAt(i int) string {
+	raw := ts[i].raw
+	nameStart := strings.LastIndexAny(raw, ".:") + 1
+	switch qualifier := raw[:nameStart]; {
+	case !isCapitals(raw[:1]):
+		return ""
+	case qualifier != "":
+		// Python has StatusCode.INTERNAL, and Ruby GRPC::Internal.
+		return onlyIf(strings.HasSuffix(qualifier, "StatusCode.") || qualifier == "GRPC::", GRPCCode(raw[nameStart:]))
+	}
+	fromNode := ts.is(i, afterANumber) && isCapitals(raw) && ts.isBreak(i+1) // 13 INTERNAL: …
+	return onlyIf(fromNode || ts.is(i, grpcForms), GRPCCode(raw))
+}
 
 // ReadName reads a code that no rule knows as the words that it is made of, so
 // that SOURCE_UNREACHABLE and SocketTimeoutException need no rule each.
-func ReadName(name string) []Clue {
-	return Read(spaced(name), nil).Clues
-}
+func ReadName(name string) []Clue { return Read(strings.Join(words.Split(name), " "), nil).Clues }

@@ -1,133 +1,132 @@
 package wording
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
-// openingBytes is enough of a text to hold the label of an error.
-const openingBytes = 128
+// An error that stands in place of a result has one shape: a label that announces it, and then
+// its cause. A label alone, such as "Unable to reproduce", may as well be a title or a state,
+// unless it names the very thing that the tool was to do.
 
-// The words of a text's first clause, by what they say of it.
+const maxLabelBytes = 160
+
 var (
-	// These name an error, but also what a tool for tracking errors works on.
-	errorNouns = Set("error exception failure")
-	errorTopic = Set("handling tracking reporting logging monitoring alerting grouping sampling setting")
-	// A clause in which one of these comes before "error" only mentions it.
-	mentionWords = Set("no last latest previous new for about on of with without to from as")
-	// These lead from "error" on to its particulars.
-	linkWords = Set("in on at to for from with while when during after because due code status response")
-	// Any other past tense tells of something that the tool did.
-	pastOfFailure = Set(`failed occurred encountered returned responded unexpected unhandled unauthorized denied refused
-		rejected exceeded limited timed`)
-	doneWords = Set(`done successfully created updated deleted removed added saved sent posted imported inserted
-		wrote written completed finished queued scheduled`)
+	labelEnd = regexp.MustCompile(`:[\s*{"A-Z]|:$|\n|\. | [-–—] `)
+	// errorStems spare most successes from being taken apart.
+	errorStems = []string{"err", "fail", "exception", "unable", "not", "couldn", "wrong", "40", "41", "42", "50", "52"}
+
+	// After one of these and a colon, any cause will do.
+	plainLabels = newForms(
+		"error .", "error -ing|while|when|during", "failed to", "* api error", "* error|exception has? occurred", "something went wrong",
+		"an? unexpected|unknown error",
+	)
+	// These also open titles and reports, so they count only before a known cause.
+	weakLabels = newForms(
+		"unable to", "could not", "couldn't|cannot", "http? #", "* failed $", "* failed with|for|on|after|to", "* * -error|-exception|failure $",
+		"* -error|-exception #|-ing|in|on|at|from|with|code|status|response|while|when|during",
+	)
+	// These speak of errors, and announce none.
+	mentions = newForms(
+		"* * no|last|latest|previous|new|custom|mock|test|for|about|on|of|with|without|to|from|as * error|exception|failure",
+		"# error", "health check",
+	)
+	topics        = newForms("error handling|tracking|reporting|logging|monitoring|alerting|grouping|sampling|matching|routing")
+	pastOfFailure = newForms("failed|occurred|encountered|returned|responded|unexpected|unhandled|unauthorized|denied|refused|rejected|exceeded|limited|timed")
+	noCause       = newForms(".", "0|none|null|false|n/a .", "no error|errors")
+	// These labels hold their own cause, as HTTP clients write it.
+	wholeMessages = newForms("* failed with http? status code? # .", "* error|failed : http|status # :", "fetch failed .")
+
+	// These show that work was done after all, or that the text is a record or a log.
+	signsOfSuccess = newForms(
+		"^ so|but|and|then? created|added|saved|sent|posted|imported|inserted|wrote|opened|queued|scheduled|assigned|mapped",
+		"^ * created|added|saved|imported|resolved|succeeded|successfully $", "^ * went through", "^ fixed in", "^ closed as|by",
+		". done|updated|deleted|removed|completed|finished", ". id :", ". status : open|closed", ". info|warn|debug",
+	)
+	negation = newForms("* * not|no|never|nothing|none|cannot|can't|couldn't|wasn't|already|be|only|if|once|until|before")
 )
 
-// IsError reports whether text is nothing but an error, as a server writes one
-// when it catches an exception: "Error: …", "Failed to create the order: …" or
-// "Shop API error (502): …". A text that goes on to tell of work done is not,
-// nor is one that repeats the call's arguments.
-func IsError(text string, echo *Echo) bool {
-	opening := split(text[:min(len(text), openingBytes)])
-	label := opening[:opening.clauseEnd(0)]
-	form := formOf(label)
-	if form == noError {
+// IsError reports whether text is nothing but an error, as a server writes one when it catches
+// an exception: "Error: …", "Failed to create the order: …" or "Shop API error (502): …". A text
+// that goes on to tell of work done is not, nor is one that repeats the call's arguments.
+func IsError(text, tool string, echo Echo) bool {
+	head, cause := text[:min(len(text), maxLabelBytes)], ""
+	lower := strings.ToLower(head)
+	if !slices.ContainsFunc(errorStems, func(stem string) bool { return strings.Contains(lower, stem) }) {
 		return false
 	}
-	w := walker{text: text, tokens: split(text), echo: echo}
-	if w.repeatsCall(len(label)) || w.tokens.reportsWork(form, len(label)) || ReadOutcome(text, echo).PartlyDone {
-		return false
+	if end := labelEnd.FindStringIndex(head); end != nil {
+		head, cause = text[:end[0]], text[end[0]:]
 	}
-	if form != mayBeError {
-		return true
-	}
-	reading := Read(text, echo)
-	return reading.BlamesInput || len(reading.Clues) > 0
-}
-
-// An errorForm says how surely the first clause of a text announces an error.
-type errorForm int
-
-const (
-	noError    errorForm = iota
-	mayBeError           // "Shop API error", if a known cause follows
-	inability            // "Could not send the message"
-	plainError           // "Error", "Error sending the message"
-)
-
-func formOf(label tokens) errorForm {
-	first, second := label.word(0), label.word(1)
-	switch first + " " + second {
-	case "failed to", "unable to", "could not", "something went":
-		return inability
-	}
-	if first == "couldn't" || first == "cannot" {
-		return inability
-	}
-	if slices.ContainsFunc(label, tellsOfWork) {
-		return noError
-	}
-	namesAttempt := strings.HasSuffix(second, "ing") && !errorTopic[second] || second == "while" || second == "when"
-	happened := slices.ContainsFunc(label, func(t token) bool { return t.word == "occurred" })
-	at := slices.IndexFunc(label, func(t token) bool { return errorNouns[t.word] || isErrorName(t.word) || t.word == "failed" })
-	isLast := at == len(label)-1
+	label := split(head)
+	isPlain := label.is(0, plainLabels)
+	var announces bool
 	switch {
-	case first == "error" && (len(label) == 1 || namesAttempt):
-		return plainError
-	case at < 0:
-		return onlyIfStatus(label)
-	case slices.ContainsFunc(label[:at], func(t token) bool { return mentionWords[t.word] }):
-		return noError
-	case happened, isLast && label.word(at-1) == "api", isLast && at > 0 && label.word(at) == "failed":
-		return plainError
-	case !isLast && !linkWords[label.word(at+1)] && !startsWithDigit(label.word(at+1)) && !namesAttempt:
-		// The word only describes the next, as in "Exception rule".
-		return noError
+	case label.onlyMentionsError(), echo.givesAll(text, cause):
+	case label.is(0, wholeMessages), label.namesActionOf(tool):
+		announces = true
+	case split(cause).is(0, noCause):
+	case isPlain && cause[0] == ':':
+		announces = true
+	case isPlain, label.is(0, weakLabels):
+		announces = hasKnownCause(text, label)
 	}
-	return mayBeError
+	return announces && !TellsOfSuccess(text, echo)
 }
 
-// onlyIfStatus recognises a text that opens with an HTTP status, as in "HTTP 502".
-func onlyIfStatus(label tokens) errorForm {
-	const withItsLabel = 2
-	for i := range min(len(label), withItsLabel) {
-		if status, _, _ := label.statusAt(i); status != 0 {
-			return mayBeError
+// namesActionOf reports whether a label has the verb in a tool's name, as "Failed to create
+// the card" and "Error creating it" have that of create_card.
+func (ts tokens) namesActionOf(tool string) bool {
+	return ts.is(0, operation) && slices.ContainsFunc(words.Split(tool), func(verb string) bool {
+		if ts.word(0) == "error" {
+			return ts.word(1) == strings.TrimSuffix(verb, "e")+"ing"
+		}
+		return ts.word(2) == verb
+	})
+}
+
+func (ts tokens) onlyMentionsError() bool {
+	// What follows "Failed to" names the call, in any words.
+	if ts.is(0, operation) {
+		return ts.is(0, topics)
+	}
+	for i := range ts.clauseEnd(0) {
+		if isPastTense(ts[i].word) && !ts.is(i, pastOfFailure) {
+			return true // as in "Error report created"
 		}
 	}
-	return noError
+	return ts.is(0, mentions) || strings.HasPrefix(ts.word(0), "#")
 }
 
-func tellsOfWork(t token) bool { return isPastTense(t.word) && !pastOfFailure[t.word] }
-
-// repeatsCall reports whether the label, or all that follows it, is an argument.
-func (w *walker) repeatsCall(labelEnd int) bool {
-	end := len(w.tokens)
-	if w.tokens.isBreak(end - 1) {
-		end--
+// hasKnownCause reports whether text has a status, or gives a cause that is understood.
+func hasKnownCause(text string, label tokens) bool {
+	reading := Read(text, nil)
+	// An exception that shows no more than its name, or blames its input, is mostly from a script
+	// that the tool was given to run.
+	if len(label) == 1 && isErrorName(label[0].word) && label[0].word != "error" {
+		return slices.ContainsFunc(reading.Clues, func(c Clue) bool { return c.Code != label[0].raw })
 	}
-	rest := labelEnd + 1
-	// A single word after the label may be the name that the error is about.
-	const fewestWords = 2
-	return w.isEcho(0, min(end, rest+1)) || end-rest >= fewestWords && w.isEcho(rest, end)
+	return len(reading.Clues)+len(reading.Bodies) > 0 || reading.BlamesInput
 }
 
-// reportsWork reports whether what follows the label takes the error back, as in
-// "Error: none", "Tests failed: 2" or "Could not find the page, so created it".
-func (ts tokens) reportsWork(form errorForm, labelEnd int) bool {
-	cause := ts.word(labelEnd + 1)
-	isCount := startsWithDigit(cause) && errorStatus(cause) == 0 && ts.word(labelEnd-1) == "failed"
-	if (isCount || cause == "0" || cause == "none" || cause == "null" || cause == "false") && ts.isBreak(labelEnd+2) {
-		return true
-	}
-	// After a colon comes the cause, in words of its own.
-	causeFollows := labelEnd < len(ts) && ts[labelEnd].raw == ":"
-	for i := labelEnd; i < len(ts); i++ {
-		startsSentence := ts.word(i-1) == sentenceMark
-		if doneWords[ts[i].word] && (startsSentence || form == inability && !causeFollows) {
+// givesAll reports whether an argument is the cause in text, or its label and some of that cause.
+func (e Echo) givesAll(text, cause string) bool {
+	cause = strings.TrimLeft(cause, ": \n*")
+	// A server may shorten a long value.
+	isCause := len(cause) >= echoPrefixBytes && e.Repeats(strings.TrimRight(cause, ".…"))
+	return isCause || e != nil && slices.Contains(e(), cause) || e.Covers(text, 0, min(len(text), len(text)-len(cause)+1))
+}
+
+// TellsOfSuccess reports whether text says that work was done, or is the output of a program.
+func TellsOfSuccess(text string, echo Echo) bool {
+	w := walker{text: ends(text), tokens: split(ends(text)), echo: echo}
+	for i := range w.tokens {
+		if w.closesOutput(i) || w.tokens.is(i, signsOfSuccess) && !w.tokens.is(i, negation) && !w.isEcho(i, i+1) {
 			return true
 		}
 	}
-	return false
+	return ReadOutcome(text, echo).PartlyDone
 }

@@ -2,7 +2,6 @@ package wording
 
 import (
 	_ "embed"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -13,41 +12,35 @@ var (
 	phraseFile string
 	//go:embed outcome.txt
 	outcomeFile string
+
+	phrases        = sync.OnceValue(func() phrasebook { return parsePhrases(phraseFile) })
+	outcomePhrases = sync.OnceValue(func() phrasebook { return parsePhrases(outcomeFile) })
 )
 
 // A role is what a phrase does to the reading. The two files explain each.
 type role string
 
 const (
-	roleCause    role = "cause"
-	roleVague    role = "vague"
-	roleFinal    role = "final"
-	roleBlame    role = "blame"
-	roleOutput   role = "output"
-	roleExit     role = "exit"
-	roleAdvice   role = "advice"
-	roleGuesses  role = "guesses"
-	roleDone     role = "done"
-	roleUnknown  role = "unknown"
-	roleHarmless role = "harmless"
+	roleCause   role = "cause"
+	roleVague   role = "vague"
+	roleFinal   role = "final"
+	roleBlame   role = "blame"
+	roleOutput  role = "output"
+	roleExit    role = "exit"
+	roleAdvice  role = "advice"
+	roleGuesses role = "guesses"
+	roleDone    role = "done"
+	roleUnknown role = "unknown"
 )
 
-var roles = []role{
-	roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleUnknown,
-	roleHarmless,
-}
-
-// A meaning is a heading of phrases.txt.
-type meaning struct {
+// A phrase is a line of phrases.txt, with its heading.
+type phrase struct {
 	role role
 	code string // may be empty
-}
 
-// A phrase is a line of phrases.txt.
-type phrase struct {
-	meaning
 	startsClause bool
 	parts        []part
+	lead         int // in a form, how many parts come before the token in question
 }
 
 // A part is one item of a phrase: its alternative words, or one of the signs below.
@@ -62,6 +55,7 @@ const (
 	anyNumber  = "#"
 	anyPast    = "~"
 	clauseEnds = "$"
+	thisToken  = "_"
 
 	maxAnyWords       = 4
 	maxAnyClauseWords = 12
@@ -70,91 +64,85 @@ const (
 // A phrasebook holds the phrases of one file by their first word.
 type phrasebook map[string][]*phrase
 
-var (
-	phrases        = lazyPhrasebook(phraseFile)
-	outcomePhrases = lazyPhrasebook(outcomeFile)
-)
-
-func lazyPhrasebook(file string) func() phrasebook {
-	return sync.OnceValue(func() phrasebook {
-		// The file is compiled in, and a test checks that it has no error.
-		book, _ := parsePhrases(file)
-		return book
-	})
-}
-
-func parsePhrases(file string) (phrasebook, error) {
-	byWord := phrasebook{}
-	lists := map[string]string{}
-	var heading meaning
+// parsePhrases reads a file that is compiled in. A test checks that each phrase is sound.
+func parsePhrases(file string) phrasebook {
+	book, lists := phrasebook{}, map[string][]string{}
+	var heading, code string
 	for line := range strings.Lines(file) {
-		fields := strings.Fields(line)
-		switch {
+		switch fields := strings.Fields(line); {
 		case len(fields) == 0, strings.HasPrefix(line, "//"):
 		case len(fields) == 3 && fields[1] == "=":
-			lists[fields[0]] = fields[2]
+			lists[fields[0]] = strings.Split(fields[2], "|")
 		case line[0] == '[':
-			name, code, _ := strings.Cut(strings.Trim(line, "[]\r\n"), " ")
-			heading = meaning{role(name), code}
-			if !slices.Contains(roles, heading.role) {
-				return byWord, fmt.Errorf("unknown role in %q", line)
-			}
+			heading, code, _ = strings.Cut(strings.Trim(line, "[]\r\n"), " ")
 		default:
-			p, err := parsePhrase(heading, fields, lists)
-			if err != nil {
-				return byWord, fmt.Errorf("%q: %w", line, err)
-			}
+			p := parsePhrase(line, lists)
+			p.role, p.code = role(heading), code
 			for _, word := range p.parts[0].words {
-				byWord[word] = append(byWord[word], p)
+				book[word] = append(book[word], &p)
 			}
 		}
 	}
-	return byWord, nil
+	return book
 }
 
-func parsePhrase(heading meaning, fields []string, lists map[string]string) (*phrase, error) {
-	p := &phrase{meaning: heading}
-	if fields[0] == "^" {
-		p.startsClause, fields = true, fields[1:]
-	}
-	for _, field := range fields {
+func parsePhrase(line string, lists map[string][]string) (p phrase) {
+	line, p.startsClause = strings.CutPrefix(line, "^")
+	for i, field := range strings.Fields(line) {
 		var item part
 		field, item.optional = strings.CutSuffix(field, "?")
 		for word := range strings.SplitSeq(field, "|") {
-			list, isList := lists[word]
-			switch {
-			case isList:
-				item.words = append(item.words, strings.Split(list, "|")...)
-			case strings.HasPrefix(word, "@"), word != strings.ToLower(word):
-				return nil, fmt.Errorf("%s is neither a list nor a word in lower case", word)
-			default:
+			if list, isList := lists[word]; isList {
+				item.words = append(item.words, list...)
+			} else {
 				item.words = append(item.words, word)
 			}
 		}
+		if field == thisToken {
+			p.lead = i
+		}
 		p.parts = append(p.parts, item)
 	}
-	if len(p.parts) == 0 || p.parts[0].optional || p.parts[0].words[0] == anyWords {
-		return nil, fmt.Errorf("the first item must be a word or %s", anyNumber)
-	}
-	return p, nil
+	return p
 }
 
-// phraseAt returns the longest phrase that starts at token i, and its end. Of
-// two that are as long, the earlier in the file wins.
-func (ts tokens) phraseAt(book phrasebook, i int) (longest *phrase, end int) {
+// forms describe the surroundings of a token, in the notation of phrases.txt. A form starts at
+// the token in question, unless "_" marks its place. Each part before that is exactly one token.
+// "-ing" stands for any word with that ending.
+type forms []phrase
+
+func newForms(lines ...string) (all forms) {
+	for _, line := range lines {
+		all = append(all, parsePhrase(line, nil))
+	}
+	return all
+}
+
+// is reports whether token i stands in any of the forms.
+func (ts tokens) is(i int, all forms) bool {
+	return slices.ContainsFunc(all, func(p phrase) bool { return ts.matchPhrase(&p, i-p.lead) >= 0 })
+}
+
+// phraseAt returns the longest phrase that starts at token i, and its end. Of two that are as
+// long, the earlier in the file wins. If there is none, the phrase has no role and the end is 0.
+func (ts tokens) phraseAt(book phrasebook, i int) (longest phrase, end int) {
 	candidates := book[ts.word(i)]
 	if startsWithDigit(ts.word(i)) {
 		candidates = slices.Concat(candidates, book[anyNumber])
 	}
 	for _, p := range candidates {
-		if p.startsClause && !ts.startsClause(i) {
-			continue
-		}
-		if matchEnd := ts.match(p.parts, i); matchEnd > end {
-			longest, end = p, matchEnd
+		if matchEnd := ts.matchPhrase(p, i); matchEnd > end {
+			longest, end = *p, matchEnd
 		}
 	}
 	return longest, min(end, len(ts))
+}
+
+func (ts tokens) matchPhrase(p *phrase, i int) int {
+	if p.startsClause && !ts.startsClause(i) {
+		return -1
+	}
+	return ts.match(p.parts, i)
 }
 
 // match returns the end of the tokens from i on that fit parts, or -1.
@@ -163,28 +151,18 @@ func (ts tokens) match(parts []part, i int) int {
 		return i
 	}
 	item, rest := parts[0], parts[1:]
-	switch item.words[0] {
-	case clauseEnds:
-		if !ts.isBreak(i) {
-			return -1
+	switch sign := item.words[0]; {
+	case sign == anyWords, sign == anyClauses:
+		for at := i; ; at++ {
+			wordsEnd := sign == anyWords && (at-i == maxAnyWords || ts.isBreak(at))
+			clausesEnd := at-i == maxAnyClauseWords || ts.word(at) == sentenceMark
+			if end := ts.match(rest, at); end >= 0 || wordsEnd || clausesEnd {
+				return end
+			}
 		}
+	case sign == clauseEnds && ts.isBreak(i):
 		return ts.match(rest, i)
-	case anyWords:
-		for skipped := 0; ; skipped++ {
-			end := ts.match(rest, i+skipped)
-			if end >= 0 || skipped == maxAnyWords || ts.isBreak(i+skipped) {
-				return end
-			}
-		}
-	case anyClauses:
-		for skipped := 0; ; skipped++ {
-			end := ts.match(rest, i+skipped)
-			if end >= 0 || skipped == maxAnyClauseWords || ts.word(i+skipped) == sentenceMark {
-				return end
-			}
-		}
-	}
-	if item.fits(ts.word(i)) {
+	case item.fits(ts.word(i)):
 		if end := ts.match(rest, i+1); end >= 0 {
 			return end
 		}
@@ -196,8 +174,15 @@ func (ts tokens) match(parts []part, i int) int {
 }
 
 func (p part) fits(word string) bool {
-	if startsWithDigit(word) && slices.Contains(p.words, anyNumber) {
-		return true
-	}
-	return slices.Contains(p.words, word) || isPastTense(word) && slices.Contains(p.words, anyPast)
+	return slices.ContainsFunc(p.words, func(want string) bool {
+		switch {
+		case want == anyNumber:
+			return startsWithDigit(word)
+		case want == anyPast:
+			return isPastTense(word)
+		case want[0] == '-':
+			return strings.HasSuffix(word, want[1:])
+		}
+		return want == word || want == thisToken
+	})
 }

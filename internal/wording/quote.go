@@ -3,39 +3,32 @@ package wording
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // maxQuotedCauses bounds how deeply quoted causes are opened.
 const maxQuotedCauses = 8
 
 // causeKeys are the fields of a printed object that hold its error.
-var causeKeys = Set(`message msg error errors err code error_code errorcode type reason status statuscode
+var causeKeys = words.Set(`message msg error errors err code error_code errorcode type reason status statuscode
 	detail details description desc body response cause text error_description`)
 
-func closingQuote(opening rune) rune {
-	switch opening {
-	case '"', '\'', '`':
-		return opening
-	case '“':
-		return '”'
-	case '‘':
-		return '’'
-	case '«':
-		return '»'
-	}
-	return 0
-}
+var closingQuotes = map[rune]rune{'"': '"', '\'': '\'', '`': '`', '“': '”', '‘': '’', '«': '»'}
+
+// beforeQuotedCause holds what httpx, Google's Python client and Guzzle put before one.
+var beforeQuotedCause = newForms("client|server error _", `" returned _`, "resulted in a _")
 
 // readQuote reads a quotation. Most are the caller's words or some name, and
 // become a single mark.
 func (s *splitter) readQuote(at int, opening rune) int {
 	start := at + utf8.RuneLen(opening)
-	length := quotedLength(s.text[start:], closingQuote(opening))
+	length := quotedLength(s.text[start:], closingQuotes[opening])
 	if length < 0 {
 		return start
 	}
 	end := start + length
-	after := end + utf8.RuneLen(closingQuote(opening))
+	after := end + utf8.RuneLen(closingQuotes[opening])
 	switch content := s.text[start:end]; {
 	case s.quotesCause(at, after) && s.openQuotes < maxQuotedCauses:
 		s.readWithin(start, end)
@@ -61,7 +54,7 @@ func quotedLength(text string, closing rune) int {
 		case r == closing:
 			// An apostrophe within a word closes nothing.
 			next, _ := utf8.DecodeRuneInString(text[i+utf8.RuneLen(r):])
-			if !strings.ContainsRune("'’", r) || !isLetterOrDigit(next) {
+			if !strings.ContainsRune("'’", r) || words.IsSeparator(next) {
 				return i
 			}
 		}
@@ -73,7 +66,7 @@ func quotedLength(text string, closing rune) int {
 // printed object that holds its error.
 func (s *splitter) isKey(content string, after int) bool {
 	key := strings.ToLower(content)
-	named := causeKeys[key] || isStatusLabel(key)
+	named := causeKeys[key] || statusLabels[key]
 	return named && s.tokens.isBreak(len(s.tokens)-1) && strings.HasPrefix(s.text[after:], ":")
 }
 
@@ -82,13 +75,9 @@ func (s *splitter) isKey(content string, after int) bool {
 func (s *splitter) quotesCause(start, end int) bool {
 	last := len(s.tokens) - 1
 	label := s.tokens.word(last - 1)
-	switch word := s.tokens.word(last); {
-	case word == "error":
-		return label == "client" || label == "server" // httpx
-	case word == "returned":
-		return label == quoteMark // Google's Python client, after a URL
-	case word == "a":
-		return s.tokens.word(last-2) == "resulted" // Guzzle
+	switch {
+	case s.tokens.is(last+1, beforeQuotedCause):
+		return true
 	case !s.tokens.isBreak(last):
 		return false
 	case causeKeys[label], isErrorName(label):

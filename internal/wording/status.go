@@ -4,20 +4,28 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 var (
 	// statusLabels name the number after them as a status.
-	statusLabels = Set(`status statuscode status_code httpstatus http_status httpstatuscode httpcode http_code
+	statusLabels = words.Set(`status statuscode status_code httpstatus http_status httpstatuscode httpcode http_code
 		http http/1.0 http/1.1 http/2 http/2.0 error err code error_code errorcode response`)
 	// codeOwners are the words before "code" that leave it a status, as "zip" does not.
-	codeOwners = Set("status error response http with returned")
-	// answerVerbs may be followed by a status, but also by a count.
-	answerVerbs = Set("returned returns responded answered replied received got said")
+	codeOwners = words.Set("status error response http with returned")
+	// answer holds the verbs that a status may follow, though so may a count. "Got" alone
+	// is not one of them: "the limit is 100, got 500".
+	answer = newForms(
+		"returned|returns|responded|answered|replied|received|said _",
+		"returned|returns|responded|answered|replied|received|said|got|failed with _",
+		"a|many _ -error|-exception|response",
+		"got _ from",
+	)
 	// afterStatus are the words that may follow a status, and would not follow a count.
-	afterStatus = Set("error errors status response from for when while on at with and after")
+	afterStatus = words.Set("error errors status response from for when while on at with and after")
 	// dataLabels are the labels of numbers and names that are no code.
-	dataLabels = Set(`state conclusion name field key table
+	dataLabels = words.Set(`state conclusion name field key table
 		line lines column col row rows position offset index id ids number no port amount count
 		total size length limit max maximum min minimum value page version balance quantity bytes`)
 )
@@ -26,17 +34,15 @@ var (
 const statusCancelled = 499
 
 // otherReasons are the reason phrases in use besides those of net/http.
-var otherReasons = map[int][]string{
-	http.StatusUnauthorized:          {"unauthorised"},
-	http.StatusRequestEntityTooLarge: {"payload too large", "content too large"},
-	http.StatusUnprocessableEntity:   {"unprocessable content"},
-	http.StatusInternalServerError:   {"internal error"},
-	http.StatusServiceUnavailable:    {"service temporarily unavailable"},
-	http.StatusGatewayTimeout:        {"gateway time out"},
-	statusCancelled:                  {"client closed request"},
+var otherReasons = map[int]string{
+	http.StatusUnauthorized:          "unauthorised",
+	http.StatusRequestEntityTooLarge: "payload|content too large",
+	http.StatusUnprocessableEntity:   "unprocessable content",
+	http.StatusInternalServerError:   "internal error",
+	http.StatusServiceUnavailable:    "service temporarily unavailable",
+	http.StatusGatewayTimeout:        "gateway time out",
+	statusCancelled:                  "client closed request",
 }
-
-func isStatusLabel(word string) bool { return statusLabels[word] }
 
 // errorStatus returns the HTTP error status that word is, or 0.
 func errorStatus(word string) int {
@@ -67,9 +73,7 @@ func (ts tokens) statusAt(i int) (status, from, end int) {
 	switch {
 	case ts.isLabelled(i, label):
 		return status, label, end
-	case end > i+1:
-		return status, i, end
-	case ts.isAnswer(i, label):
+	case end > i+1, ts.isAnswer(i, label):
 		return status, i, end
 	}
 	return 0, 0, 0
@@ -78,31 +82,14 @@ func (ts tokens) statusAt(i int) (status, from, end int) {
 // reasonEnd returns the end of the reason phrase after the status at i, or i+1
 // if none follows.
 func (ts tokens) reasonEnd(i, status int) int {
-	start := i + 1
-	if ts.word(start) == clauseMark {
-		start++
-	}
 	standard := strings.ToLower(http.StatusText(status))
 	// Python's requests says which side is at fault, and .NET leaves out the spaces.
-	reasons := []string{standard, strings.ReplaceAll(standard, " ", ""), "client error", "server error"}
-	for _, reason := range append(reasons, otherReasons[status]...) {
-		if end := ts.spells(start, reason); end > start {
+	for _, reason := range []string{standard, strings.ReplaceAll(standard, " ", ""), "client|server error", otherReasons[status]} {
+		if end := ts.match(parsePhrase(":? "+reason, nil).parts, i+1); reason != "" && end >= 0 {
 			return end
 		}
 	}
 	return i + 1
-}
-
-// spells returns the end of the given words if they start at token i, or else i.
-func (ts tokens) spells(i int, words string) int {
-	end := i
-	for word := range strings.FieldsSeq(words) {
-		if ts.word(end) != word {
-			return i
-		}
-		end++
-	}
-	return end
 }
 
 // isLabelled reports whether the word at label calls the number at i a status.
@@ -113,26 +100,19 @@ func (ts tokens) isLabelled(i, label int) bool {
 	case word == "response", isErrorName(word):
 		return !ts.isCount(i) // "Error: 500 rows are too many"
 	default:
-		return isStatusLabel(word)
+		return statusLabels[word]
 	}
 }
 
 // isAnswer reports whether a bare number at i is what an upstream answered.
 func (ts tokens) isAnswer(i, label int) bool {
-	switch word := ts.word(label); {
-	case dataLabels[word], ts.isCount(i):
+	switch {
+	case dataLabels[ts.word(label)], ts.isCount(i):
 		return false
 	case ts.startsClause(i):
 		return ts.followsFailure(i) && !ts.isInList(i)
-	case word == "with":
-		return ts.word(label-1) == "failed" || answerVerbs[ts.word(label-1)]
-	case word == "a", word == "many":
-		return isErrorName(ts.word(i+1)) || ts.word(i+1) == "response"
-	case word == "got":
-		return ts.word(i+1) == "from" // and not "the limit is 100, got 500"
-	default:
-		return answerVerbs[word]
 	}
+	return ts.is(i, answer)
 }
 
 // isCount reports whether the number at i counts the word after it. A message
@@ -141,7 +121,7 @@ func (ts tokens) isCount(i int) bool {
 	if ts.isBreak(i+1) || afterStatus[ts.word(i+1)] {
 		return false
 	}
-	if phrase, _ := ts.phraseAt(phrases(), i+1); phrase != nil && phrase.role == roleCause {
+	if phrase, _ := ts.phraseAt(phrases(), i+1); phrase.role == roleCause {
 		return false
 	}
 	next := ts[i+1].raw
@@ -162,15 +142,12 @@ func (ts tokens) isAppended(from, i, end int) bool {
 	if from == i || !ts.isBreak(end) {
 		return false
 	}
-	for isStatusLabel(ts.word(from - 1)) {
+	for statusLabels[ts.word(from-1)] {
 		from--
 	}
-	if from == 0 {
-		return false
-	}
 	// Source code has such lines too, but in lower case.
-	startsSentence := ts[from-1].word == sentenceMark && ts[from].raw != ts[from].word
-	return startsSentence || strings.ContainsAny(ts[from-1].raw, "([")
+	startsSentence := ts.word(from-1) == sentenceMark && ts[from].raw != ts[from].word
+	return from > 0 && (startsSentence || strings.ContainsAny(ts[from-1].raw, "(["))
 }
 
 // endsStatus reports whether a status, with or without its reason, ends at token i.

@@ -2,9 +2,11 @@ package wording
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // The tokens that are not words.
@@ -71,12 +73,13 @@ func (s *splitter) next(at int) int {
 	case strings.HasPrefix(rest, `\n`), strings.HasPrefix(rest, `\r`):
 		s.addBreak(sentenceMark, at)
 		return at + len(`\n`)
-	case placeholderLength(rest) > 0:
-		s.add(quoteMark, at, at+placeholderLength(rest))
-		return at + placeholderLength(rest)
+	case r == '<' && placeholder.MatchString(rest):
+		return s.add(quoteMark, at, at+strings.IndexByte(rest, '>')+1)
+	case strings.HasPrefix(rest, "b'"):
+		return at + 1 // Python writes bytes so.
 	case r == '{':
 		return s.readBody(at)
-	case closingQuote(r) != 0:
+	case closingQuotes[r] != 0:
 		return s.readQuote(at, r)
 	case startsWord(rest):
 		return s.readWord(at)
@@ -90,8 +93,10 @@ func (s *splitter) next(at int) int {
 	return at + size
 }
 
-func (s *splitter) add(word string, start, end int) {
+// add adds a token, and returns its end.
+func (s *splitter) add(word string, start, end int) int {
 	s.tokens = append(s.tokens, token{word: word, raw: s.text[start:end], start: start})
+	return end
 }
 
 // addBreak keeps the first of several breaks, so that a label still leads to a
@@ -107,26 +112,11 @@ func (s *splitter) addBreak(mark string, at int) {
 	}
 }
 
-// placeholderLength returns the length of the placeholder that text starts with,
-// such as the "<ip address>" that a server leaves where it hid a value, or 0. The
-// text of an HTML page follows its tags directly.
-func placeholderLength(text string) int {
-	inner, ok := strings.CutPrefix(text, "<")
-	if !ok {
-		return 0
-	}
-	rest := strings.TrimLeft(inner, "abcdefghijklmnopqrstuvwxyz _")
-	if !strings.HasPrefix(rest, "> ") && !strings.HasPrefix(rest, ">:") {
-		return 0
-	}
-	return len(text) - len(rest) + len(">")
-}
+// placeholder matches the likes of the "<ip address>" that a server leaves where it hid
+// a value. The text of an HTML page follows its tags directly.
+var placeholder = regexp.MustCompile(`^<[a-z _]*>[ :]`)
 
-func isLetterOrDigit(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
-
-func startsWithDigit(text string) bool { return text != "" && isDigit(text[0]) }
+func startsWithDigit(text string) bool { return text != "" && '0' <= text[0] && text[0] <= '9' }
 
 // startsWord counts in a sign before a number, so that #500 and $429 are not
 // taken for statuses and -32603 stays whole.
@@ -135,44 +125,28 @@ func startsWord(text string) bool {
 	if strings.ContainsRune("#$€£-", r) {
 		return startsWithDigit(text[size:])
 	}
-	return isLetterOrDigit(r) || r == '/' || r == '_'
+	return !words.IsSeparator(r) || r == '/' || r == '_'
 }
 
-// leadingWord returns the word that text starts with. Punctuation between
-// letters or digits belongs to it, as in a path, an address or "can't".
+// inWord matches a piece of a word. Punctuation between letters or digits belongs to it, as in
+// a path, an address or "can't", and so does the colon before a port or a line number.
+const inWord = `[\pL\p{Nd}_/]|[.@#$€£-][\pL\p{Nd}]|['’]\pL|:\d`
+
+// wordStart also lets a number hold commas, and Ruby qualify a class with "::". Chromium's
+// "net::ERR_" starts in lower case.
+var wordStart = regexp.MustCompile(`^(?:\d(?:` + inWord + `|,\d)*|[A-Z](?:::|` + inWord + `)*|(?:` + inWord + `)*)`)
+
+// leadingWord returns the word that text starts with.
 func leadingWord(text string) string {
-	for i, r := range text {
-		if isLetterOrDigit(r) || r == '_' || r == '/' {
-			continue
-		}
-		after := text[min(len(text), i+utf8.RuneLen(r)):]
-		if r == utf8.RuneError || !joins(text[:i], r, after) {
-			return text[:i]
-		}
+	// No word holds white space, and the expression is faster on a short text.
+	if end := strings.IndexAny(text, " \n"); end >= 0 {
+		text = text[:end]
 	}
-	return text
-}
-
-// joins reports whether punctuation makes one word of what is on either side.
-func joins(before string, punctuation rune, after string) bool {
-	next, _ := utf8.DecodeRuneInString(after)
-	switch punctuation {
-	case '.', '-', '@', '#', '$', '€', '£':
-		return isLetterOrDigit(next)
-	case '\'', '’':
-		// Python writes bytes as b'…'.
-		return unicode.IsLetter(next) && before != "b"
-	case ',':
-		return startsWithDigit(before) && startsWithDigit(after)
-	case ':':
-		if strings.HasPrefix(after, ":") || strings.HasSuffix(before, ":") {
-			// Ruby qualifies a class so. Chromium's "net::ERR_" starts in lower case.
-			return before != "" && unicode.IsUpper(rune(before[0]))
-		}
-		// A port or a line number follows, unless this is "status:503".
-		return startsWithDigit(after) && !isStatusLabel(strings.ToLower(before))
+	word := wordStart.FindString(text)
+	if label, rest, _ := strings.Cut(word, ":"); startsWithDigit(rest) && statusLabels[strings.ToLower(label)] {
+		return label // as in "status:503"
 	}
-	return false
+	return word
 }
 
 func (s *splitter) readWord(at int) int {
@@ -180,17 +154,15 @@ func (s *splitter) readWord(at int) int {
 	end := at + len(raw)
 	switch {
 	case strings.HasPrefix(s.text[end:], "://"):
-		return s.readURL(at)
-	case raw == "b" && strings.HasPrefix(s.text[end:], "'"):
-		return end
-	case isSecretsName(raw):
+		return s.add(quoteMark, at, at+len(address.FindString(s.text[at:])))
+	case secretsName.MatchString(raw):
 		s.add("apikey", at, end)
 	case isHyphenated(raw):
 		for part := range strings.SplitSeq(raw, "-") {
 			s.add(strings.ToLower(part), at, at+len(part))
 			at += len(part) + 1
 		}
-	case isChoice(raw):
+	case choice.MatchString(raw):
 		first, second, _ := strings.Cut(raw, "/")
 		slash := at + len(first)
 		s.add(strings.ToLower(first), at, slash)
@@ -199,58 +171,38 @@ func (s *splitter) readWord(at int) int {
 	case s.startsNumberedMessage(raw, end):
 		// The hyphen stays with the number, which is then never taken for a status.
 		message := at + strings.IndexByte(raw, '-') + 1
-		s.add(s.text[at:message], at, message)
-		return message
+		return s.add(s.text[at:message], at, message)
 	default:
 		s.add(strings.ReplaceAll(strings.ToLower(raw), "’", "'"), at, end)
 	}
 	return end
 }
 
-// isSecretsName recognises the name of a setting that holds a credential, so
-// that "SHOP_API_KEY is not set" reads like "API key is not set".
-func isSecretsName(word string) bool {
-	if !isCapitals(word) {
-		return word == "api_key" || word == "api_token"
-	}
-	return strings.HasSuffix(word, "_API_KEY") || strings.HasSuffix(word, "_TOKEN") || strings.HasSuffix(word, "_SECRET")
-}
+const choiceWord = `(?:username|user|login|email|password|pass|key|secret|token|invalid|incorrect|missing|expired|revoked)`
+
+var (
+	// address matches a URL, less the punctuation after it.
+	address = regexp.MustCompile(`^[^ \t\r\n"'<>]*[^ \t\r\n"'<>.,:;)\]]`)
+	// secretsName matches the name of a setting that holds a credential, so that
+	// "SHOP_API_KEY is not set" reads like "API key is not set".
+	secretsName = regexp.MustCompile(`^(?:api_key|api_token|[A-Z_]*_(?:API_KEY|TOKEN|SECRET))$`)
+	// choice tells "username/password" from a path.
+	choice = regexp.MustCompile(`(?i)^` + choiceWord + `/` + choiceWord + `$`)
+	// numberedWord matches a vendor's number joined to a word, as in "1008-insufficient".
+	numberedWord = regexp.MustCompile(`^\d+-[^\d./_@]*$`)
+)
 
 // isHyphenated tells "rate-limited" from an id, a path or a host's name.
 func isHyphenated(word string) bool {
 	return strings.Contains(word, "-") && !strings.ContainsAny(word, "0123456789./_@")
 }
 
-// choiceWords are those that a sentence joins with a slash to mean "or".
-var choiceWords = Set(`username user login email password pass key secret token
-	invalid incorrect missing expired revoked`)
-
-// isChoice tells "username/password" from a path.
-func isChoice(word string) bool {
-	first, second, found := strings.Cut(word, "/")
-	return found && choiceWords[strings.ToLower(first)] && choiceWords[strings.ToLower(second)]
-}
-
 // startsNumberedMessage reports whether a word that ends at end is a vendor's
 // number joined to the first word of its message: "1008-insufficient balance".
 func (s *splitter) startsNumberedMessage(word string, end int) bool {
-	rest, joined := strings.CutPrefix(strings.TrimLeft(word, "0123456789"), "-")
-	if !joined || !startsWithDigit(word) || strings.ContainsAny(rest, "0123456789./_@") {
-		return false
-	}
 	last := len(s.tokens) - 1
-	placeOfCode := s.tokens.isBreak(last) || isStatusLabel(s.tokens.word(last))
-	return placeOfCode && strings.HasPrefix(s.text[end:], " ")
-}
-
-func (s *splitter) readURL(at int) int {
-	url := s.text[at:]
-	if end := strings.IndexAny(url, " \t\r\n\"'<>"); end >= 0 {
-		url = url[:end]
-	}
-	end := at + len(strings.TrimRight(url, ".,:;)]"))
-	s.add(quoteMark, at, end)
-	return end
+	placeOfCode := s.tokens.isBreak(last) || statusLabels[s.tokens.word(last)]
+	return placeOfCode && strings.HasPrefix(s.text[end:], " ") && numberedWord.MatchString(word)
 }
 
 // readBody reads a JSON object as one token. What only resembles JSON, such as
@@ -259,8 +211,7 @@ func (s *splitter) readBody(at int) int {
 	if s.failedBodies < maxFailedBodies {
 		var body json.RawMessage
 		if json.NewDecoder(strings.NewReader(s.text[at:])).Decode(&body) == nil {
-			s.add(bodyMark, at, at+len(body))
-			return at + len(body)
+			return s.add(bodyMark, at, at+len(body))
 		}
 		s.failedBodies++
 	}

@@ -1,6 +1,9 @@
 package wording
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // How much of a long text is read. The end matters because a traceback gives
 // its cause there, and a program its exit code.
@@ -22,16 +25,13 @@ func ends(text string) string {
 // If the frames are of a script that the tool was given to run, the exception
 // below them is that script's output, and goes too.
 func withoutTraceback(text string) string {
-	if !strings.Contains(text, "\n") {
-		return text
-	}
 	var kept strings.Builder
 	inPython := false
 	for line := range strings.Lines(text) {
 		content := strings.TrimLeft(line, " \t")
 		indented := len(content) < len(line)
 		switch {
-		case isScriptFrame(content):
+		case scriptFrame.MatchString(content):
 			return kept.String()
 		case indented && inPython, indented && strings.HasPrefix(content, "at "):
 			continue
@@ -42,35 +42,20 @@ func withoutTraceback(text string) string {
 	return kept.String()
 }
 
-func isScriptFrame(line string) bool {
-	for _, start := range []string{`File "<string>"`, `File "<stdin>"`, `File "<exec>"`, `File "<ipython`, "Cell In["} {
-		if strings.HasPrefix(line, start) {
-			return true
-		}
-	}
-	return false
-}
+var (
+	scriptFrame = regexp.MustCompile(`^(?:File "<(?:string>"|stdin>"|exec>"|ipython)|Cell In\[)`)
+
+	waitsForElement = regexp.MustCompile(`waiting for (?:locator|getBy)`)
+	actsOnPage      = regexp.MustCompile(`performing |navigat`)
+	isObstructed    = regexp.MustCompile(`element is not |intercepts pointer events|outside of the viewport|resolved to hidden`)
+)
 
 // isElementWait reports whether text is a browser's log of waiting in vain for
 // an element. That is worded as a timeout, but nothing was done to the page,
 // and the cure is another selector.
 func isElementWait(text string) bool {
 	head, log, _ := strings.Cut(text, "Call log:")
-	if !strings.Contains(head, "Timeout") {
-		return false
-	}
-	waited := strings.Contains(log, "waiting for locator") || strings.Contains(log, "waiting for getBy")
-	acted := strings.Contains(log, "performing ") || strings.Contains(log, "navigat")
 	// An element that was found and ready may have been acted on with no line to say so.
-	ready := strings.Contains(log, "resolved to") && !isObstructed(log)
-	return waited && !acted && !ready
-}
-
-func isObstructed(log string) bool {
-	for _, sign := range []string{"element is not ", "intercepts pointer events", "outside of the viewport", "resolved to hidden"} {
-		if strings.Contains(log, sign) {
-			return true
-		}
-	}
-	return false
+	ready := strings.Contains(log, "resolved to") && !isObstructed.MatchString(log)
+	return strings.Contains(head, "Timeout") && waitsForElement.MatchString(log) && !actsOnPage.MatchString(log) && !ready
 }

@@ -7,7 +7,7 @@
 //
 // [Read] takes such a text apart into a chain of clauses, leaves out what is
 // quoted, and walks the chain from the outermost label to the innermost cause.
-// It notes each HTTP status (status.go), name of an error (name.go, grpc.go),
+// It notes each HTTP status (status.go), name of an error (name.go),
 // JSON body and stock phrase (phrases.txt). It stops where the rest is someone
 // else's words: the caller's input, or the output of a program.
 //
@@ -17,6 +17,7 @@
 package wording
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +56,7 @@ type Reading struct {
 
 // Read returns what text says about a failure, apart from what repeats the
 // call's arguments. Of a long text it reads only the start and the end.
-func Read(text string, echo *Echo) Reading {
+func Read(text string, echo Echo) Reading {
 	text = withoutTraceback(ends(text))
 	if isElementWait(text) {
 		return Reading{Clues: []Clue{{Phrase, "precondition_failed"}}, BlamesInput: true}
@@ -64,25 +65,24 @@ func Read(text string, echo *Echo) Reading {
 	for i := 0; i < len(w.tokens); {
 		i = w.step(i)
 	}
-	if perMinute(text) {
-		w.replaceCode("quota_exceeded", "rate_limited")
+	for i, clue := range w.Clues {
+		if clue == (Clue{Phrase, "quota_exceeded"}) && perMinute.MatchString(text) {
+			w.Clues[i].Code = "rate_limited"
+		}
 	}
 	return w.Reading
 }
 
-// perMinute reports whether text speaks of a limit that passes by itself.
-// Google words such a limit as a quota, and names its period within quotes.
-func perMinute(text string) bool {
-	return slices.ContainsFunc([]string{"per minute", "per second", "PerMinute", "per_minute"},
-		func(period string) bool { return strings.Contains(text, period) })
-}
+// perMinute matches the period of a limit that passes by itself. Google words such
+// a limit as a quota, and names its period within quotes.
+var perMinute = regexp.MustCompile(`per[ _]minute|per second|PerMinute`)
 
 // A walker reads the tokens of one text from left to right.
 type walker struct {
 	Reading
 	text   string
 	tokens tokens
-	echo   *Echo
+	echo   Echo
 
 	cluesBeforeClause int // how many clues the earlier clauses gave
 	lastClue          int // the offset in the text of the latest clue
@@ -96,7 +96,7 @@ func (w *walker) step(i int) int {
 		return i + 1
 	}
 	if w.tokens[i].word == bodyMark {
-		if w.tokens.followsFailure(i) && !w.isEcho(i, i+1) && !w.tokens.isComplaint(i+1) {
+		if w.tokens.followsFailure(i) && !w.isEcho(i, i+1) && !w.tokens.is(i+1, complaint) {
 			w.Bodies = append(w.Bodies, w.tokens[i].raw)
 		}
 		return i + 1
@@ -112,17 +112,17 @@ func (w *walker) step(i int) int {
 	if name := w.tokens.nameAt(i); name != "" {
 		w.note(Clue{Name, name}, i, i+1)
 	}
-	if phrase, end := w.tokens.phraseAt(phrases(), i); phrase != nil && !w.isEcho(i, end) {
-		return w.apply(phrase.meaning, i, end)
+	if phrase, end := w.tokens.phraseAt(phrases(), i); end > 0 && !w.isEcho(i, end) {
+		return w.apply(phrase, i, end)
 	}
 	return i + 1
 }
 
 // apply acts on a phrase that fills the tokens from i up to end, and returns
 // where to go on.
-func (w *walker) apply(m meaning, i, end int) int {
+func (w *walker) apply(m phrase, i, end int) int {
 	// "Failed to get logs" and "Error merging duplicate pages" only name the call.
-	endsReading := m.role == roleBlame || m.role == roleOutput || m.role == roleExit
+	endsReading := m.role == roleBlame || m.role == roleOutput || m.role == roleExit || m.role == roleFinal
 	if endsReading && m.code == "" && w.tokens.inOperation(i) {
 		return end
 	}
@@ -135,33 +135,31 @@ func (w *walker) apply(m meaning, i, end int) int {
 		w.note(Clue{Vague, m.code}, i, end)
 	case roleFinal:
 		w.Clues = append(w.Clues, Clue{Phrase, m.code})
-		return len(w.tokens)
 	case roleBlame:
 		w.blameInput(m.code, i)
 		w.readAppendedStatus(end)
-		return len(w.tokens)
-	case roleOutput:
-		return len(w.tokens)
 	case roleExit:
 		// A summary on a line of its own closes the output that stands above it.
 		if strings.Contains(w.text[w.lastClue:w.tokens[i].start], "\n") {
 			w.Reading = Reading{}
 		}
-		return len(w.tokens)
 	case roleAdvice:
 		w.adviceEnd = max(w.adviceEnd, w.tokens.clauseEnd(i))
 		return i + 1
 	case roleGuesses:
 		w.adviceEnd = len(w.tokens)
 	default:
-		// A harmless phrase only uses up its words.
+		// Any other phrase only uses up its words.
+	}
+	if endsReading {
+		return len(w.tokens)
 	}
 	return end
 }
 
 // note records a clue that fills the tokens from i up to end.
 func (w *walker) note(clue Clue, i, end int) {
-	if w.isEcho(i, end) || w.tokens.isComplaint(end) {
+	if w.isEcho(i, end) || w.tokens.is(end, complaint) {
 		return
 	}
 	if len(w.Clues) == 0 && w.tokens.followsReport(i) {
@@ -176,7 +174,7 @@ func (w *walker) note(clue Clue, i, end int) {
 func (w *walker) blameInput(code string, i int) {
 	w.BlamesInput = true
 	// A complaint with a code of its own, as in "access denied or not found", still counts.
-	isGuess := code == "" && w.tokens.isAlternative(i)
+	isGuess := code == "" && w.tokens.is(i, alternative)
 	if !isGuess {
 		inClause := slices.DeleteFunc(w.Clues[w.cluesBeforeClause:], func(c Clue) bool { return c.Kind != Status })
 		w.Clues = w.Clues[:w.cluesBeforeClause+len(inClause)]
@@ -202,12 +200,4 @@ func (w *walker) readAppendedStatus(i int) {
 func (w *walker) isEcho(i, end int) bool {
 	last := w.tokens[end-1]
 	return w.echo.Covers(w.text, w.tokens[i].start, last.start+len(last.raw))
-}
-
-func (w *walker) replaceCode(old, code string) {
-	for i, clue := range w.Clues {
-		if clue == (Clue{Phrase, old}) {
-			w.Clues[i].Code = code
-		}
-	}
 }

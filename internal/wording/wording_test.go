@@ -10,15 +10,24 @@ import (
 // What real messages mean is tested through package classify, whose rule table
 // gives the codes their classes.
 
-func TestPhraseFileParses(t *testing.T) {
-	for _, file := range []string{phraseFile, outcomeFile} {
-		if _, err := parsePhrases(file); err != nil {
-			t.Error(err)
-		}
+func TestPhrasesAreSound(t *testing.T) {
+	roles := []role{
+		roleCause, roleVague, roleFinal, roleBlame, roleOutput, roleExit, roleAdvice, roleGuesses, roleDone, roleUnknown, "harmless",
 	}
-	for _, bad := range []string{"[reason timeout]", "[blame]\n@absent word", "[blame]\nCapital", "[blame]\n* word", "[blame]\n^"} {
-		if _, err := parsePhrases(bad); err == nil {
-			t.Errorf("%q parses", bad)
+	isMistyped := func(word string) bool { return word == "" || word[0] == '@' || word != strings.ToLower(word) }
+	for _, book := range []phrasebook{phrases(), outcomePhrases()} {
+		for first, all := range book {
+			for _, p := range all {
+				if !slices.Contains(roles, p.role) {
+					t.Errorf("%v has an unknown role", *p)
+				}
+				if p.parts[0].optional || strings.ContainsAny(first[:1], "*~$_-") {
+					t.Errorf("%v must start with a word or a number", *p)
+				}
+				if slices.ContainsFunc(p.parts, func(item part) bool { return slices.ContainsFunc(item.words, isMistyped) }) {
+					t.Errorf("%v holds what is neither a list nor a word in lower case", *p)
+				}
+			}
 		}
 	}
 }
@@ -75,7 +84,7 @@ func FuzzRead(f *testing.F) {
 				t.Fatalf("the token %+v is not in the text", token)
 			}
 		}
-		echo := NewEcho(func() []string { return []string{argument} })
+		echo := Echo(func() []string { return []string{argument} })
 		for _, clue := range Read(text, echo).Clues {
 			if clue.Kind == Status && errorStatus(clue.Code) == 0 {
 				t.Fatalf("%q is no status", clue.Code)
