@@ -13,7 +13,8 @@ func (c *Client) ListTools(ctx context.Context, params *mcp.ListToolsParams) (*m
 }
 
 // Tools yields the tools on every page from params on, as [Client.ListTools] returns them.
-// An error ends the sequence, as when the pages go round in a circle or pass 10,000.
+// An error ends the sequence, as when the pages go round in a circle or pass 10,000 pages or
+// 200,000 tools.
 func (c *Client) Tools(ctx context.Context, params *mcp.ListToolsParams) iter.Seq2[*mcp.Tool, error] {
 	return c.engine.Tools(ctx, orEmpty(params))
 }

@@ -11,15 +11,10 @@ import (
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/rpc"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 )
 
 // This file reports calls under go-sdk's contract, as a result or an error.
-
-// maxToolPages ends a listing whose pages never do.
-const maxToolPages = 10_000
-
-// ErrEndlessList is the cause with which such a listing ends.
-var ErrEndlessList = errors.New("the server's list of tools does not end")
 
 // Request makes a request of any method that the engine knows.
 func (e *Engine) Request(ctx context.Context, params mcp.Params) (mcp.Result, error) {
@@ -32,26 +27,26 @@ func (e *Engine) Request(ctx context.Context, params mcp.Params) (mcp.Result, er
 
 // Tools yields the tools on every page from params on. An error ends the sequence.
 func (e *Engine) Tools(ctx context.Context, params *mcp.ListToolsParams) iter.Seq2[*mcp.Tool, error] {
+	read := func(cursor string) (*mcp.ListToolsResult, error) {
+		result, err := e.Request(ctx, &mcp.ListToolsParams{Meta: params.Meta, Cursor: cursor})
+		page, _ := result.(*mcp.ListToolsResult)
+		return page, err
+	}
 	return func(yield func(*mcp.Tool, error) bool) {
-		next := *params
-		for visited := map[string]bool{}; !visited[next.Cursor] && len(visited) < maxToolPages; {
-			visited[next.Cursor] = true
-			result, err := e.Request(ctx, new(next))
+		for page, err := range toolcache.Pages(params.Cursor, read) {
+			if errors.Is(err, toolcache.ErrEndless) {
+				err = e.errorOf(delivery.Stopped(delivery.CodeBadResponse, err))
+			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			page := result.(*mcp.ListToolsResult)
 			for _, tool := range page.Tools {
 				if tool != nil && !yield(tool, nil) {
 					return
 				}
 			}
-			if next.Cursor = page.NextCursor; next.Cursor == "" {
-				return
-			}
 		}
-		yield(nil, e.errorOf(delivery.Stopped(delivery.CodeBadResponse, ErrEndlessList)))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/engine"
+	"github.com/mcpretry/mcpretry/internal/toolcache"
 	"github.com/mcpretry/mcpretry/internal/toolname"
 )
 
@@ -87,7 +88,7 @@ func (g *Group) relist(r *roster) *listing {
 func readToolList(ctx context.Context, server *engine.Engine) (*toolList, error) {
 	tools, err := server.ServersTools(ctx)
 	// The tools at the start of an endless list can still be called.
-	if err != nil && !errors.Is(err, engine.ErrEndlessList) {
+	if err != nil && !errors.Is(err, toolcache.ErrEndless) {
 		return nil, err
 	}
 	list := &toolList{tools: tools}

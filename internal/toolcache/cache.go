@@ -206,7 +206,7 @@ func (c *Cache) NotePage(cursor string, page *mcp.ListToolsResult, generation Ge
 		c.paging = newList(generation)
 	}
 	follows := c.paging != nil && c.paging.nextCursor == cursor && c.paging.generation == generation
-	if !follows || c.paging.isOverLimit() {
+	if !follows || isOverLimit(c.paging.pages, len(c.paging.tools)) {
 		c.paging = nil
 		return
 	}

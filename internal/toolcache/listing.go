@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
@@ -13,9 +14,6 @@ import (
 )
 
 const (
-	// A listing stops at these limits, and the tools read so far count as all.
-	maxPages = 10_000
-	maxTools = 200_000
 	// listTimeout bounds a whole listing, which then has failed.
 	listTimeout = 2 * time.Minute
 	// listPatience is how long into a listing an ordinary call waits for it.
@@ -146,28 +144,32 @@ func (l *listing) read(ctx context.Context, q Query) (_ *list, failure *delivery
 	return readAll(ctx, q)
 }
 
-var errPanicked = errors.New("the session panicked while it listed its tools")
+var (
+	errPanicked   = errors.New("the session panicked while it listed its tools")
+	errPageFailed = errors.New("a page of tools could not be read")
+)
 
-// readAll reads every page.
+// readAll reads every page. Of a list that does not end, the tools read so far count as all.
 func readAll(ctx context.Context, q Query) (*list, *delivery.Report) {
 	l := newList(q.Generation)
-	visited := map[string]bool{}
-	for !visited[l.nextCursor] && !l.isOverLimit() {
-		visited[l.nextCursor] = true
-		page, failure := q.Page(ctx, l.nextCursor)
-		if failure != nil && failure.Verdict.RPCCode == jsonrpc.CodeMethodNotFound {
-			l.unlistable = true
-			break
+	var failure *delivery.Report
+	read := func(cursor string) (page *mcp.ListToolsResult, _ error) {
+		if page, failure = q.Page(ctx, cursor); failure != nil {
+			return nil, errPageFailed
 		}
-		if failure != nil {
-			return nil, failure
+		return page, nil
+	}
+	for page, err := range Pages("", read) {
+		if err == nil {
+			l.add(page)
 		}
-		l.add(page)
+	}
+	l.unlistable = failure != nil && failure.Verdict.RPCCode == jsonrpc.CodeMethodNotFound
+	if failure != nil && !l.unlistable {
+		return nil, failure
 	}
 	return l, nil
 }
-
-func (l *list) isOverLimit() bool { return l.pages >= maxPages || len(l.tools) >= maxTools }
 
 // await reports whether the listing ended while the caller could wait for it.
 func (l *listing) await(ctx context.Context, q Query) bool {

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/jsonvalue"
-	"github.com/mcpretry/mcpretry/internal/pause"
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 // A seller of the Ad Context Protocol does not say in its schemas which tools take a key. The
@@ -94,7 +94,7 @@ func (c *Cache) Declaration(ctx context.Context, session uint64, firstWait time.
 	}
 }
 
-func (c *Cache) askSeller(ctx context.Context, session uint64, wait time.Duration, ask func(context.Context) delivery.Report) (Declaration, *delivery.Report) {
+func (c *Cache) askSeller(ctx context.Context, session uint64, firstWait time.Duration, ask func(context.Context) delivery.Report) (Declaration, *delivery.Report) {
 	var answer *Declaration
 	defer func() {
 		c.mu.Lock()
@@ -106,25 +106,29 @@ func (c *Cache) askSeller(ctx context.Context, session uint64, wait time.Duratio
 		c.reading = nil
 	}()
 
-	for try := 1; ; try, wait = try+1, 2*wait {
-		report := ask(ctx)
-		switch report.Verdict.Class {
-		case classify.Success:
-			answer = new(readDeclaration(report.Result.(*mcp.CallToolResult)))
-			return *answer, nil
-		case classify.FixAndRetry:
-			// The same question would get the same refusal.
-			answer = new(Declaration)
-			return *answer, nil
-		case classify.Stop:
-			// A person may mend this, as by signing in, so it is not kept.
-			return Declaration{}, nil
+	var report delivery.Report
+	loop := retry.Loop{Policy: retry.Policy{MaxAttempts: declarationTries, InitialWait: firstWait}}
+	for loop.Next(ctx) {
+		if report = ask(ctx); report.Verdict.Class != classify.RetrySameCall || report.SessionLost {
+			break
 		}
-		next := time.Now().Add(max(wait, report.Verdict.Wait))
-		deadline, hasDeadline := ctx.Deadline()
-		tooLate := hasDeadline && next.After(deadline)
-		if try == declarationTries || report.SessionLost || tooLate || !pause.Until(ctx, next) {
-			return Declaration{}, &report
-		}
+		loop.Record(ctx, retry.Answer{Kind: retry.Busy, Wait: report.Verdict.Wait})
+	}
+
+	switch report.Verdict.Class {
+	case classify.Success:
+		answer = new(readDeclaration(report.Result.(*mcp.CallToolResult)))
+		return *answer, nil
+	case classify.FixAndRetry:
+		// The same question would get the same refusal.
+		answer = new(Declaration)
+		return *answer, nil
+	case classify.Stop:
+		// A person may mend this, as by signing in, so it is not kept.
+		return Declaration{}, nil
+	case classify.RetrySameCall:
+		return Declaration{}, &report
+	default:
+		return Declaration{}, delivery.NotYet(delivery.CodeTimeout) // there was no time to ask
 	}
 }
