@@ -78,9 +78,8 @@ func (r *request) send(ctx context.Context, out conn.Request) (rpc.JSON, error) 
 		message.ID = mcp.NewRequestId("mcpretry-" + strconv.FormatUint(w.lastID.Add(1), 10))
 	}
 
-	returned := w.adapter.observer.Watch(ctx, w.channel)
+	w.adapter.observer.Follow(ctx, w.channel)
 	response, err := w.sendOnStream(ctx, message)
-	returned()
 
 	switch {
 	case err != nil:

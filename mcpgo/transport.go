@@ -15,6 +15,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/conn"
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 	"github.com/mcpretry/mcpretry/internal/session"
 )
@@ -135,7 +136,7 @@ func (w *wrapper) server() string {
 // SetNotificationHandler shows each notification to the calls in flight, then to handler.
 func (w *wrapper) SetNotificationHandler(handler func(mcp.JSONRPCNotification)) {
 	w.Interface.SetNotificationHandler(func(notification mcp.JSONRPCNotification) {
-		w.adapter.observer.Received(w.lifetime, w.channel, rpc.Message{Method: notification.Method, Params: rpc.Encode(notification.Params)})
+		w.adapter.observer.Received(w.channel, nil, rpc.Message{Method: notification.Method, Params: rpc.Encode(notification.Params)})
 		if handler != nil {
 			handler(notification)
 		}
@@ -153,8 +154,10 @@ func (w *wrapper) SetRequestHandler(handler transport.RequestHandler) {
 		return
 	}
 	inner.SetRequestHandler(func(ctx context.Context, question transport.JSONRPCRequest) (*transport.JSONRPCResponse, error) {
-		answered := w.adapter.observer.Received(ctx, w.channel, rpc.Message{ID: rpc.Encode(question.ID), Method: question.Method})
-		defer answered()
+		id := rpc.Encode(question.ID)
+		// Ctx is an attempt's if the question came on that attempt's own stream.
+		w.adapter.observer.Received(w.channel, delivery.From(ctx), rpc.Message{ID: id, Method: question.Method})
+		defer w.adapter.observer.Answered(w.channel, id)
 		return handler(ctx, question)
 	})
 }

@@ -1,7 +1,6 @@
 package delivery
 
 import (
-	"context"
 	"errors"
 
 	"github.com/mcpretry/mcpretry/classify"
@@ -84,43 +83,7 @@ func (a *Attempt) readStage(rules *classify.Rules, failure *Foreign) Report {
 	case failure.Stage == Decoding:
 		// The same reply would come again.
 		return own(classify.Stop, CodeBadResponse, resend.MayHaveRun)
-	case errors.Is(err, ErrBadResponse):
-		return fault(CodeBadResponse)
-	case errors.Is(err, context.DeadlineExceeded):
-		return silence(CodeTimeout)
-	case errors.Is(err, context.Canceled):
-		return silence(CodeCanceled)
 	default:
-		return fault(CodeConnectionLost)
+		return readLoss(err)
 	}
 }
-
-// Watch shows the attempt under ctx the messages that an adapter reports on channel.
-// Call the result when the send has returned.
-//
-// The attempt stays free for the observer of an [HTTP] transport further down, which
-// sees the messages on the attempt's own stream before the library does.
-func (o *Observer) Watch(ctx context.Context, channel string) (returned func()) {
-	a := From(ctx)
-	if a == nil {
-		return func() {}
-	}
-	if wire := a.plan.Wire; wire != nil {
-		wire.adapter.Store(o)
-	}
-	token := address{channel, progressToken(a.plan)}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.add(a, token)
-	return func() { o.forget(a) }
-}
-
-// Received takes in a request or a notification from the server. Ctx is an attempt's if the
-// message came on that attempt's own stream. Call the result when the client has answered.
-func (o *Observer) Received(ctx context.Context, channel string, m rpc.Message) (answered func()) {
-	o.received(channel, From(ctx), m)
-	return func() { o.answered(channel, m.ID) }
-}
-
-// NewSession notes that a session has replaced another, and so may have other tools.
-func (o *Observer) NewSession() { o.newSessions.Add(1) }

@@ -36,7 +36,7 @@ type Plan struct {
 	// Replaceable means that a lost session will be replaced, so go-sdk need not be
 	// told of the loss, which would make it cut off the session's other calls.
 	Replaceable bool
-	// Wire, if set, is where the session keeps what is known of its transport.
+	// Wire is where the session keeps what is known of its transport.
 	Wire *Wire
 	// Tasks is what the transport is to do about MCP's tasks.
 	Tasks TaskPlan
@@ -45,17 +45,17 @@ type Plan struct {
 // An Attempt is the context of one send. Call Start, then End.
 type Attempt struct {
 	context.Context
-	plan Plan
+	plan  Plan
+	token string // for progress, as rpc.JSON.Key gives it, or empty
 
 	mu       sync.Mutex
 	over     bool
 	cleanups []func()
 	seen     exchange
-	observer *Observer
 	idle     *time.Timer // nil without an idle timeout
 	// The idle clock stands still while the server waits for the client: for the
 	// answer to a question, or for the next round of the call.
-	questions     int
+	questions     map[string]bool // by their IDs
 	betweenRounds bool
 }
 
@@ -77,7 +77,6 @@ type exchange struct {
 	result    rpc.JSON
 	malformed *rpc.Malformed // the latest request's reply, if that is not valid JSON
 	task      *TaskReply
-	taskTools map[string]bool
 
 	last httpOutcome
 }
@@ -85,6 +84,9 @@ type exchange struct {
 // Start makes a the context of a send under parent.
 func (a *Attempt) Start(parent context.Context, plan Plan) {
 	a.Context, a.plan = parent, plan
+	if plan.Params != nil && plan.Params.GetMeta()["progressToken"] != nil {
+		a.token = rpc.Encode(plan.Params.GetMeta()["progressToken"]).Key()
+	}
 	if plan.Timeout > 0 {
 		ctx, cancel := context.WithTimeout(a.Context, plan.Timeout)
 		a.Context = ctx
@@ -184,16 +186,21 @@ func (a *Attempt) signOfLife(change func()) {
 	change()
 	switch {
 	case a.idle == nil, a.over:
-	case a.questions > 0, a.betweenRounds:
+	case len(a.questions) > 0, a.betweenRounds:
 		a.idle.Stop()
 	default:
 		a.idle.Reset(a.plan.Idle)
 	}
 }
 
-// sending notes that a request is about to leave. It is a later round if the
-// server took an earlier one and this one continues it.
-func (a *Attempt) sending(continues func() bool) {
+// sending notes that a request is about to leave by a transport, and on which of its channels. It
+// is a later round if the server took an earlier one and this one continues it.
+func (a *Attempt) sending(transport sighting, channel string, continues func() bool) {
+	// A dial may try several addresses, and then the last is the session's.
+	if a.isDial() || !a.plan.Wire.Seen() {
+		a.plan.Wire.seen.Store(new(transport))
+	}
+	transport.observer.follow(a, channel)
 	laterRound := a.exchange().accepted && continues()
 	a.signOfLife(func() {
 		a.betweenRounds = false
@@ -227,13 +234,27 @@ func (a *Attempt) progressed() {
 	a.signOfLife(func() { a.seen.begun = true })
 }
 
-func (a *Attempt) questionAsked() {
+func (a *Attempt) questionAsked(id string) {
+	a.progressed()
+	a.awaitAnswer(id)
+}
+
+// awaitAnswer stops the idle clock until the question with this ID is closed.
+func (a *Attempt) awaitAnswer(id string) {
 	a.signOfLife(func() {
-		a.seen.begun = true
-		a.questions++
+		if a.questions == nil {
+			a.questions = map[string]bool{}
+		}
+		a.questions[id] = true
 	})
 }
 
-func (a *Attempt) questionClosed() {
-	a.signOfLife(func() { a.questions-- })
+// questionClosed is no sign of life unless the attempt was waiting for that question.
+func (a *Attempt) questionClosed(id string) {
+	a.mu.Lock()
+	wasOpen := a.questions[id]
+	a.mu.Unlock()
+	if wasOpen {
+		a.signOfLife(func() { delete(a.questions, id) })
+	}
 }

@@ -46,7 +46,7 @@ func (c *observedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	m, attempt := rpc.FromSDK(msg), From(ctx)
 	switch m.Method {
 	case "":
-		c.observer.answered("", m.ID)
+		c.observer.Answered("", m.ID)
 	case rpc.Initialize:
 		c.handshake.Store(m.ID)
 	}
@@ -60,12 +60,8 @@ func (c *observedConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 }
 
 func (c *observedConn) sending(attempt *Attempt, request rpc.Message) {
-	attempt.noteWire(&c.observer, c.endpoint)
-	if child, ok := c.Connection.(child); ok && attempt.plan.Wire != nil {
-		attempt.plan.Wire.child.Store(child)
-	}
-	c.observer.follow(attempt, "")
-	attempt.sending(func() bool { return rpc.Continues(request.Params) })
+	child, _ := c.Connection.(child)
+	attempt.sending(sighting{&c.observer, c.endpoint, child}, "", func() bool { return rpc.Continues(request.Params) })
 	c.calls.Store(request.ID, attempt)
 	// A request that is given up on may never be answered.
 	attempt.atEnd(func() { c.calls.Delete(request.ID) })
@@ -78,7 +74,7 @@ func (c *observedConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 	m := rpc.FromSDK(msg)
 	if m.Method != "" {
-		c.observer.received("", nil, m)
+		c.observer.Received("", nil, m)
 		return msg, nil
 	}
 	if c.handshake.Load() == m.ID {

@@ -96,7 +96,7 @@ type httpOutcome struct {
 	departure departure
 	noToken   *authtrace.NoToken // why the base gave it up, unsent or turned away
 	toGET     bool               // it was redirected to a GET, which unlike a 307 can follow work done
-	status    int                // set, with rpc.Messageer and body, for a 4xx or a 5xx
+	status    int                // set, with header and body, for a 4xx or a 5xx
 	header    http.Header
 	body      []byte
 	reply     rpc.Message // that body holds, if any
@@ -114,7 +114,7 @@ func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 // route sends req as an attempt's own request, or else passes it on.
 func (t *httpTransport) route(req *http.Request, h rpc.Message) (*http.Response, error) {
 	if h.IsResponse() {
-		t.observer.answered(channelOf(req), h.ID)
+		t.observer.Answered(channelOf(req), h.ID)
 	}
 	attempt := From(req.Context())
 	if attempt != nil && h.IsRequest() && attempt.covers(h.Method) {
@@ -139,9 +139,7 @@ func (t *httpTransport) route(req *http.Request, h rpc.Message) (*http.Response,
 
 // carry sends an attempt's own request.
 func (t *httpTransport) carry(req *http.Request, attempt *Attempt, call rpc.Message) (*http.Response, error) {
-	attempt.noteWire(&t.observer, t.endpointOf(req))
-	t.observer.follow(attempt, channelOf(req))
-	attempt.sending(func() bool {
+	attempt.sending(sighting{observer: &t.observer, endpoint: t.endpointOf(req)}, channelOf(req), func() bool {
 		whole := rpc.Decode(bodyOf(req, math.MaxInt64)).Only()
 		// If it cannot be read, the worse is assumed.
 		return whole.Method == "" || rpc.Continues(whole.Params)

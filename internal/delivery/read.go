@@ -243,9 +243,15 @@ func (a *Attempt) readError(rules *classify.Rules, returned Return, seen exchang
 
 	response := a.response()
 	response.Error, response.Status = WireError(err), statusIn(err)
-	switch {
-	case response.Error != nil, response.Status != 0:
+	if response.Error != nil || response.Status != 0 {
 		return readResponse(rules, response)
+	}
+	return readLoss(err)
+}
+
+// readLoss reads a failure in which no answer came, and that may have run.
+func readLoss(err error) Report {
+	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return silence(CodeTimeout)
 	case errors.Is(err, context.Canceled):

@@ -86,7 +86,7 @@ func (t *httpTransport) watchEvents(req *http.Request, resp *http.Response, owne
 		for _, m := range event.Messages {
 			switch {
 			case !m.IsResponse():
-				t.observer.received(channelOf(req), owner, m)
+				t.observer.Received(channelOf(req), owner, m)
 			case owner != nil:
 				if reply, _ := ownReply(owner, owner.exchange().requestID, m); reply != m {
 					event.Data, event.Messages = string(reply.Line()), []rpc.Message{reply}

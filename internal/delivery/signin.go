@@ -67,8 +67,8 @@ func NotSignedIn(why *authtrace.NoToken) *Report { return Stopped(CodeSignInRequ
 
 // awaitsPerson stops the idle clock while the attempt's request waits for a sign-in.
 func (a *Attempt) awaitsPerson(*authtrace.NoToken) (over func()) {
-	a.signOfLife(func() { a.questions++ })
-	return a.questionClosed
+	a.awaitAnswer("sign-in")
+	return func() { a.questionClosed("sign-in") }
 }
 
 var credentialWord = regexp.MustCompile(`(?i)token|auth|credential|(?:sign|log)(?:ged|ed)?[ -]?(?:in|out)\b`)

@@ -40,9 +40,6 @@ func Carrier() mcp.Params { return &mcp.GetPromptParams{Name: carrierName} }
 type TaskPlan struct {
 	// Offer lets the server answer a tool call with a task.
 	Offer bool
-	// ToolAllows means that the tool's listing allows a task, which protocol 2025-11-25
-	// requires.
-	ToolAllows bool
 	// Request is what a [Carrier] stands for.
 	Request *TaskRequest
 }
@@ -90,7 +87,7 @@ func (a *Attempt) editRequest(m rpc.Message, serverAllows bool) rpc.Message {
 	switch {
 	case a.plan.Tasks.Request != nil:
 		m.Method, m.Params = a.taskRequest(m.Params, extension)
-	case !extension && serverAllows && a.plan.Tasks.ToolAllows:
+	case !extension && serverAllows && a.toolAllowsTask():
 		m.Params = m.Params.With("task", "{}")
 	}
 	return m
@@ -128,11 +125,11 @@ func (a *Attempt) noteTask(change func(*TaskReply)) {
 
 // editResult notes what go-sdk would drop from a result, and returns what go-sdk is to see.
 func (a *Attempt) editResult(result rpc.JSON) rpc.JSON {
-	// Looking for a word first spares reading the many results that do not have it.
 	switch {
+	// Looking for the word first spares reading the many results that do not have it.
 	case a.plan.Method == rpc.CallTool && strings.Contains(string(result), `"task"`):
 		return a.keepHandle(result)
-	case a.plan.Method == rpc.ListTools && strings.Contains(string(result), `"taskSupport"`):
+	case a.plan.Method == rpc.ListTools:
 		a.keepTaskTools(result)
 	case a.plan.Tasks.Request != nil && a.exchange().task != nil:
 		return a.keepTaskResult(result)
@@ -159,16 +156,21 @@ func (a *Attempt) keepHandle(result rpc.JSON) rpc.JSON {
 }
 
 func (a *Attempt) keepTaskTools(page rpc.JSON) {
-	allowed := map[string]bool{}
 	for _, tool := range page.Get("tools").Elements() {
-		support := tool.Get("execution", "taskSupport").Text()
-		allowed[tool.Get("name").Text()] = support == "optional" || support == "required"
+		name, support := tool.Get("name").Text(), tool.Get("execution", "taskSupport").Text()
+		if support == "optional" || support == "required" {
+			a.plan.Wire.taskTools.Store(name, true)
+		} else {
+			a.plan.Wire.taskTools.Delete(name)
+		}
 	}
-	a.note(func(seen *exchange) { seen.taskTools = allowed })
 }
 
-// TaskTools returns, for a page of tools, which of them can run as a task.
-func (a *Attempt) TaskTools() map[string]bool { return a.exchange().taskTools }
+// toolAllowsTask reports whether the tool's listing allows a task, which protocol 2025-11-25 requires.
+func (a *Attempt) toolAllowsTask() bool {
+	_, ok := a.plan.Wire.taskTools.Load(a.response().Tool)
+	return ok
+}
 
 // keepTaskResult gives go-sdk an empty prompt, or else the questions that are new.
 func (a *Attempt) keepTaskResult(task rpc.JSON) rpc.JSON {

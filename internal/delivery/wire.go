@@ -1,14 +1,25 @@
 package delivery
 
-import "sync/atomic"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A Wire is what one of this package's transports has shown of itself to a session. The zero
 // value is that of a session whose requests have passed through neither.
 type Wire struct {
 	seen atomic.Pointer[sighting]
-	// adapter is set if the session is another library's. See [Observer.Watch].
+	// adapter is set if the session is another library's. See [Observer.Follow].
 	adapter atomic.Pointer[Observer]
-	child   atomic.Value // a child, if the server is one
+	// taskTools says by a tool's name whether its latest listing lets it run as a task, which
+	// go-sdk's types have no room for.
+	taskTools sync.Map
+}
+
+type sighting struct {
+	observer *Observer
+	endpoint string
+	child    child // nil unless the server is one
 }
 
 // A child is a connection to a process of our own.
@@ -16,29 +27,12 @@ type child interface{ MayBeBusy() bool }
 
 // MayBeBusy reports whether the server is a child whose silence could be that of one at work.
 func (w *Wire) MayBeBusy() bool {
-	child, ok := w.child.Load().(child)
-	return ok && child.MayBeBusy()
-}
-
-type sighting struct {
-	observer *Observer
-	endpoint string
-}
-
-// noteWire is called as a request leaves. A dial may try several addresses, and then the last
-// is the session's.
-func (a *Attempt) noteWire(observer *Observer, endpoint string) {
-	wire := a.plan.Wire
-	if wire == nil {
-		return
-	}
-	if a.isDial() || !wire.Seen() {
-		wire.seen.Store(&sighting{observer, endpoint})
-	}
+	seen := w.seen.Load()
+	return seen != nil && seen.child != nil && seen.child.MayBeBusy()
 }
 
 // Seen reports whether the session's requests pass through one of this package's transports.
-func (w *Wire) Seen() bool { return w != nil && w.seen.Load() != nil }
+func (w *Wire) Seen() bool { return w.seen.Load() != nil }
 
 // ShowsWork reports whether attempts are shown their progress and their rounds.
 func (w *Wire) ShowsWork() bool { return w.Seen() || w.adapter.Load() != nil }

@@ -284,7 +284,7 @@ func (c *call) chooseTarget(ctx context.Context, s callState) (_ callState, isRe
 func (c *call) send(ctx context.Context, s callState) callState {
 	c.outer.aboutToSend(s.state)
 	conn, sent := s.conn, time.Now()
-	report := conn.Send(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, c.taskPlan(conn))
+	report := conn.Send(ctx, c.opts.Rules, c.paramsFor(&s), c.limits.send, delivery.TaskPlan{Offer: c.wait != nil})
 	s.attempts++
 	if report.Succeeded() {
 		c.via.Keep(conn, c.params)

@@ -8,7 +8,6 @@ import (
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/job"
 	"github.com/mcpretry/mcpretry/internal/resend"
-	"github.com/mcpretry/mcpretry/internal/session"
 )
 
 // This file holds what a call knows of its job, and makes the job's end the call's. The handle
@@ -51,14 +50,6 @@ func (j *startedJob) handleOrZero() job.Handle {
 // description returns what the user has said of the tool's jobs, or nil.
 func (c *call) description() *job.Description {
 	return cmp.Or(c.opts.Tools[c.name].Job, c.opts.AllTools.Job)
-}
-
-// taskPlan offers the server to run the call as an MCP task, if the caller will wait for one.
-func (c *call) taskPlan(conn *session.Conn) delivery.TaskPlan {
-	if c.wait == nil {
-		return delivery.TaskPlan{}
-	}
-	return delivery.TaskPlan{Offer: true, ToolAllows: conn.AllowsTask(c.name)}
 }
 
 // completeHandle adds to a handle what it needs of the call.

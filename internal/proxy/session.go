@@ -86,7 +86,7 @@ func (s *session) sendAside(ctx context.Context, m rpc.Message) (rpc.JSON, error
 // forward sends a request that the client has no method for, once, and says what became of it.
 func (s *session) forward(ctx context.Context, r *request) (rpc.JSON, delivery.Report) {
 	attempt := new(delivery.Attempt)
-	attempt.Start(ctx, delivery.Plan{Method: r.Method, Replaceable: true})
+	attempt.Start(ctx, delivery.Plan{Method: r.Method, Replaceable: true, Wire: new(delivery.Wire)})
 	defer attempt.End()
 	result, err := s.send(attempt, conn.Request{Message: r.Message})
 	report := attempt.Read(s.backend.server.Options.Rules, delivery.Return{Err: err})

@@ -47,7 +47,6 @@ type State struct {
 	hasListed atomic.Bool            // tools/list has worked on it
 	located   atomic.Bool            // see Conn.Locate
 	host      atomic.Pointer[string] // see State.watchForHost
-	taskTools sync.Map               // has the name of each tool that can run as a task
 
 	hasCancelled atomic.Bool            // a request on it has ended with its context
 	outage       atomic.Pointer[outage] // the latest, if the session is borrowed
@@ -173,9 +172,8 @@ func (c *Conn) Read(attempt *delivery.Attempt, rules *classify.Rules, returned d
 	if returned.Err == nil {
 		c.answers.Add(1)
 	}
-	if page, ok := returned.Result.(*mcp.ListToolsResult); ok {
+	if _, ok := returned.Result.(*mcp.ListToolsResult); ok {
 		c.hasListed.Store(true)
-		c.noteTaskTools(attempt, page)
 	}
 	return attempt.Read(rules, returned)
 }
