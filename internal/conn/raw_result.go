@@ -79,12 +79,7 @@ func viewRound(view mcp.Result, members map[string]rpc.JSON) {
 }
 
 func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
-	// Looking for two words is quicker than finding the members.
-	isLarge := relays && len(raw) > maxRelayedView
-	var members map[string]rpc.JSON
-	if !isLarge || strings.Contains(string(raw), "isError") || strings.Contains(string(raw), "resultType") {
-		members = maps.Collect(raw.Members())
-	}
+	members := maps.Collect(raw.Members())
 	content, flag := members["content"], members["isError"]
 	view := new(mcp.CallToolResult)
 	viewRound(view, members)
@@ -95,7 +90,7 @@ func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
 	switch {
 	case !isWellFormed && !relays:
 		return nil, &rpc.Malformed{Reason: delivery.ErrSchema, Content: raw}
-	case isLarge && !view.IsError:
+	case relays && len(raw) > maxRelayedView && !view.IsError:
 		view.Meta = viewMeta("", &source{json: raw})
 		return view, nil
 	case relays:
