@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -36,8 +37,8 @@ func (s *journalSource) take(operands []string, needed int) (rest []string, err 
 	case s.isPostgres:
 		return operands, nil
 	case len(operands) <= needed:
-		s.sqlitePath, err = defaultJournal()
-		return operands, err
+		s.sqlitePath = filepath.Join(stateFolder(), defaultJournal)
+		return operands, nil
 	case connectionString.MatchString(operands[0]):
 		return nil, usageError("other users can read a command line: put the database's address in an environment variable, and name that with --postgres-env")
 	default:

@@ -1,5 +1,5 @@
-// Command mcpretry calls an MCP tool with safe retries, classifies saved
-// responses, and shows the rules that it uses.
+// Command mcpretry gives any MCP host safe retries, as a proxy that it can put into the host's
+// config file. It also calls a tool, classifies saved responses, and shows the rules that it uses.
 //
 // Run "mcpretry --help" for its subcommands.
 package main
@@ -93,14 +93,23 @@ func newRootCommand(std streams) *cobra.Command {
 		newJournalCommand(std),
 		newProxyCommand(std),
 		newRulesCommand(std),
+		newStatusCommand(std),
 		newToolsCommand(std),
+		newUnwrapCommand(std),
+		newWrapCommand(std),
 		&cobra.Command{Use: "version", Hidden: true, Run: func(*cobra.Command, []string) { fmt.Fprintln(std.out, "mcpretry", version()) }},
 	)
 	return root
 }
 
-// version returns the module's version as the go command recorded it.
+// released is set by the linker for a release.
+var released string
+
+// version returns the release's version, or else the module's as the go command recorded it.
 func version() string {
+	if released != "" {
+		return released
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

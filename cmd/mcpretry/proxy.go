@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/proxy"
 	"github.com/mcpretry/mcpretry/internal/proxy/serve"
 )
@@ -20,27 +21,25 @@ import (
 const proxyHelp = `Stand between an MCP host and its server. The proxy retries what is safe to
 retry, adds idempotency keys, outlasts the server's restarts, and tells the model
 when a call may have run. With several servers it offers their tools as
-SERVER__TOOL. Interactive OAuth is not supported: give a token instead.
+SERVER__TOOL. "mcpretry wrap" puts the proxy into a host's config file.
 
 ` + serverHelp
 
 const proxyExamples = `  mcpretry proxy -- npx @modelcontextprotocol/server-filesystem .
   mcpretry proxy --url https://mcp.example.com/mcp --bearer-env TOKEN
-  mcpretry proxy --listen 8080 --config mcp.json
-  mcpretry proxy --wrap ~/.cursor/mcp.json`
+  mcpretry proxy --listen 8080 --config mcp.json`
 
 var hostName = regexp.MustCompile(`^[\w.-]+$`)
 
 type proxyFlags struct {
-	server      serverFlags
-	rules       rulesFlag
+	server serverFlags
+	proxyTuning
 	listen      string
 	tokenEnv    string
 	allowed     []string
 	maxSessions int
-	serverLog   bool
-	journal     string
-	wrap        string
+	// These are what wrap tells the proxy.
+	hostFile, name, state string
 }
 
 func newProxyCommand(std streams) *cobra.Command {
@@ -60,16 +59,16 @@ func newProxyCommand(std streams) *cobra.Command {
 	flags.StringVar(&f.tokenEnv, "token-env", "", "hosts must send the value of `VAR` as a bearer token;\nneeded on any address but loopback")
 	flags.StringArrayVar(&f.allowed, "allow-host", nil, "also accept `NAME` in Host and Origin; repeatable")
 	flags.IntVar(&f.maxSessions, "max-sessions", serve.DefaultMaxSessions, "serve at most `N` sessions at once")
-	flags.StringVar(&f.journal, "journal", "", "keep the calls in doubt in this SQLite `FILE`, or in\n\"memory\" (default: the config's journal, or on stdio\nmcpretry/journal.db in the user's state folder)")
-	flags.BoolVar(&f.serverLog, "server-log", false, "copy a child's standard error, which may hold anything")
-	flags.StringVar(&f.wrap, "wrap", "", "print a host's config `FILE` with its servers behind\nthe proxy, and exit; the file is not changed")
-	f.rules.register(command)
+	f.proxyTuning.register(command)
+	flags.StringVar(&f.hostFile, "host-file", "", "take the settings and the timeout of --name from this\nhost's config `FILE`")
+	flags.StringVar(&f.name, "name", "", "the server's `NAME` in that file")
+	flags.StringVar(&f.state, "state", stateFolder(), "the folder of the default journal")
+	flags.StringArray("was", nil, "a note for unwrap")
+	_, _ = flags.MarkHidden("state"), flags.MarkHidden("was") // they exist
 	command.RunE = func(command *cobra.Command, child []string) error {
 		switch {
-		case f.wrap != "" && (flags.NFlag() > 1 || len(child) > 0):
-			return usageError("--wrap takes a file and nothing else")
-		case f.wrap != "":
-			return runWrap(f.wrap, std)
+		case (f.hostFile == "") != (f.name == ""), f.name != "" && f.server.config != "":
+			return usageError("--host-file and --name go together, and not with --config")
 		case f.tokenEnv == "" && flags.Changed("token-env"):
 			// A shell leaves this for an unset variable, and the user would think the port guarded.
 			return usageError("--token-env takes the name of an environment variable")
@@ -82,7 +81,8 @@ func newProxyCommand(std streams) *cobra.Command {
 
 func (f *proxyFlags) run(ctx context.Context, command []string, std streams) error {
 	address, opts, err := f.listening()
-	if err = errors.Join(f.server.check(command), err); err != nil {
+	_, timeoutErr := f.timeout()
+	if err = errors.Join(f.server.check(command), err, timeoutErr); err != nil {
 		return err
 	}
 
@@ -98,6 +98,9 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 	log := &lossyLog{out: std.err}
 	defer log.flush()
 	logger := slog.New(slog.NewTextHandler(log, nil))
+	if config, err = f.adopt(config, logger); err != nil {
+		return err
+	}
 	closeJournal := f.openJournal(ctx, config, logger)
 	defer closeJournal()
 	p := proxy.New(f.servers(config, configs, logger, log), version())
@@ -115,6 +118,26 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 	}
 	logger.Info("listening", "url", "http://"+listener.Addr().String()+serve.Path)
 	return serve.HTTP(ctx, p, listener, opts)
+}
+
+// adopt gives a wrapped server the settings in its host's file. The command line says all that is
+// needed to reach the server, so a file that has been moved or is being edited does not stop it.
+func (f *proxyFlags) adopt(config *configfile.Config, logger *slog.Logger) (*configfile.Config, error) {
+	if f.hostFile == "" {
+		return config, nil
+	}
+	server := config.Servers[0]
+	file, err := configfile.Parse(f.hostFile)
+	if err != nil {
+		logger.Warn("the host's file cannot be read, so no settings in it apply", "cause", err)
+		server.Options.Name = f.name
+		return config, nil
+	}
+	layers, err := f.rules.layers()
+	if err != nil {
+		return nil, err
+	}
+	return file.Adopt(server, f.name, configfile.Options{Rules: layers})
 }
 
 // listening returns where and how to serve HTTP. The address is empty for stdio.

@@ -19,6 +19,8 @@ import (
 const (
 	// inMemory is the value of --journal that keeps nothing on disk.
 	inMemory = "memory"
+	// defaultJournal is the file in the state folder that a user's proxies share.
+	defaultJournal = "journal.db"
 	// journalPatience leaves a host's handshake its time if a database does not answer.
 	journalPatience = 5 * time.Second
 )
@@ -28,7 +30,7 @@ const (
 func (f *proxyFlags) openJournal(ctx context.Context, config *configfile.Config, logger *slog.Logger) (closeJournal func()) {
 	ctx, cancel := context.WithTimeout(ctx, journalPatience)
 	defer cancel()
-	store, err := f.openStore(ctx, config.Journal)
+	store, path, err := f.openStore(ctx, config.Journal)
 	if cause, ok := connectionFailure(err); ok {
 		err = errors.New(cause)
 	}
@@ -40,51 +42,60 @@ func (f *proxyFlags) openJournal(ctx context.Context, config *configfile.Config,
 		return func() {}
 	}
 	config.UseStore(store)
-	return func() { _ = store.Close() } // every write is in the file already
+	activity := &lossyLog{out: activityFile(path + activitySuffix)}
+	for _, s := range config.Servers {
+		if path != "" {
+			s.Options.OnCall = noteActivity(activity)
+		}
+	}
+	return func() {
+		activity.flush()
+		_ = store.Close() // every write is in the file already
+	}
 }
 
-// openStore returns nil for a journal in memory.
-func (f *proxyFlags) openStore(ctx context.Context, inFile *configfile.Journal) (*sqlstore.Store, error) {
+// openStore returns the store, or nil for a journal in memory, and its path if it is a file.
+func (f *proxyFlags) openStore(ctx context.Context, inFile *configfile.Journal) (store *sqlstore.Store, path string, err error) {
 	switch {
 	case f.journal == inMemory:
-		return nil, nil
+		return nil, "", nil
 	case f.journal != "":
-		return sqlstore.OpenSQLite(ctx, f.journal)
+		path = f.journal
 	case inFile.IsDurable() && inFile.SQLite != "":
-		return sqlstore.OpenSQLite(ctx, inFile.SQLite)
+		path = inFile.SQLite
 	case inFile.IsDurable():
-		return sqlstore.OpenPostgres(ctx, inFile.Postgres)
+		store, err = sqlstore.OpenPostgres(ctx, inFile.Postgres)
+		return store, "", err
 	case f.listen != "":
-		return nil, nil // a run is then a session, which ends with the proxy
+		return nil, "", nil // a run is then a session, which ends with the proxy
+	default:
+		path = filepath.Join(f.state, defaultJournal)
+		if err := os.MkdirAll(f.state, 0o700); err != nil {
+			return nil, "", err
+		}
 	}
-	path, err := defaultJournal()
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	return sqlstore.OpenSQLite(ctx, path)
+	store, err = sqlstore.OpenSQLite(ctx, path)
+	return store, path, err
 }
 
-// defaultJournal returns the path of the journal that this user's proxies share.
-func defaultJournal() (string, error) {
-	folder, err := stateFolder()
-	return filepath.Join(folder, "mcpretry", "journal.db"), err
-}
-
-// stateFolder returns where this user's programs keep what must outlast them.
-func stateFolder() (string, error) {
-	switch folder := os.Getenv("XDG_STATE_HOME"); {
-	case filepath.IsAbs(folder):
-		return folder, nil
+// stateFolder returns where this user's mcpretry keeps what must outlast it. For a user with no
+// home folder it returns a path at which nothing can be made.
+func stateFolder() string {
+	folder, err := os.UserHomeDir()
+	switch given := os.Getenv("XDG_STATE_HOME"); {
+	case filepath.IsAbs(given):
+		folder, err = given, nil
 	case runtime.GOOS == "windows":
-		return os.UserCacheDir() // the local application data, which does not roam
+		folder, err = os.UserCacheDir() // the local application data, which does not roam
 	case runtime.GOOS == "darwin":
-		return os.UserConfigDir() // Application Support
+		folder, err = os.UserConfigDir() // Application Support
+	default:
+		folder = filepath.Join(folder, ".local", "state")
 	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
+	if err != nil {
+		folder = os.DevNull
+	}
+	return filepath.Join(folder, "mcpretry")
 }
 
 // runOf names the run of a host on stdio: this user's dealings with these servers. A server's

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/proxy"
@@ -44,7 +45,7 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 			target.Command = behind.command
 		}
 		s.Options.Logger = behind.logger
-		made[s] = &proxy.Server{Target: &target, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, OnExit: behind.exited, Secrets: behind.secrets}
+		made[s] = &proxy.Server{HostTimeout: f.hostTimeoutOf(s), Target: &target, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, OnExit: behind.exited, Secrets: behind.secrets}
 	}
 	var offered []*proxy.Server
 	for _, s := range config.Offered() {
@@ -52,6 +53,14 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 		offered = append(offered, made[s])
 	}
 	return offered
+}
+
+func (f *proxyFlags) hostTimeoutOf(s *configfile.Server) func(string) (time.Duration, bool) {
+	if f.hostTimeout == "" {
+		return s.HostTimeout
+	}
+	timeout, _ := f.timeout() // it has been checked
+	return func(string) (time.Duration, bool) { return timeout, false }
 }
 
 // configChain returns the value of outerConfigs for this proxy's children. A host's own file

@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
@@ -183,105 +182,12 @@ func TestProxyRefusesBadUsage(t *testing.T) {
 		"--allow-host a -- x":                    "need --listen",
 		"--allow-host a.test:8443 -- x":          "no scheme, port or wildcard",
 		"--allow-host https://a.test -- x":       "no scheme, port or wildcard",
-		"--wrap a.json --listen 0":               "nothing else",
+		"--wrap a.json":                          "mcpretry wrap FILE",
 		"--config " + config:                     "this same file",
 	} {
 		out, errs, exit := runOnInput(t, "", strings.Fields("proxy "+args)...)
 		if out != "" || exit == exitOK || !strings.Contains(errs, want) || strings.Contains(errs, "sk-value") {
 			t.Errorf("%q: got %q, %q, exit %d", args, out, errs, exit)
 		}
-	}
-}
-
-func TestProxyWrapsAConfig(t *testing.T) {
-	t.Setenv("TOKEN", "never-printed")
-	const given = `{ // a comment
-		"theme": {"size": 1.50},
-		"mcpServers": {
-			"files": {"command": "npx", "args": ["-y", "files", "a & b"], "env": {"K": "${TOKEN}"}, "autoApprove": ["ls"]},
-			"shop": {"type": "http", "url": "https://shop.example/mcp", "headers": {"Authorization": "Bearer ${TOKEN}"}},
-			"mail": {"url": "https://mail.example/mcp", "oauth": {"clientId": "c"}},
-		}}`
-	path := saveFile(t, "mcp.json", given)
-	out, errs, exit := runOnInput(t, "", "proxy", "--wrap", path)
-	self, _ := ownPath()
-	quoted, _ := json.Marshal(self)
-	want := strings.ReplaceAll(`{"theme":{"size":1.50},"mcpServers":{`+
-		`"files":{"command":SELF,"args":["proxy","--","npx","-y","files","a & b"],"env":{"K":"${TOKEN}"},"autoApprove":["ls"]},`+
-		`"shop":{"type":"stdio","command":SELF,"args":["proxy","--url","https://shop.example/mcp","--header-env","Authorization=MCPRETRY_HEADER_AUTHORIZATION"],`+
-		`"env":{"MCPRETRY_HEADER_AUTHORIZATION":"Bearer ${TOKEN}"}},`+
-		`"mail":{"url":"https://mail.example/mcp","oauth":{"clientId":"c"}}}}`, "SELF", string(quoted))
-	if got := gjson.Get(out, "@ugly").Raw; got != want || exit != exitOK || !strings.Contains(errs, `"mail" is left as it is`) {
-		t.Errorf("got exit %d, %q and\n%s, want\n%s", exit, errs, got, want)
-	}
-	if after, _ := os.ReadFile(path); string(after) != given {
-		t.Error("the file was changed")
-	}
-	if again, _, _ := runOnInput(t, "", "proxy", "--wrap", saveFile(t, "wrapped.json", out)); again != out {
-		t.Errorf("wrapping twice gave:\n%s", again)
-	}
-}
-
-func TestWrappedEntryKeepsItsTransportAndAnEmptyHeader(t *testing.T) {
-	server := clienttest.NewServer(nil)
-	defer server.Close()
-	server.AddTool(clienttest.Tool{Name: "pay"})
-	sse := mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server.MCP() }, nil)
-	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// A refusal in JSON-RPC does not tell the proxy to try the older transport.
-		if r.Method == http.MethodPost && r.URL.RawQuery == "" {
-			w.Header().Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusMethodNotAllowed)
-			fmt.Fprint(w, `{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"Method not allowed."}}`)
-			return
-		}
-		sse.ServeHTTP(w, r)
-	}))
-	defer endpoint.Close()
-
-	path := saveFile(t, "mcp.yaml", fmt.Sprintf(`servers: {a: {type: sse, url: %q, headers: {X-Team: "${TEAM:-}"}}}`, endpoint.URL))
-	wrapped, _, _ := runOnInput(t, "", "proxy", "--wrap", path)
-	var args []string
-	for _, argument := range gjson.Get(wrapped, "servers.a.args").Array() {
-		args = append(args, argument.Str)
-	}
-	t.Setenv("MCPRETRY_HEADER_X_TEAM", "")
-	if out, errs, exit := runOnInput(t, proxyHandshake+proxyCall(1, "pay"), args...); server.Executions("pay") != 1 {
-		t.Errorf("%q: got %q, %q, exit %d", args, out, errs, exit)
-	}
-}
-
-func TestProxyWrapsOnlyWhatWillStillStart(t *testing.T) {
-	out, errs, _ := runOnInput(t, "", "proxy", "--wrap", saveFile(t, "mcp.json", `{"mcpServers": {
-		"line": {"command": "npx -y files"},
-		"spaced": {"command": "/Program Files/node", "args": ["files.js"]},
-		"socket": {"url": "wss://shop.example/mcp"},
-		"named": {"transport": "streamable_http", "url": "https://shop.example/mcp"}}}`))
-	for path, want := range map[string]string{
-		"line.command":    "npx -y files",
-		"spaced.args.2":   "/Program Files/node",
-		"socket.url":      "wss://shop.example/mcp",
-		"named.transport": "stdio",
-	} {
-		if got := gjson.Get(out, "mcpServers."+path).Str; got != want {
-			t.Errorf("%s is %q, want %q", path, got, want)
-		}
-	}
-	if !strings.Contains(errs, `"line" is left as it is`) || !strings.Contains(errs, `"socket" is left as it is`) {
-		t.Errorf("the notes are:\n%s", errs)
-	}
-}
-
-func TestProxyWrapsTheServersOfEachProject(t *testing.T) {
-	path := saveFile(t, ".claude.json", `{"projects": {
-		"/a": {"mcpServers": {"db": {"command": "first"}}},
-		"/b": {"mcpServers": {"db": {"command": "second"}}},
-		"/c": {"mcpServers": {}}}}`)
-	out, errs, _ := runOnInput(t, "", "proxy", "--wrap", path)
-	if got := gjson.Get(out, "projects.@values.#.mcpServers.db.args.2").Raw; got != `["first","second"]` {
-		t.Errorf("the wrapped commands are %s; %s", got, errs)
-	}
-	if _, errs, _ := runOnInput(t, "", "proxy", "--config", path); !strings.Contains(errs, `only under "projects"`) {
-		t.Errorf("serving the file gave %q", errs)
 	}
 }

@@ -66,20 +66,23 @@ func (f *rulesFlag) layers() ([]classify.Layer, error) {
 	return layers, nil
 }
 
-// layerNamed prefers a preset to a file of the same name, which "./" can reach.
 func layerNamed(value string) (classify.Layer, error) {
-	if value == "" {
+	_, err := os.Stat(value)
+	switch {
+	case value == "":
 		return nil, usageError("--rules takes a preset or a file")
-	}
-	if strings.ContainsAny(value, `./\`) {
+	case isPreset(value):
+		// It outranks a file of the same name, which "./" can reach.
+		return classify.Preset(value), nil
+	case errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(value, `./\`):
+		_, err := classify.New(classify.Preset(value))
+		return nil, fmt.Errorf("%w; nor is there a file of that name", err)
+	default:
 		return classify.File(value), nil
 	}
-	_, presetErr := classify.New(classify.Preset(value))
-	if presetErr == nil {
-		return classify.Preset(value), nil
-	}
-	if _, err := os.Stat(value); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; nor is there a file of that name", presetErr)
-	}
-	return classify.File(value), nil
+}
+
+func isPreset(name string) bool {
+	_, err := classify.New(classify.Preset(name))
+	return err == nil
 }

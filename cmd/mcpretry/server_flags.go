@@ -9,13 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/dial"
 )
 
-var (
-	headerName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-	// variableName is narrow so that a token given in a name's place is not echoed.
-	variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
-)
+// variableName is narrow so that a token given in a name's place is not echoed.
+var variableName = regexp.MustCompile(`^[A-Z_][A-Z0-9_]*$`)
 
 // serverHelp describes SERVER in a subcommand's help.
 const serverHelp = `SERVER is --config FILE, or --url URL, or -- COMMAND [ARG]... for a program that
@@ -23,11 +21,13 @@ speaks over its standard input and output.`
 
 // serverFlags are the options that say how to reach the servers.
 type serverFlags struct {
-	config  string
-	only    []string
-	url     string
-	sse     bool
-	headers []headerSource
+	config   string
+	only     []string
+	url      string
+	urlEnv   string
+	sse      bool
+	noSignIn bool
+	headers  []headerSource
 	// allowsEmptyHeaders lets the variable of a --header-env be set to nothing.
 	allowsEmptyHeaders bool
 }
@@ -39,16 +39,18 @@ type headerSource struct {
 func (f *serverFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.config, "config", "", "the servers in an MCP host's config `FILE`, JSON or YAML")
+	flags.StringVar(&f.config, "config", "", "the servers in an MCP host's config `FILE`")
 	flags.StringArrayVar(&f.only, "server", nil, "of those, only the one with this `NAME`; repeatable")
 	flags.StringVar(&f.url, "url", "", "the `URL` of an endpoint of streamable HTTP")
+	flags.StringVar(&f.urlEnv, "url-env", "", "the same, in the variable `VAR`, if it holds a secret")
 	flags.BoolVar(&f.sse, "sse", false, "it speaks the older SSE transport instead")
+	flags.BoolVar(&f.noSignIn, "no-sign-in", false, "never sign in to it")
 	// These cannot fail. Their values are checked once it is known that there is a URL.
 	flags.Func("bearer-env", "send the value of the variable `VAR` as a bearer token", func(variable string) error {
 		f.headers = append(f.headers, headerSource{"Authorization", "Bearer ", variable})
 		return nil
 	})
-	flags.Func("header-env", "with `NAME=VAR`, send that header; repeatable", func(value string) error {
+	flags.Func("header-env", "with `NAME=VAR`, send that header; with NAME=VAR?, only\nif the variable is set; repeatable", func(value string) error {
 		name, variable, _ := strings.Cut(value, "=")
 		f.headers = append(f.headers, headerSource{name, "", variable})
 		return nil
@@ -57,6 +59,11 @@ func (f *serverFlags) register(command *cobra.Command) {
 
 // check returns the mistake in usage, if there is one. Command is what followed "--".
 func (f *serverFlags) check(command []string) error {
+	if f.urlEnv != "" && f.url == "" {
+		if f.url = strings.TrimSpace(os.Getenv(f.urlEnv)); f.url == "" {
+			return unsetVariable(f.urlEnv)
+		}
+	}
 	ways := 0
 	for _, given := range []bool{f.config != "", f.url != "", len(command) > 0} {
 		if given {
@@ -104,42 +111,48 @@ func (f *serverFlags) load(command []string, rules rulesFlag) (*configfile.Confi
 }
 
 func (f *serverFlags) endpoint() (*configfile.Server, error) {
-	endpoint, ok := configfile.ParseURL(f.url)
+	endpoint, ok := dial.ParseURL(f.url)
 	if !ok {
 		return nil, usageError("--url must be an http:// or https:// URL")
 	}
-	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}}
+	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}, OAuth: configfile.OAuth{Off: f.noSignIn}}
 	if f.sse {
 		s.Type = configfile.SSE
 	}
 	for _, source := range f.headers {
-		value, err := source.value(f.allowsEmptyHeaders)
-		if err != nil {
+		if err := source.addTo(s.Header, f.allowsEmptyHeaders); err != nil {
 			return nil, err
 		}
-		s.Header.Add(source.name, value)
 	}
 	return s, nil
 }
 
-func (h headerSource) value(allowsEmpty bool) (string, error) {
-	value, isSet := os.LookupEnv(h.variable)
+func (h headerSource) addTo(header http.Header, allowsEmpty bool) error {
+	variable, isOptional := strings.CutSuffix(h.variable, "?")
+	value, isSet := os.LookupEnv(variable)
 	value = strings.TrimSpace(value)
 	// A scheme such as Bearer with nothing after it is always a mistake.
 	mayBeEmpty := allowsEmpty && isSet && h.prefix == ""
 	switch {
-	case !headerName.MatchString(h.name) || h.variable == "":
-		return "", usageError("--header-env wants NAME=VAR, and --bearer-env wants VAR")
-	case strings.HasSuffix(strings.ToLower(h.name), "idempotency-key"):
-		return "", usageError("an Idempotency-Key header makes net/http send a call again by itself; put idempotency_key in --args")
-	case value == "" && mayBeEmpty:
-		return "", nil
-	case value == "" && !variableName.MatchString(h.variable):
-		return "", usageError("a header's environment variable is not set; give its name, not its value")
-	case value == "":
-		return "", usageError("the environment variable " + h.variable + " is not set")
-	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r == 0x7f }):
-		return "", usageError("the environment variable " + h.variable + " holds a line break or control character")
+	case variable == "":
+		return usageError("--header-env wants NAME=VAR, and --bearer-env wants VAR")
+	case value == "" && isOptional:
+		return nil
+	case value == "" && !mayBeEmpty:
+		return unsetVariable(variable)
 	}
-	return h.prefix + value, nil
+	if isOptional || h.prefix != "" {
+		header.Del(h.name) // these outrank a plain header, as in Codex
+	}
+	if err := configfile.AddHeader(header, h.name, h.prefix+value); err != nil {
+		return usageError(err.Error())
+	}
+	return nil
+}
+
+func unsetVariable(name string) error {
+	if !variableName.MatchString(name) {
+		return usageError("an environment variable is not set; give its name, not its value")
+	}
+	return usageError("the environment variable " + name + " is not set")
 }

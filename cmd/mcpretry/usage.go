@@ -34,6 +34,8 @@ func parseError(err error) usageError {
 		return "an argument is malformed or out of place"
 	case unknown.GetSpecifiedShortnames() != "":
 		return "options start with two dashes; put -- before a server's command, or an operand that starts with a dash"
+	case unknown.GetSpecifiedName() == "wrap":
+		return `--wrap has given way to "mcpretry wrap FILE", which edits the file in place`
 	case optionName.MatchString(unknown.GetSpecifiedName()):
 		return usageError("unknown option --" + unknown.GetSpecifiedName())
 	default:

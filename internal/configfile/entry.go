@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/document"
 )
 
@@ -87,7 +86,7 @@ func (r *resolver) child(s *Server, e Entry) {
 		return
 	}
 	line := e.CommandLine()
-	s.Command = withHome(r.word(line[0], wantProgram))
+	s.Command = r.word(line[0], wantProgram)
 	for _, item := range line[1:] {
 		argument, _ := r.scalar(item, "a string")
 		namesWorkspace := dir == nil && (argument == "." || argument == "./")
@@ -145,7 +144,7 @@ func (r *resolver) envFile(n *document.Node) map[string]string {
 }
 
 func (r *resolver) endpoint(s *Server, e Entry) {
-	s.URL = parseScalar(&r.reader, e.URL(), "an http:// or https:// URL", ParseURL)
+	s.URL = parseScalar(&r.reader, e.URL(), "an http:// or https:// URL", dial.ParseURL)
 	if s.Type == "" {
 		s.Type = HTTP
 		// Cursor's and Windsurf's files give no type, and by custom the older transport is at /sse.
@@ -201,13 +200,4 @@ func AddHeader(header http.Header, name, value string) error {
 	}
 	header.Add(name, value)
 	return nil
-}
-
-// ParseURL reads a server's endpoint. It returns no error, which would quote the URL.
-func ParseURL(text string) (*url.URL, bool) {
-	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Host == "" {
-		return nil, false
-	}
-	return endpoint, slices.Contains([]string{"http", "https"}, endpoint.Scheme)
 }

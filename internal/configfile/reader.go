@@ -48,15 +48,11 @@ func (r *reader) failf(line int, format string, args ...any) {
 
 // mismatch does not show the value, which may be a secret in the wrong place.
 func (r *reader) mismatch(n *document.Node, want string) {
-	if isScalar(n) {
+	if n.IsScalar() {
 		r.failf(n.Line, "the value is not valid here; want %s", want)
 		return
 	}
 	r.failf(n.Line, "got %v; want %s", n.Kind, want)
-}
-
-func isScalar(n *document.Node) bool {
-	return n.Kind == document.String || n.Kind == document.Number || n.Kind == document.Bool
 }
 
 // shown quotes a name from the file.
@@ -158,7 +154,7 @@ func (r *reader) fields(n *document.Node, set fieldSet) {
 // scalar returns a value's text with its variables filled in. If ok is false, the mistake
 // has been reported.
 func (r *reader) scalar(n *document.Node, want string) (text string, ok bool) {
-	if !isScalar(n) {
+	if !n.IsScalar() {
 		r.mismatch(n, want)
 		return "", false
 	}

@@ -128,15 +128,37 @@ func (f *File) Adopt(s *Server, name string, opts Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Claude Code prefers a project's own server, and starts it in that project.
-	entries := slices.DeleteFunc(slices.Concat(f.OfProjects, f.Entries), func(e Entry) bool {
-		return e.Name != name || e.project != "" && !isSameFolder(e.project, ".")
-	})
-	s.Name, s.file, s.entry = name, f, append(entries, Entry{Node: new(document.Node)})[0]
-	r.variables = r.newVariables()
+	s.Name, s.file, s.entry, s.Inherit = name, f, f.wrappedAs(name), new(true)
+	// The host has filled these in, and they are the server's whatever inherit_env says.
+	s.Env, r.variables = map[string]*string{}, r.newVariables()
+	variables := r.passedOn(s.entry)
+	for _, member := range s.entry.Reach.Get(f.Host.EnvKey).AllMembers() {
+		variables = append(variables, member.Key)
+	}
+	for _, variable := range variables {
+		if value, isSet := r.opts.LookupEnv(variable); isSet {
+			s.Env[variable] = &value
+		}
+	}
 	r.settings(s, s.entry)
 	config := &Config{Servers: []*Server{s}, Journal: r.journal(), File: f}
 	return config, r.err()
+}
+
+// wrappedAs returns the entry that has a name, or that had it when it was wrapped, or an empty one.
+func (f *File) wrappedAs(name string) Entry {
+	found := Entry{Node: new(document.Node)}
+	// Claude Code prefers a project's own server, and starts it in that project.
+	for _, e := range slices.Concat(f.OfProjects, f.Entries) {
+		switch {
+		case e.project != "" && !isSameFolder(e.project, "."):
+		case e.Name == name:
+			return e
+		case hasArgument(e, "--name="+name):
+			found = e
+		}
+	}
+	return found
 }
 
 // folderOf returns the folder of a file, or the current one if the file is a pipe.

@@ -105,24 +105,26 @@ func (r *resolver) isAbout(item *document.Node, e Entry) bool {
 	}
 }
 
-// IsRuledByAddress reports whether the host's lists of servers would judge an entry otherwise if
-// its command or URL were changed.
-func (f *File) IsRuledByAddress(e Entry) (bool, error) {
+// RulesByAddress returns what says whether the host's lists of servers would judge an entry
+// otherwise if its command or URL were changed.
+func (f *File) RulesByAddress() (func(Entry) bool, error) {
 	r, err := f.newResolver(Options{})
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	r.readRestrictions()
-	for _, list := range slices.Concat(r.allowedServers, r.deniedServers) {
-		for _, item := range list.Items {
-			byCommand, byURL := item.Get("serverCommand") != nil, item.Get("serverUrl") != nil
-			// Once any command is listed as allowed, the proxy's would have to be.
-			if byCommand && slices.Contains(r.allowedServers, list) || (byCommand || byURL) && r.isAbout(item, e) {
-				return true, nil
-			}
+	return func(e Entry) bool {
+		byCommand := func(item *document.Node) bool { return item.Get("serverCommand") != nil }
+		byAddress := func(item *document.Node) bool {
+			return (byCommand(item) || item.Get("serverUrl") != nil) && r.isAbout(item, e)
 		}
-	}
-	return false, r.err()
+		// Once any command is listed as allowed, the proxy's would have to be.
+		return hasItem(r.allowedServers, byCommand) || hasItem(r.allowedServers, byAddress) || hasItem(r.deniedServers, byAddress)
+	}, r.err()
+}
+
+func hasItem(lists []*document.Node, wanted func(*document.Node) bool) bool {
+	return slices.ContainsFunc(lists, func(list *document.Node) bool { return slices.ContainsFunc(oneOrMore(list), wanted) })
 }
 
 // BeyondUs returns a key with which the entry asks for something that only its host has, and what.

@@ -128,7 +128,7 @@ func isCommandLine(child *exec.Cmd) bool {
 func (s *Server) program() string {
 	path := s.Env["PATH"]
 	if path == nil || filepath.Base(s.Command) != s.Command {
-		return s.Command
+		return withHome(s.Command)
 	}
 	for _, folder := range filepath.SplitList(*path) {
 		if found, err := exec.LookPath(filepath.Join(pathFrom(s.Dir, folder), s.Command)); err == nil {

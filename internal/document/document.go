@@ -131,6 +131,9 @@ func (n *Node) AsText() string { return cmp.Or(n, &Node{}).Text }
 // Is reports whether n is of a kind. N may be nil.
 func (n *Node) Is(kind Kind) bool { return n != nil && n.Kind == kind }
 
+// IsScalar reports whether n is a string, a number or a boolean. N may be nil.
+func (n *Node) IsScalar() bool { return n.Is(String) || n.Is(Number) || n.Is(Bool) }
+
 // IsAbsent reports whether n is nil or null.
 func (n *Node) IsAbsent() bool { return n == nil || n.Kind == Null }
 

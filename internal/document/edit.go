@@ -103,7 +103,8 @@ func (e *Editor) InsertAfter(mapping *Node, key string, fields ...Field) {
 	} else if separator == " " {
 		separator = "\n" // it is on the first line
 	}
-	dottedPrefix := e.doc.text[place.whole.start:place.key.start]
+	// A table in the prefix may have been renamed. Any overlap shows in Apply.
+	dottedPrefix, _ := e.edited(span{place.whole.start, place.key.start})
 	for _, field := range fields {
 		e.splice(place.whole.end, place.whole.end, separator+dottedPrefix+e.fieldSource(field))
 	}
@@ -170,21 +171,25 @@ func (e *Editor) DropFirst(list *Node, count int) {
 	e.deleteWithComma(span{list.Items[0].span.start, list.Items[count-1].span.end})
 }
 
+// edited returns a part of the text with the changes that start and end within it.
+func (e *Editor) edited(part span) (_ string, overlaps bool) {
+	within := slices.DeleteFunc(slices.Clone(e.splices), func(s splice) bool { return s.start < part.start || s.end > part.end })
+	slices.SortStableFunc(within, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
+	var text strings.Builder
+	for _, s := range within {
+		// A change to what has been deleted, such as a renamed table in a dotted key, is void.
+		if s.start >= part.start {
+			text.WriteString(e.doc.text[part.start:s.start] + s.text)
+			part.start = s.end
+		}
+		overlaps = overlaps || s.end > part.start
+	}
+	return text.String() + e.doc.text[part.start:part.end], overlaps
+}
+
 // Apply returns the changed document, in the encoding that the file had.
 func (e *Editor) Apply() (*Document, error) {
-	slices.SortStableFunc(e.splices, func(a, b splice) int { return cmp.Or(a.start-b.start, a.end-b.end) })
-	cannotEdit := fmt.Errorf("%s: the file is written in a way that cannot be edited safely", e.doc.Path)
-	var text strings.Builder
-	done := 0
-	for _, s := range slices.Compact(e.splices) {
-		if s.start < done {
-			return nil, cannotEdit
-		}
-		text.WriteString(e.doc.text[done:s.start] + s.text)
-		done = s.end
-	}
-	text.WriteString(e.doc.text[done:])
-
+	text, overlaps := e.edited(span{0, len(e.doc.text)})
 	// Only an encoding that gives back the file's own bytes is sure to lose nothing.
 	for _, candidate := range []encoding.Encoding{
 		unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
@@ -192,10 +197,10 @@ func (e *Editor) Apply() (*Document, error) {
 		if original, _ := candidate.NewEncoder().String(e.doc.text); original != string(e.doc.Bytes) {
 			continue
 		}
-		data, _ := candidate.NewEncoder().Bytes([]byte(text.String())) // these can encode any text
-		if edited, err := Parse(e.doc.Path, data); err == nil {
+		data, _ := candidate.NewEncoder().Bytes([]byte(text)) // these can encode any text
+		if edited, err := Parse(e.doc.Path, data); err == nil && !overlaps {
 			return edited, nil
 		}
 	}
-	return nil, cannotEdit
+	return nil, fmt.Errorf("%s: the file is written in a way that cannot be edited safely", e.doc.Path)
 }
