@@ -40,8 +40,6 @@ func Wrap(session Session, opts *Options) *Client {
 			return &Client{typed.engine.Wrap(opts.forEngine())}
 		}
 		session = nil
-	case engine.Maker:
-		return &Client{typed.Make(opts.forEngine())}
 	case *mcp.ClientSession:
 		if typed == nil {
 			session = nil

@@ -40,4 +40,10 @@ func Connect(ctx context.Context, dial func(context.Context) (*mcp.ClientSession
 	return &Client{connected}, nil
 }
 
+// Adapt is how this module's proxy and its adapter for mcp-go get a client on a connection that is
+// not go-sdk's. It names an internal type, so it is of no use to any other module.
+func Adapt(opts *Options, build func(*engine.Options) *engine.Engine) *Client {
+	return &Client{build(opts.forEngine())}
+}
+
 var errNilDial = errors.New("the dial function is nil")

@@ -79,10 +79,10 @@ func (a *Adapter) engineFor(server string) *engine.Engine {
 		a.engines = map[string]*engine.Engine{}
 	}
 	if a.engines[server] == nil {
-		client.Wrap(engine.Maker{Make: func(opts *engine.Options) *engine.Engine {
+		client.Adapt(&a.opts, func(opts *engine.Options) *engine.Engine {
 			a.engines[server] = engine.Borrow(&conn.Raw{Send: route(server).send, Name: server}, opts)
 			return a.engines[server]
-		}}, &a.opts)
+		})
 	}
 	return a.engines[server]
 }

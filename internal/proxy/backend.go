@@ -90,10 +90,10 @@ func (b *backend) connect() {
 		}
 		tried()
 	}
-	b.client = client.Wrap(engine.Maker{Make: func(opts *engine.Options) *engine.Engine {
+	b.client = client.Adapt(&opts, func(opts *engine.Options) *engine.Engine {
 		b.engine, _ = engine.Connect(dialling, b.dial, opts) // a lazy one fails only for its context
 		return b.engine
-	}}, &opts)
+	})
 	if b.life.Err() != nil {
 		b.close() // the host was closed meanwhile
 	}
