@@ -1,9 +1,11 @@
 package client_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -86,4 +88,27 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 	if n := requests.Load(); n > 3 {
 		t.Errorf("a URL with no server got %d requests", n)
 	}
+}
+
+func TestModelHearsOnceThatItsChildWasRestarted(t *testing.T) {
+	server := newServer(t, nil)
+	host := newStdioHost(t, server, stateful)
+	c := connect(t, host.dialOurs(newSDKClient(nil)), &client.Options{Retry: quick})
+	hearsOfRestart := func(ctx context.Context) bool {
+		outcome := c.Do(ctx, call("send", ""))
+		wantEnding(t, outcome, succeeded(1))
+		wantEqual(t, "replayed", outcome.Replayed(), false)
+		return strings.Contains(textOf(outcome.ForModel()), "restarted")
+	}
+	first, second, later := anew(t), anew(t), anew(t)
+	wantEqual(t, "before", hearsOfRestart(first) || hearsOfRestart(second), false)
+
+	session, _ := c.Session(t.Context())
+	_ = session.Close()
+	for current := session; current == session; current, _ = c.Session(t.Context()) {
+		runtime.Gosched() // the client learns of the end a moment later
+	}
+	wantEqual(t, "each run that it served", hearsOfRestart(first) && hearsOfRestart(second), true)
+	wantEqual(t, "again", hearsOfRestart(first), false)
+	wantEqual(t, "a later run", hearsOfRestart(later), false)
 }

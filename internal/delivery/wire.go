@@ -25,11 +25,11 @@ type sighting struct {
 // A child is a connection to a process of our own.
 type child interface{ MayBeBusy() bool }
 
+// IsChild reports whether the server is known to be a process of our own.
+func (w *Wire) IsChild() bool { return w.Seen() && w.seen.Load().child != nil }
+
 // MayBeBusy reports whether the server is a child whose silence could be that of one at work.
-func (w *Wire) MayBeBusy() bool {
-	seen := w.seen.Load()
-	return seen != nil && seen.child != nil && seen.child.MayBeBusy()
-}
+func (w *Wire) MayBeBusy() bool { return w.IsChild() && w.seen.Load().child.MayBeBusy() }
 
 // Seen reports whether the session's requests pass through one of this package's transports.
 func (w *Wire) Seen() bool { return w.seen.Load() != nil }

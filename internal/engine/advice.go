@@ -49,7 +49,7 @@ func withAdvice(result *mcp.CallToolResult, advice string) *mcp.CallToolResult {
 // Advice returns what a model should do next, with none of the server's words.
 func (o *Outcome) Advice() string {
 	if advice := o.more().advice; advice != "" || o.Class == classify.Success {
-		return advice
+		return strings.TrimSpace(advice + "\n" + o.more().restart)
 	}
 	return o.nextStep() + o.caution()
 }

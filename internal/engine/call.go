@@ -140,6 +140,7 @@ func (c *call) callTool(ctx context.Context) callState {
 		s = c.awaitJob(ctx, s)
 	}
 	c.learnFromToolCall(&s)
+	s.restart = c.noteOnRestart(&s)
 	return s
 }
 

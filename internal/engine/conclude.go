@@ -20,8 +20,8 @@ func (c *call) outcome(s *callState) Outcome {
 		return c.alreadyDone(o, s)
 	}
 	if s.last.Succeeded() {
-		if note := c.noteOnSuccess(); note != "" || s.job != nil || s.jobID != "" {
-			o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}, advice: note}
+		if note := c.noteOnSuccess(); note != "" || s.restart != "" || s.job != nil || s.jobID != "" {
+			o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}, advice: note, restart: s.restart}
 		}
 		return o
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -28,13 +29,6 @@ type Engine struct {
 	*core
 	via    connection
 	dialer *session.Dialer // nil unless the engine owns its sessions
-}
-
-// A Maker passes for a session at client.Wrap, which gives it the user's options and takes its
-// engine. This is how the proxy and mcpgo, whose connections are not go-sdk's, get a client.
-type Maker struct {
-	conn.Caller // is never called
-	Make        func(*Options) *Engine
 }
 
 // Borrow returns an engine for a session that stays the caller's, and that may be nil.
@@ -168,6 +162,8 @@ type core struct {
 	tools   *toolcache.Cache
 	unruled unruled
 	gate    gate
+	// childOfRun has, by run, the number of the session whose child last served it.
+	childOfRun *lru.Cache[string, uint64]
 	memory
 	// source names this client in the ledger, as it does any that wraps it.
 	source string
@@ -190,6 +186,7 @@ func newMemory(opts *Options, of *tenant.Tenant) memory {
 
 func newCore(opts *Options, past memory) *core {
 	e := &core{opts: opts, limit: retry.NewLimit(opts.MaxInFlight), tools: new(toolcache.Cache), memory: past, source: newID()}
+	e.childOfRun, _ = lru.New[string, uint64](maxRunsOnChild) // it fails only for a size below 1
 	e.budget.Size = opts.RetryBudget
 	switch {
 	case opts.DisablePacing:

@@ -43,6 +43,7 @@ type details struct {
 	aliases   feedback.Aliases    // the names under which a group lists the tools
 	untouched bool                // on stated evidence, no send had an effect
 	advice    string              // for the model, in place of what the class and the code suggest
+	restart   string              // for the model, if a success comes from a new child
 	redact    func(string) string // may be nil
 }
 

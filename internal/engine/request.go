@@ -89,7 +89,7 @@ func (e *core) ToolResult(ctx context.Context, o *Outcome) (mcp.Result, error) {
 	cancelled := ctx.Err() != nil && o.GaveUp != nil
 	switch {
 	case o.Class == classify.Success && o.details != nil:
-		return withAdvice(o.Result, o.details.advice), nil
+		return withAdvice(o.Result, o.Advice()), nil
 	case o.Class == classify.Success, delivery.AsksForInput(o.Result):
 		return o.Result, nil
 	case cancelled, errors.Is(o.GaveUp, delivery.ErrClosed):

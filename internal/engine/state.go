@@ -42,6 +42,7 @@ type callState struct {
 	job      *startedJob // nil unless the call has one that can be followed
 	jobID    string      // from the journal
 	advice   string      // for the model, if the client itself has answered the call
+	restart  string      // for the model, if a success comes from a new child
 	reported summary     // of the outcome that was last logged
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 )
 
 // A server may keep state between calls: a transaction, a browser, a working folder. A call that
@@ -12,12 +13,8 @@ import (
 
 const codeServerRestarted = "server_restarted"
 
-const (
-	childLostNotice = "The server's process ended and was restarted, so whatever state it held in memory for earlier calls is gone, " +
-		"such as an open transaction or page. Set that up again before you rely on it."
-	sessionLostNotice = "The server lost this session, as in a restart, and a new one was started. Whatever state it held for earlier calls is gone. " +
-		"Set that up again before you rely on it."
-)
+const sessionLostNotice = "The server lost this session, as in a restart, and a new one was started. Whatever state it held for earlier calls is gone. " +
+	"Set that up again before you rely on it."
 
 var errServerRestarted = errors.New("the server has restarted, and the call was not sent to its new process")
 
@@ -79,7 +76,7 @@ func (l *loss) tell() string {
 	case !isNews && !l.held:
 		return ""
 	case l.of.ofChild:
-		return childLostNotice
+		return engine.NoteChildRestarted
 	default:
 		return sessionLostNotice
 	}

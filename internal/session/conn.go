@@ -104,6 +104,9 @@ func (s *State) Generation() (session, changes uint64) {
 	return s.number + replaced, changes
 }
 
+// IsChild reports whether the server is known to be a process of our own.
+func (s *State) IsChild() bool { return s.wire.IsChild() }
+
 // Limits bounds one send. Zero or less means no bound.
 type Limits struct{ Timeout, Idle time.Duration }
 
