@@ -1,7 +1,7 @@
 // Package config opens the servers in a config file as one [client.Group].
 //
-// The file is the one that an MCP host already has: "mcpServers" as Claude and Cursor write
-// it, or VS Code's "servers", in JSON or YAML. This module's settings stand under the key
+// The file is the one that an MCP host already has: Claude's, Cursor's, VS Code's, Windsurf's,
+// Cline's, Gemini CLI's, Codex's, Zed's or opencode's. This module's settings stand under the key
 // "mcpretry", at the top or in a server:
 //
 //	{
@@ -83,6 +83,11 @@ type Group struct {
 
 // Close closes the clients, and then the journal. It may be called more than once.
 func (g *Group) Close() error { return errors.Join(g.Group.Close(), g.release()) }
+
+// Shutdown is [client.Group.Shutdown], and then closes the journal.
+func (g *Group) Shutdown(ctx context.Context) error {
+	return errors.Join(g.Group.Shutdown(ctx), g.release())
+}
 
 // Open reads a config file and starts its servers, side by side and in the background. It
 // waits for none of them, so one that is down is no error; see [client.Group.Health].

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
+	"github.com/mcpretry/mcpretry/internal/userdir"
 )
 
 var (
@@ -37,8 +37,8 @@ func (s *journalSource) take(operands []string, needed int) (rest []string, err 
 	case s.isPostgres:
 		return operands, nil
 	case len(operands) <= needed:
-		s.sqlitePath = filepath.Join(stateFolder(), defaultJournal)
-		return operands, nil
+		s.sqlitePath, err = userdir.State(defaultJournal)
+		return operands, err
 	case connectionString.MatchString(operands[0]):
 		return nil, usageError("other users can read a command line: put the database's address in an environment variable, and name that with --postgres-env")
 	default:

@@ -39,7 +39,9 @@ type proxyFlags struct {
 	allowed     []string
 	maxSessions int
 	// These are what wrap tells the proxy.
-	hostFile, name, state string
+	hostFile, name, stateHome string
+	// withheld names the variables that are the proxy's own, and none of a child's business.
+	withheld []string
 }
 
 func newProxyCommand(std streams) *cobra.Command {
@@ -62,9 +64,9 @@ func newProxyCommand(std streams) *cobra.Command {
 	f.proxyTuning.register(command)
 	flags.StringVar(&f.hostFile, "host-file", "", "take the settings and the timeout of --name from this\nhost's config `FILE`")
 	flags.StringVar(&f.name, "name", "", "the server's `NAME` in that file")
-	flags.StringVar(&f.state, "state", stateFolder(), "the folder of the default journal")
+	flags.StringVar(&f.stateHome, "state-home", "", "the value of "+stateHomeVariable+", if that is not set")
 	flags.StringArray("was", nil, "a note for unwrap")
-	_, _ = flags.MarkHidden("state"), flags.MarkHidden("was") // they exist
+	_, _ = flags.MarkHidden("state-home"), flags.MarkHidden("was") // they exist
 	command.RunE = func(command *cobra.Command, child []string) error {
 		switch {
 		case (f.hostFile == "") != (f.name == ""), f.name != "" && f.server.config != "":
@@ -86,6 +88,11 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 		return err
 	}
 
+	f.withheld = []string{f.tokenEnv}
+	if f.stateHome != "" && os.Getenv(stateHomeVariable) == "" {
+		_ = os.Setenv(stateHomeVariable, f.stateHome) // an argument is a valid value
+		f.withheld = append(f.withheld, stateHomeVariable)
+	}
 	configs, err := configChain(f.server.config)
 	if err != nil {
 		return err

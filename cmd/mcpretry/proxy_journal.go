@@ -9,11 +9,11 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/userdir"
 )
 
 const (
@@ -69,33 +69,15 @@ func (f *proxyFlags) openStore(ctx context.Context, inFile *configfile.Journal) 
 	case f.listen != "":
 		return nil, "", nil // a run is then a session, which ends with the proxy
 	default:
-		path = filepath.Join(f.state, defaultJournal)
-		if err := os.MkdirAll(f.state, 0o700); err != nil {
+		if path, err = userdir.State(defaultJournal); err == nil {
+			err = os.MkdirAll(filepath.Dir(path), 0o700)
+		}
+		if err != nil {
 			return nil, "", err
 		}
 	}
 	store, err = sqlstore.OpenSQLite(ctx, path)
 	return store, path, err
-}
-
-// stateFolder returns where this user's mcpretry keeps what must outlast it. For a user with no
-// home folder it returns a path at which nothing can be made.
-func stateFolder() string {
-	folder, err := os.UserHomeDir()
-	switch given := os.Getenv("XDG_STATE_HOME"); {
-	case filepath.IsAbs(given):
-		folder, err = given, nil
-	case runtime.GOOS == "windows":
-		folder, err = os.UserCacheDir() // the local application data, which does not roam
-	case runtime.GOOS == "darwin":
-		folder, err = os.UserConfigDir() // Application Support
-	default:
-		folder = filepath.Join(folder, ".local", "state")
-	}
-	if err != nil {
-		folder = os.DevNull
-	}
-	return filepath.Join(folder, "mcpretry")
 }
 
 // runOf names the run of a host on stdio: this user's dealings with these servers. A server's

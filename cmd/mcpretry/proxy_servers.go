@@ -32,7 +32,7 @@ const (
 func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *slog.Logger, stderr io.Writer) []*proxy.Server {
 	made := map[*configfile.Server]*proxy.Server{}
 	for _, s := range config.Servers {
-		behind := &proxied{config: s, secrets: s.Secrets(), logger: logger, tokenEnv: f.tokenEnv, configs: configs}
+		behind := &proxied{config: s, secrets: s.Secrets(), logger: logger, withheld: f.withheld, configs: configs}
 		// An audit record names the server already.
 		if len(config.Servers) > 1 && !s.Options.Audit {
 			behind.logger = logger.With("server", s.Prefix)
@@ -86,7 +86,7 @@ type proxied struct {
 	secrets  redact.Secrets
 	logger   *slog.Logger
 	stderr   io.Writer // for a child's standard error, or nil
-	tokenEnv string    // the hosts' token, which is none of a child's business
+	withheld []string
 	configs  string
 
 	mu        sync.Mutex
@@ -98,7 +98,8 @@ func (p *proxied) command(context.Context) *exec.Cmd {
 	// The proxy ends its children itself, so no context needs to.
 	child := p.config.Cmd(context.Background())
 	child.Env = slices.DeleteFunc(child.Env, func(pair string) bool {
-		return p.tokenEnv != "" && strings.HasPrefix(pair, p.tokenEnv+"=")
+		name, _, _ := strings.Cut(pair, "=")
+		return name != "" && slices.Contains(p.withheld, name)
 	})
 	if p.configs != "" {
 		child.Env = append(child.Env, outerConfigs+"="+p.configs)

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const stateHomeVariable = "XDG_STATE_HOME"
+
 // proxyTuning is the options of proxy that wrap takes too.
 type proxyTuning struct {
 	rules       rulesFlag
@@ -60,9 +62,9 @@ func (t *proxyTuning) asArguments() (args []string, err error) {
 	if t.serverLog {
 		add("server-log", "true", false)
 	}
-	// Hosts do not pass this variable on, and status would then look for the journal elsewhere.
-	if filepath.IsAbs(os.Getenv("XDG_STATE_HOME")) {
-		add("state", stateFolder(), false)
+	// Hosts do not pass this variable on, and the proxy must find the same journal and tokens as the user.
+	if folder := os.Getenv(stateHomeVariable); filepath.IsAbs(folder) {
+		add("state-home", folder, true)
 	}
 	return args, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/document"
+	"github.com/mcpretry/mcpretry/internal/userdir"
 	"github.com/mcpretry/mcpretry/internal/wrap"
 )
 
@@ -30,9 +31,10 @@ var cacheFolder = regexp.MustCompile(`[/\\](_npx|dlx|bunx-[^/\\]*|go-build\d*)[/
 // An editor is the command wrap or unwrap.
 type editor struct {
 	streams
-	verb   string
-	only   []string
-	dryRun bool
+	verb    string
+	only    []string
+	dryRun  bool
+	backups wrap.Backups
 	// plan returns a file as it is to become.
 	plan func(*configfile.File) (*document.Document, []wrap.Change, error)
 	// prepare, if set, is called before a file is changed.
@@ -74,13 +76,11 @@ func newUnwrapCommand(std streams) *cobra.Command {
 	e := &editor{streams: std, verb: "unwrap"}
 	command := e.command("Undo wrap, and keep any other changes to the file", "")
 	e.plan = func(file *configfile.File) (*document.Document, []wrap.Change, error) {
-		return wrap.Unwrap(file, e.only, backups())
+		return wrap.Unwrap(file, e.only, e.backups)
 	}
 	command.RunE = func(command *cobra.Command, paths []string) error { return e.run(command.Context(), paths) }
 	return command
 }
-
-func backups() wrap.Backups { return wrap.Backups(filepath.Join(stateFolder(), "backups")) }
 
 // lastingPath returns a whole path of this program, since a desktop host does not have the shell's
 // PATH. A link on that PATH is kept, because it outlasts an upgrade. A program that runs from a
@@ -91,14 +91,14 @@ func lastingPath() (path string, install func() error, err error) {
 		return "", nil, err
 	}
 	if cacheFolder.MatchString(running) {
-		path = filepath.Join(stateFolder(), "bin", filepath.Base(running))
+		path, err = userdir.State(filepath.Join("bin", filepath.Base(running)))
 		return path, func() error {
 			program, err := os.ReadFile(running)
 			if copied, _ := os.ReadFile(path); err != nil || bytes.Equal(copied, program) {
 				return err // Windows cannot replace a program that is running
 			}
 			return wrap.WriteFile(path, program, 0o700)
-		}, nil
+		}, err
 	}
 	if found, err := exec.LookPath(os.Args[0]); err == nil {
 		running = found
@@ -109,6 +109,11 @@ func lastingPath() (path string, install func() error, err error) {
 
 // run edits the named files, or those that it finds and the user agrees to.
 func (e *editor) run(ctx context.Context, paths []string) error {
+	folder, err := userdir.State("backups")
+	if err != nil {
+		return err
+	}
+	e.backups = wrap.Backups(folder)
 	agrees := func() bool { return true }
 	if len(paths) == 0 {
 		if paths = hostsFiles(); len(paths) == 0 {
@@ -160,7 +165,7 @@ func (e *editor) edit(path string, agrees func() bool) error {
 			return err
 		}
 	}
-	backup, err := backups().Save(e.verb, file.Document, edited)
+	backup, err := e.backups.Save(e.verb, file.Document, edited)
 	if err == nil {
 		fmt.Fprintf(e.out, "Done; restart the host for it to take effect. The old file is kept as\n  %s\n", escapeControls(backup))
 	}

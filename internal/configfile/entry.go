@@ -36,6 +36,9 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 		r.failf(e.member.Line, `the server %s is of type %s, and so needs "url"`, shown(e.Name), s.Type)
 	default:
 		r.endpoint(s, e)
+		if s.Header.Get("Authorization") == "" {
+			r.oauth(s, e)
+		}
 	}
 	if key, needs := e.BeyondUs(); key != "" {
 		s.refuse(fmt.Errorf("%q asks for %s that only the host can provide", key, needs))
@@ -152,8 +155,6 @@ func (r *resolver) endpoint(s *Server, e Entry) {
 			s.Type = SSE
 		}
 	}
-	r.oauth(s, e)
-
 	s.Header = http.Header{}
 	set := func(member document.Member, value string) {
 		if err := AddHeader(s.Header, member.Key, value); err != nil {
