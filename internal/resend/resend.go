@@ -1,5 +1,5 @@
 // Package resend decides whether a call may be sent, and what its failures
-// leave in doubt. It is a pure state machine: the driver asks [State.Before]
+// leave in doubt. It is a pure state machine: the engine asks [State.Before]
 // ahead of each send, tells [State.After] what came of it, and reads the class
 // and the doubt from [State.Outcome].
 //
