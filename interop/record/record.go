@@ -37,6 +37,7 @@ type server struct {
 type recording struct {
 	ID         string           `json:"id"`
 	Server     string           `json:"server"`
+	Tool       string           `json:"tool"`
 	Write      bool             `json:"write"`
 	Arguments  any              `json:"arguments"`
 	Classes    []classify.Class `json:"classes"`
@@ -89,7 +90,7 @@ func (s server) record(ctx context.Context, out *json.Encoder) error {
 	for _, scene := range scenes {
 		for _, call := range []*mcp.CallToolParams{&s.Read, &s.Write} {
 			r := recording{
-				ID: s.Name + "/" + call.Name + "/" + scene.name, Server: s.Name, Write: call == &s.Write,
+				ID: s.Name + "/" + call.Name + "/" + scene.name, Server: s.Name, Tool: call.Name, Write: call == &s.Write,
 				Arguments: call.Arguments, Classes: scene.classes, MayHaveRun: scene.mayHaveRun,
 			}
 			api.stage(scene, r.Write)
@@ -112,7 +113,7 @@ func (s server) record(ctx context.Context, out *json.Encoder) error {
 func (s server) command(ctx context.Context, mockURL, home string) *exec.Cmd {
 	// Some servers log to their standard output, which go-sdk does not forgive.
 	command := exec.CommandContext(ctx, "bash", "-c", `exec node "$@" > >(grep --line-buffered '"jsonrpc"')`, "node")
-	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DO_NOT_TRACK=1"}
+	command.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DO_NOT_TRACK=1", "MOCK=" + mockURL, "NODE_OPTIONS=--require=./redirect.cjs"}
 	for _, arg := range s.Args {
 		command.Args = append(command.Args, strings.ReplaceAll(arg, "$MOCK", mockURL))
 	}

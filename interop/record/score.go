@@ -36,7 +36,7 @@ func score(path string, out io.Writer) error {
 		if err := json.Unmarshal(line, &r); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
-		v := new(classify.Rules).Classify(classify.Response{Result: r.Result, Error: r.Error, Write: r.Write, Arguments: r.Arguments})
+		v := new(classify.Rules).Classify(classify.Response{Tool: r.Tool, Result: r.Result, Error: r.Error, Write: r.Write, Arguments: r.Arguments})
 		for row, held := range r.checks(v) {
 			t := tallies[row]
 			t.of++
