@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 var (
@@ -18,7 +20,7 @@ func IsCredential(token string) bool {
 		return true
 	}
 	var digits, digitEdges int
-	for run := range strings.FieldsFuncSeq(token, isSeparator) {
+	for run := range strings.FieldsFuncSeq(token, words.IsSeparator) {
 		shape := measure(run)
 		if shape.looksGenerated() {
 			return true
@@ -29,8 +31,6 @@ func IsCredential(token string) bool {
 	// Separators must not hide a card number or a key written in groups.
 	return digits >= 12 || digitEdges >= 6
 }
-
-func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 // runShape describes an unbroken run of letters and digits.
 type runShape struct {
@@ -62,14 +62,7 @@ func measure(run string) runShape {
 // looksGenerated allows a name one number, as in EC2ThrottledException, and
 // any length as long as it breaks into words.
 func (s runShape) looksGenerated() bool {
-	switch {
-	case s.length < 10:
-		return false
-	case s.digitEdges >= 4:
-		return true
-	case s.length < 16:
-		return false
-	}
 	averageWord := float64(s.length) / float64(s.humps+s.digitEdges+1)
-	return s.digits >= 6 || averageWord < 3.7 || averageWord > 25
+	isUnlikeWords := s.digits >= 6 || averageWord < 3.7 || averageWord > 25
+	return s.length >= 10 && s.digitEdges >= 4 || s.length >= 16 && isUnlikeWords
 }

@@ -49,20 +49,14 @@ var forms = []form{
 	newForm("machine", `\bmachine \S+\s+login \S+\s+password (\S+)`),
 }
 
-func findInForms(text string) []span {
-	var secrets []span
+func findInForms(text string) (secrets []span) {
 	lower := strings.ToLower(text)
 	for _, form := range forms {
-		if !slices.ContainsFunc(form.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
-			continue
-		}
-		for _, match := range form.pattern.FindAllStringSubmatchIndex(text, -1) {
-			if !isPlaceholder(text[match[2]:match[3]]) {
-				secrets = append(secrets, span{match[2], match[3]})
-			}
+		if slices.ContainsFunc(form.hints, func(hint string) bool { return strings.Contains(lower, hint) }) {
+			secrets = append(secrets, findAll(form.pattern, 1, text, allOf(text))...)
 		}
 	}
-	return secrets
+	return slices.DeleteFunc(secrets, func(place span) bool { return placeholder.MatchString(place.of(text)) })
 }
 
 var (
@@ -75,13 +69,11 @@ var (
 const slash = `(?:\\*/|%2[Ff])`
 
 // findInWebhooks finds the tokens in a webhook's path. Whoever has them can post to it.
-func findInWebhooks(text string) []span {
-	var secrets []span
+func findInWebhooks(text string) (secrets []span) {
 	for _, match := range webhookPath.FindAllStringSubmatchIndex(text, -1) {
 		onOwnHost, path := match[2] >= 0, span{match[4], match[5]}
-		for _, segment := range pathSegment.FindAllStringSubmatchIndex(text[path.start:path.end], -1) {
-			place := span{path.start + segment[2], path.start + segment[3]}
-			token := text[place.start:place.end]
+		for _, place := range findAll(pathSegment, 1, text, path) {
+			token := place.of(text)
 			// On any other host, words with hyphens more often name a page or a source file.
 			isSecret := isGenerated(token) || onOwnHost && isToken(token)
 			if isSecret && !ordinaryValue.MatchString(token) {

@@ -1,7 +1,7 @@
 package redact
 
 import (
-	"encoding/base64"
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // Given is all that a server was given. Any field may be empty.
@@ -111,8 +113,7 @@ func inSetting(name, value string, isSecret func(name, value string) bool) []str
 	}
 	found = append(found, inPairs(value, isNamedCredential)...)
 	for _, place := range findByShape(text) {
-		secret := text[place.start:place.end]
-		found = append(found, withParts(strings.ReplaceAll(secret, `\n`, "\n"))...)
+		found = append(found, withParts(strings.ReplaceAll(place.of(text), `\n`, "\n"))...)
 	}
 	if address, err := url.Parse(value); err == nil && address.Host != "" {
 		found = append(found, inURL(address)...)
@@ -127,13 +128,11 @@ func inSetting(name, value string, isSecret func(name, value string) bool) []str
 // withParts returns a credential, and the parts of it that a server may quote alone.
 func withParts(credential string) []string {
 	parts := []string{credential}
-	if scheme, rest, ok := strings.Cut(credential, " "); ok && !strings.ContainsFunc(scheme, isSeparator) {
+	if scheme, rest, ok := strings.Cut(credential, " "); ok && !strings.ContainsFunc(scheme, words.IsSeparator) {
 		credential = strings.TrimSpace(rest)
 		parts = append(parts, credential)
 	}
-	if decoded, err := base64.StdEncoding.DecodeString(credential); err == nil && isText(decoded) {
-		credential = string(decoded)
-	}
+	credential = cmp.Or(decodeText(credential), credential)
 	if user, password, ok := strings.Cut(credential, ":"); ok {
 		parts = append(parts, inLogin(user, password)...)
 	}

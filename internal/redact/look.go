@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // A look is how much a value, taken by itself, looks like a secret. The less a name
@@ -33,13 +35,9 @@ var (
 	participle  = regexp.MustCompile(`^[a-z]{2,11}(?:ed|ing)$`)
 )
 
-func isPlaceholder(value string) bool {
-	return placeholder.MatchString(value)
-}
-
 func lookOf(value string) look {
 	switch {
-	case isPlaceholder(value), dateOrCount.MatchString(value), location.MatchString(value):
+	case placeholder.MatchString(value), dateOrCount.MatchString(value), location.MatchString(value):
 		return looksHarmless
 	case fileName.MatchString(value):
 		return looksPlain
@@ -61,14 +59,7 @@ func isProse(word string) bool {
 // isGenerated reports whether a program is likely to have made up the value, as it
 // does secrets and IDs alike.
 func isGenerated(value string) bool {
-	hasDigit := strings.ContainsAny(value, "0123456789")
-	if hasDigit && uuidShape.MatchString(value) {
-		return true
-	}
-	if len(value) >= 16 && isRandom(value) {
-		return true
-	}
-	for run := range strings.FieldsFuncSeq(value, isSeparator) {
+	for run := range strings.FieldsFuncSeq(value, words.IsSeparator) {
 		shape := measure(run)
 		hasScatteredDigits := shape.length >= 10 && shape.digitEdges >= 3
 		isLongHex := shape.length >= 16 && strings.Trim(run, "0123456789abcdefABCDEF") == ""
@@ -76,7 +67,8 @@ func isGenerated(value string) bool {
 			return true
 		}
 	}
-	return false
+	isUUID := strings.ContainsAny(value, "0123456789") && uuidShape.MatchString(value)
+	return isUUID || len(value) >= 16 && isRandom(value)
 }
 
 // isRandom reports whether value mixes small and capital letters as random text does.

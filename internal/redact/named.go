@@ -3,6 +3,8 @@ package redact
 import (
 	"regexp"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // A joiner is the syntax between a name and its value.
@@ -65,16 +67,14 @@ var (
 )
 
 // findNamed finds the values that follow the name of a secret.
-func findNamed(text string) []span {
-	var secrets []span
+func findNamed(text string) (secrets []span) {
 	var last span
 	done := 0
-	for _, match := range namePattern.FindAllStringSubmatchIndex(text, -1) {
-		name := span{match[2], match[3]}
+	for _, name := range findAll(namePattern, 1, text, allOf(text)) {
 		if name.start < done {
-			continue // it is an escape, or within a secret
+			continue // it is within a secret
 		}
-		if secret, ok := secretAfter(text, name, qualifier(text, last, name)); ok {
+		if secret := secretAfter(text, name, qualifier(text, last, name)); secret != none {
 			secrets, done = append(secrets, secret), secret.end
 		}
 		last = name
@@ -88,37 +88,34 @@ func qualifier(text string, word, name span) string {
 	if text[word.end:name.start] != " " {
 		return ""
 	}
-	previous := strings.ToLower(text[word.start:word.end])
+	previous := strings.ToLower(word.of(text))
 	if strings.HasPrefix(text[name.end:], "=") && harmlessTokens[previous] {
 		return ""
 	}
 	return previous
 }
 
-// secretAfter returns the secret that a name introduces, if it does.
-func secretAfter(text string, name span, previous string) (span, bool) {
-	spelling := text[name.start:name.end]
+// secretAfter returns the secret that a name introduces, or none.
+func secretAfter(text string, name span, previous string) span {
+	spelling := name.of(text)
 	before, after := text[max(0, name.start-16):name.start], ahead(text, name.end)
-	words := splitWords(spelling)
-	kind := kindOf(previous, words)
+	parts := words.Split(spelling)
+	kind := kindOf(previous, parts)
 	if inURL, ok := queryNames[strings.ToLower(spelling)]; ok && inQuery.MatchString(before) {
 		kind = inURL
 	}
-	if secret, ok := secretAfterScheme(text, name); ok {
-		return secret, true
-	}
-	if kind == otherName || kind == harmlessName {
-		return span{}, false
+	if secret := secretAfterScheme(text, name); secret != none || kind <= harmlessName {
+		return secret
 	}
 
 	joiner, length, ok := joinerOf(before, after)
 	if !ok {
-		return span{}, false
+		return none
 	}
 	start := name.end + length
-	if joiner != adjacent && strings.HasPrefix(fromEnd(words, 0), "auth") {
+	if joiner != adjacent && strings.HasPrefix(fromEnd(parts, 0), "auth") {
 		if secret, hasScheme := secretInAuthorization(text, start); hasScheme {
-			return secret, secret.end > secret.start
+			return secret
 		}
 	}
 
@@ -127,16 +124,13 @@ func secretAfter(text string, name span, previous string) (span, bool) {
 	isInPath := strings.HasSuffix(before, "/") || strings.HasSuffix(before, ":")
 	switch {
 	case joiner == adjacent && startsParameter(ahead(text, start)):
-		return span{}, false // that has a name of its own
+		return none // that has a name of its own
 	case joiner == labelled && isInPath && !strings.HasPrefix(after, ": "):
 		needed = looksGenerated // as in an ARN's "…:secret:name"
 	case joiner == adjacent && kind == passwordName && value.quoted:
 		needed = looksPlain
 	}
-	if value.look(joiner) < needed {
-		return span{}, false
-	}
-	return valueSpan(text, start), true
+	return valueIf(value.look(joiner) >= needed, text, start)
 }
 
 func joinerOf(before, after string) (_ joiner, length int, ok bool) {
@@ -161,8 +155,7 @@ var (
 
 // findNamedLater finds the secrets in objects that give the value before its name, as
 // {"value": "…", "name": "X-Api-Key"} does.
-func findNamedLater(text string) []span {
-	var secrets []span
+func findNamedLater(text string) (secrets []span) {
 	for _, label := range valueLabel.FindAllStringIndex(text, -1) {
 		start := label[1]
 		value := readValue(text[start:min(len(text), start+longestValue)])
@@ -170,7 +163,7 @@ func findNamedLater(text string) []span {
 		if name == nil {
 			continue
 		}
-		needed, namesSecret := neededLook[kindOf("", splitWords(name[1]))]
+		needed, namesSecret := neededLook[kindOf("", words.Split(name[1]))]
 		if namesSecret && value.look(assigned) >= needed[assigned] {
 			secrets = append(secrets, span{start + value.start, start + value.end})
 		}

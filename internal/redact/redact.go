@@ -9,6 +9,7 @@ package redact
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -22,6 +23,24 @@ const (
 type span struct {
 	start, end int
 }
+
+// none is the place of a secret that is not there.
+var none span
+
+func (s span) of(text string) string { return text[s.start:s.end] }
+
+// findAll returns the places of one group of a pattern within a part of a text. A group that
+// took no part in a match is left out.
+func findAll(pattern *regexp.Regexp, group int, text string, within span) (places []span) {
+	for _, match := range pattern.FindAllStringSubmatchIndex(within.of(text), -1) {
+		if match[2*group] >= 0 {
+			places = append(places, span{within.start + match[2*group], within.start + match[2*group+1]})
+		}
+	}
+	return places
+}
+
+func allOf(text string) span { return span{0, len(text)} }
 
 // Mask replaces whatever looks like a secret.
 func Mask(text string) string {

@@ -23,11 +23,11 @@ func startsParameter(text string) bool {
 }
 
 // secretInAuthorization reads an Authorization header's value at start. If that has
-// a scheme, of whatever name, it returns the credentials, which may be empty.
+// a scheme, of whatever name, it returns the credentials, which may be none.
 func secretInAuthorization(text string, start int) (_ span, hasScheme bool) {
 	match := schemePattern.FindStringSubmatch(ahead(text, start))
 	if match == nil || isGenerated(match[1]) {
-		return span{}, false
+		return none, false
 	}
 	scheme := strings.ToLower(match[1])
 	start += len(match[0])
@@ -41,49 +41,38 @@ func secretInAuthorization(text string, start int) (_ span, hasScheme bool) {
 	if scheme == "basic" || hintsAtSecret(scheme) {
 		needed = looksPlain
 	}
-	if readValue(credentials).look(labelled) < needed {
-		// The first word may have been the secret itself, with a sentence after it.
-		isMasked := strings.HasPrefix(credentials, mask)
-		return span{}, isMasked || isProse(scheme) || needed == looksPlain
-	}
-	return valueSpan(text, start), true
+	secret := valueIf(readValue(credentials).look(labelled) >= needed, text, start)
+	// If what follows is no secret, the first word may have been one, with a sentence after it.
+	isMasked := strings.HasPrefix(credentials, mask)
+	return secret, secret != none || isMasked || isProse(scheme) || needed == looksPlain
 }
 
 // secretAfterScheme finds the credentials after a "Bearer" or "Basic" that stands
 // without its header, where both are ordinary words too.
-func secretAfterScheme(text string, word span) (span, bool) {
-	scheme := text[word.start:word.end]
-	isBasic, isBearer := strings.EqualFold(scheme, "basic"), strings.EqualFold(scheme, "bearer")
-	if !isBasic && !isBearer {
-		return span{}, false
+func secretAfterScheme(text string, word span) span {
+	isBasic := strings.EqualFold(word.of(text), "basic")
+	if !isBasic && !strings.EqualFold(word.of(text), "bearer") {
+		return none
 	}
-	match := schemePattern.FindString(ahead(text, word.start))
-	if match == "" {
-		return span{}, false
-	}
-	start := word.start + len(match)
-	rest := ahead(text, start)
-	value := readValue(rest)
-
-	var isSecret bool
+	start := word.start + len(schemePattern.FindString(ahead(text, word.start)))
+	value := readValue(ahead(text, start))
 	switch {
-	case startsParameter(rest), len(value.text) < 6:
-		return span{}, false // a challenge, as in Bearer realm="api", or a short word
+	case start == word.start, startsParameter(ahead(text, start)), len(value.text) < minSecret:
+		return none // a challenge, as in Bearer realm="api", or a short word
 	case isBasic:
-		decoded, err := base64.StdEncoding.DecodeString(value.text)
-		hasUserAndPassword := err == nil && bytes.ContainsRune(decoded, ':') && isText(decoded)
-		isSecret = hasUserAndPassword || value.look(labelled) == looksGenerated
-	case scheme == "bearer":
-		isSecret = value.look(labelled) >= looksMixed // in small letters it is mostly prose
-	default:
-		isSecret = value.look(labelled) >= looksPlain
+		hasUserAndPassword := strings.Contains(decodeText(value.text), ":")
+		return valueIf(hasUserAndPassword || value.look(labelled) == looksGenerated, text, start)
+	case word.of(text) == "bearer":
+		return valueIf(value.look(labelled) >= looksMixed, text, start) // in small letters it is mostly prose
 	}
-	if !isSecret {
-		return span{}, false
-	}
-	return valueSpan(text, start), true
+	return valueIf(value.look(labelled) >= looksPlain, text, start)
 }
 
-func isText(decoded []byte) bool {
-	return utf8.Valid(decoded) && !bytes.ContainsFunc(decoded, unicode.IsControl)
+// decodeText returns the text that base64 holds, or "" if it holds none.
+func decodeText(encoded string) string {
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || !utf8.Valid(decoded) || bytes.ContainsFunc(decoded, unicode.IsControl) {
+		return ""
+	}
+	return string(decoded)
 }

@@ -3,6 +3,8 @@ package redact
 import (
 	"regexp"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // This file judges a value that was configured, and so is known to be whole and no part of a sentence.
@@ -17,7 +19,7 @@ var (
 	passphrase = regexp.MustCompile(`^\w+(?:[_-]\w+){2,}$`)
 
 	// settingWords end the name of a setting that grants nothing. So do idWords and aboutWords.
-	settingWords = newWordSet(`host hostname domain subdomain server port region zone location site instance cluster namespace tenant
+	settingWords = words.Set(`host hostname domain subdomain server port region zone location site instance cluster namespace tenant
 		environment stage level profile model provider transport protocol locale lang language timezone tz currency country
 		directory directories dirs root home paths db schema catalog warehouse collection index dataset bucket queue topic
 		branch owner username email role label tag tags title tools toolsets features options timeout interval sort
@@ -27,7 +29,7 @@ var (
 
 // NamesSecret reports whether the name of a variable, an option or a header speaks of a secret.
 func NamesSecret(name string) bool {
-	return secretWords.MatchString("_" + strings.Join(splitWords(name), "_") + "_")
+	return secretWords.MatchString("_" + strings.Join(words.Split(name), "_") + "_")
 }
 
 // HoldsSecret reports whether a value holds a well-known vendor's key, or has a form with a place
@@ -38,7 +40,7 @@ func HoldsSecret(value string) bool {
 
 // isNamedCredential reports whether a setting's name says that its value is a credential.
 func isNamedCredential(name, value string) bool {
-	kind := kindOf("", splitWords(name))
+	kind := kindOf("", words.Split(name))
 	switch {
 	case kind == passwordName:
 		return true
@@ -53,7 +55,7 @@ func isNamedCredential(name, value string) bool {
 // isCredential takes a setting for a credential unless its name or its value shows otherwise.
 // To hide a word in error costs far less than to show a secret.
 func isCredential(name, value string) bool {
-	last := strings.TrimPrefix(fromEnd(splitWords(name), 0), "pg") // PostgreSQL's names, such as PGUSER, have no separator
+	last := strings.TrimPrefix(fromEnd(words.Split(name), 0), "pg") // PostgreSQL's names, such as PGUSER, have no separator
 	switch {
 	case isNamedCredential(name, value):
 		return true

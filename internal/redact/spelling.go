@@ -83,11 +83,7 @@ func (s spelling) find(text string) []span {
 	if !strings.Contains(text, s.anchor) {
 		return nil
 	}
-	var places []span
-	for _, match := range s.pattern().FindAllStringIndex(text, -1) {
-		places = append(places, span{match[0], match[1]})
-	}
-	return places
+	return findAll(s.pattern(), 0, text, allOf(text))
 }
 
 func mayBeEscaped(r rune) bool { return !strings.ContainsRune(alphanumeric, r) }

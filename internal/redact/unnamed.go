@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
 
 // shortestUnnamed is past the random IDs in common use, which have 20 to 22 characters.
@@ -26,15 +28,14 @@ var (
 	calledSecret  = regexp.MustCompile(`(?i)^\W{1,3}is (?:not )?(?:an? )?(?:(?:in)?valid |expired )(?:\w+ )?(?:key|token|secret|password|credential)`)
 
 	// secretPrefixes mark a prefixed value as a key rather than an object's ID.
-	secretPrefixes = newWordSet(`live test prod api key secret sk pat tok token access refresh auth sess`)
+	secretPrefixes = words.Set(`live test prod api key secret sk pat tok token access refresh auth sess`)
 )
 
 // findUnnamed finds generated values that no name introduces. A secret and an ID can
 // look the same, and a model needs its IDs, so the words around a value decide first.
-func findUnnamed(text string) []span {
-	var secrets []span
-	for _, match := range candidate.FindAllStringSubmatchIndex(text, -1) {
-		if place := withoutNames(text, span{match[2], match[3]}); isUnnamedSecret(text, place) {
+func findUnnamed(text string) (secrets []span) {
+	for _, place := range findAll(candidate, 1, text, allOf(text)) {
+		if place = withoutNames(text, place); isUnnamedSecret(text, place) {
 			secrets = append(secrets, place)
 		}
 	}
@@ -44,24 +45,22 @@ func findUnnamed(text string) []span {
 // withoutNames moves the start of a candidate past any "name=".
 func withoutNames(text string, place span) span {
 	for {
-		name := setting.FindStringSubmatch(text[place.start:place.end])
-		if name == nil {
+		name := setting.FindStringSubmatch(place.of(text))
+		// After random text, the sign is inside a key.
+		if name == nil || len(name[1]) >= 10 && isRandom(name[1]) {
 			return place
-		}
-		if len(name[1]) >= 10 && isRandom(name[1]) {
-			return place // this sign is inside a key
 		}
 		place.start += len(name[1]) + len("=")
 	}
 }
 
 func isUnnamedSecret(text string, place span) bool {
-	body, after := text[place.start:place.end], ahead(text, place.end)
+	body, after := place.of(text), ahead(text, place.end)
 	var prefix []string
 	if parts := prefixed.FindStringSubmatch(body); parts != nil {
-		prefix, body = splitWords(parts[1]), parts[2]
+		prefix, body = words.Split(parts[1]), parts[2]
 	}
-	if len(body) < 16 || isPath(text[place.start:place.end]) || !isGenerated(body) {
+	if len(body) < 16 || isPath(place.of(text)) || !isGenerated(body) {
 		return false
 	}
 	before := wordsBefore(text, place.start, 5)
@@ -93,10 +92,8 @@ func isUnnamedSecret(text string, place span) bool {
 }
 
 func isPath(value string) bool {
-	if strings.Contains(value, "+") || strings.HasSuffix(value, "=") {
-		return false
-	}
-	return strings.HasPrefix(value, "/") || pathLike.MatchString(value)
+	isBase64 := strings.Contains(value, "+") || strings.HasSuffix(value, "=")
+	return !isBase64 && (strings.HasPrefix(value, "/") || pathLike.MatchString(value))
 }
 
 // speaksOfSecret reports whether any of the words, with the one before it, names a secret.
@@ -117,6 +114,6 @@ func looksLikeKey(value string) bool {
 	}
 	// In one case only, IDs such as ULIDs run longer.
 	shape := measure(value)
-	isUnbroken := !strings.ContainsFunc(value, isSeparator)
+	isUnbroken := !strings.ContainsFunc(value, words.IsSeparator)
 	return isUnbroken && shape.length >= 32 && shape.digitEdges >= 6 && shape.humps == 0
 }

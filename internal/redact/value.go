@@ -46,8 +46,11 @@ func readValue(text string) value {
 	return value{span: span{0, len(bare)}, text: bare, rest: text[len(bare):]}
 }
 
-// valueSpan returns the whole of the value at start, which was judged by a window.
-func valueSpan(text string, start int) span {
+// valueIf returns the whole of the value at start, if a window on it has shown it to be a secret.
+func valueIf(isSecret bool, text string, start int) span {
+	if !isSecret {
+		return none
+	}
 	whole := readValue(text[start:])
 	return span{start + whole.start, start + whole.end}
 }
@@ -62,27 +65,18 @@ func (v value) look(joiner joiner) look {
 
 func (v value) isRemark(joiner joiner) bool {
 	isVerdict := func(word string) bool { return verdictWords[strings.Trim(word, ".,()[]")] }
+	said := strings.Fields(strings.ToLower(v.text))
+	// Advice is a sentence that mentions a secret by name.
+	isAdvice := len(said) >= 4 && isProse(said[0]) && slices.ContainsFunc(said, hintsAtSecret)
 	switch {
-	case slices.ContainsFunc(strings.Fields(strings.ToLower(v.text)), isVerdict):
-		return true
-	case v.quoted && v.isSentence():
+	case slices.ContainsFunc(said, isVerdict), v.quoted && isAdvice:
 		return true
 	case v.quoted, joiner == assigned:
 		return false // a passphrase is made of ordinary words
 	case isProse(v.text), strings.HasPrefix(v.text, "--"):
 		return true
-	default:
-		return lookOf(v.text) == looksPlain && v.startsSentence()
 	}
-}
-
-// isSentence reports whether the value is advice that mentions a secret by name.
-func (v value) isSentence() bool {
-	words := strings.Fields(strings.ToLower(v.text))
-	return len(words) >= 4 && isProse(words[0]) && slices.ContainsFunc(words, hintsAtSecret)
-}
-
-func (v value) startsSentence() bool {
 	next := nextWords.FindStringSubmatch(v.rest)
-	return next != nil && !clauseWords[next[1]]
+	startsSentence := next != nil && !clauseWords[next[1]]
+	return startsSentence && lookOf(v.text) == looksPlain
 }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -73,15 +74,9 @@ func HasKeyShape(text string) bool {
 	return len(findVendorKeys(text)) > 0
 }
 
-func findVendorKeys(text string) []span {
-	var keys []span
-	for _, word := range longWord.FindAllStringIndex(text, -1) {
-		for _, match := range keyShape.FindAllStringSubmatchIndex(text[word[0]:word[1]], -1) {
-			key := span{word[0] + match[2], word[0] + match[3]}
-			if !phrase.MatchString(text[key.start:key.end]) {
-				keys = append(keys, key)
-			}
-		}
+func findVendorKeys(text string) (keys []span) {
+	for _, word := range findAll(longWord, 0, text, allOf(text)) {
+		keys = append(keys, findAll(keyShape, 1, text, word)...)
 	}
-	return keys
+	return slices.DeleteFunc(keys, func(key span) bool { return phrase.MatchString(key.of(text)) })
 }

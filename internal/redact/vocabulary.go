@@ -3,18 +3,9 @@ package redact
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/words"
 )
-
-// A wordSet holds words in small letters.
-type wordSet map[string]bool
-
-func newWordSet(words string) wordSet {
-	set := wordSet{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
 
 // The words of names.
 var (
@@ -23,23 +14,23 @@ var (
 	secretEndings   = []string{"secret", "token", "apikey", "credential", "credentials", "authorization", "cookie", "sessionid", "sessid"}
 
 	// doubtfulWords name a secret in some places, and something harmless in others.
-	doubtfulWords = newWordSet(`key keys auth sig signature hmac pass pw pwd pat jwt bearer creds appid appkey authkey accesskey
+	doubtfulWords = words.Set(`key keys auth sig signature hmac pass pw pwd pat jwt bearer creds appid appkey authkey accesskey
 		secretkey privatekey psk salt session sid csrf xsrf secrets apikeys passwords authentication license`)
 	// secretKeys stand before "key" in the name of a secret.
-	secretKeys = newWordSet(`api access secret private account signing encryption master admin license subscription
+	secretKeys = words.Set(`api access secret private account signing encryption master admin license subscription
 		auth app application client consumer shared service idempotency`)
 	// harmlessKeys stand before "key" in the name of something else.
-	harmlessKeys = newWordSet(`sort partition primary foreign unique duplicate composite range hash row cache object s3 bucket
+	harmlessKeys = words.Set(`sort partition primary foreign unique duplicate composite range hash row cache object s3 bucket
 		issue project item record entity lookup group dedup index public host flag translation page next start end`)
 	// harmlessTokens do the same before "token".
-	harmlessTokens = newWordSet(`page paging pagination next prev previous continuation cursor sync resume delta scroll
+	harmlessTokens = words.Set(`page paging pagination next prev previous continuation cursor sync resume delta scroll
 		start end progress max min total per stop eos bos pad`)
 	// aboutWords end a name that says something about a secret, and does not hold it.
-	aboutWords = newWordSet(`name names type kind length len size count limit usage policy url uri endpoint file path dir
+	aboutWords = words.Set(`name names type kind length len size count limit usage policy url uri endpoint file path dir
 		env var ref arn version format method mode scheme algorithm alg at in expiry expires ttl scope scopes field
 		prefix hint required enabled status error stdin prompt address fingerprint`)
 	// parserWords stand before a "token" that is a piece of source text.
-	parserWords = newWordSet(`unexpected expected unrecognized unrecognised illegal near got found stray extraneous mismatched
+	parserWords = words.Set(`unexpected expected unrecognized unrecognised illegal near got found stray extraneous mismatched
 		current last before after`)
 )
 
@@ -47,11 +38,11 @@ var (
 var (
 	// verdictWords are what validators and printers say of a field. They are never
 	// taken for its secret, as in "password": "too short" or token=null.
-	verdictWords = newWordSet(`required optional missing invalid valid empty blank expired revoked malformed expected incorrect
+	verdictWords = words.Set(`required optional missing invalid valid empty blank expired revoked malformed expected incorrect
 		wrong mismatch unknown unset absent hidden masked redacted filtered none nil null undefined true false n/a
 		must should cannot can't not too least minlength maxlength characters string str integer number boolean object include omit same-origin`)
 	// proseWords start a remark after a colon, as in "password: please try again".
-	proseWords = newWordSet(`a an the this that these it its you your we no yes ok
+	proseWords = words.Set(`a an the this that these it its you your we no yes ok
 		is are was were has have does do did can could couldn't may will would isn't doesn't
 		at in on of for from to with without and or but if only very less more most one any all either
 		please check use see try enter provide set pass add get run ensure make need needs requires contains expects
@@ -61,42 +52,17 @@ var (
 		token tokens key keys secret password passwords credentials auth authentication authorization bearer basic oauth
 		scheme header prefix access permission account user information usage plan signature request response eof`)
 	// clauseWords follow a word that is being talked about, as in "swordfish was refused".
-	clauseWords = newWordSet(`is was has does did for and in on at to from with`)
+	clauseWords = words.Set(`is was has does did for and in on at to from with`)
 	// idWords stand before a value that identifies something and grants nothing.
-	idWords = newWordSet(`id ids uuid guid identifier ref reference sha sha1 sha256 sha384 sha512 md5 hash digest checksum etag
+	idWords = words.Set(`id ids uuid guid identifier ref reference sha sha1 sha256 sha384 sha512 md5 hash digest checksum etag
 		integrity fingerprint commit revision version cursor after before marker offset request req trace span correlation
 		job task run order invoice customer charge payment transaction tx address file folder document doc spreadsheet sheet
 		drive page block database table record row item object resource node message thread event calendar channel
 		user account project workspace team organization org repository repo playlist video image asset upload
 		found exist exists parent parents name`)
 	// lookupWords stand before the kind of a thing that was looked for, as in "no such plan".
-	lookupWords = newWordSet(`such unknown find no`)
+	lookupWords = words.Set(`such unknown find no`)
 )
-
-// splitWords returns the words of snake_case, camelCase or prose, in small letters.
-func splitWords(text string) []string {
-	var words []string
-	for run := range strings.FieldsFuncSeq(text, isSeparator) {
-		start := 0
-		for i := 1; i < len(run); i++ {
-			if startsWord(run, i) {
-				words, start = append(words, strings.ToLower(run[start:i])), i
-			}
-		}
-		words = append(words, strings.ToLower(run[start:]))
-	}
-	return words
-}
-
-// startsWord reports whether a word starts at i, as at the K of apiKey and of APIKey,
-// but not at the D of IDs.
-func startsWord(run string, i int) bool {
-	isCapital := func(i int) bool { return 'A' <= run[i] && run[i] <= 'Z' }
-	isSmall := func(i int) bool { return i < len(run) && 'a' <= run[i] && run[i] <= 'z' }
-	endsAcronym := isSmall(i+1) && isSmall(i+2)
-	followsWord := !isCapital(i-1) || endsAcronym
-	return isCapital(i) && followsWord
-}
 
 // window bounds what is read around a name or a value, which keeps masking linear.
 const window = 128
@@ -105,9 +71,9 @@ const window = 128
 // no words.
 func wordsBefore(text string, place, n int) []string {
 	lead := text[max(0, place-16*n):place]
-	words := splitWords(lead[strings.LastIndexByte(lead, '\n')+1:])
-	words = slices.DeleteFunc(words, func(word string) bool { return strings.Trim(word, "0123456789") == "" })
-	return words[max(0, len(words)-n):]
+	found := words.Split(lead[strings.LastIndexByte(lead, '\n')+1:])
+	found = slices.DeleteFunc(found, func(word string) bool { return strings.Trim(word, "0123456789") == "" })
+	return found[max(0, len(found)-n):]
 }
 
 // fromEnd returns the word n places before the last, or "".
