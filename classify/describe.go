@@ -45,14 +45,6 @@ func section[T any](b *strings.Builder, title string, items []T, row func(T) str
 	_ = columns.Flush() // a Builder cannot fail
 }
 
-// when returns text if the condition holds, and otherwise nothing.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
 func (e entry) row() string { return e.name + "\t" + e.summary() + "\t" + e.source }
 
 func (p pattern) row() string {

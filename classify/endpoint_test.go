@@ -45,6 +45,7 @@ func TestEndpointAnswers(t *testing.T) {
 		{500, "", `{"code":"idempotency_key_in_use"}`, "retry idempotency_key_in_use may-have-run"},
 		{500, "", rpcBody(-32602), "fix http_500 -32602 may-have-run"},
 		{500, "", `{"retryable":false}`, "stop http_500 may-have-run"},
+		{500, "", "Invalid API key", "stop unauthorized may-have-run inferred"},
 		{502, "Retry-After: 2", "", "retry http_502 2s may-have-run"},
 		{504, "", `{"status":429}`, "retry http_504 may-have-run"},
 		{408, "", "", "retry http_408 may-have-run"},

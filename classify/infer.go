@@ -3,7 +3,6 @@ package classify
 import (
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,7 +17,7 @@ const shortWait = 15 * time.Minute
 type guess struct {
 	ruling
 	kind  wording.Kind
-	stops bool // the rule is a refusal that only a person can lift
+	stops bool // the rule itself, whatever doubt it gains, is a refusal that only a person can lift
 }
 
 // An inference gathers the guesses from all the texts of one failure.
@@ -38,10 +37,8 @@ type inference struct {
 // is read with it, so that the wording can be weighed against them.
 func (t *table) gather(f *failure) *inference {
 	in := &inference{table: t, echo: f.echo, textsLeft: maxWordings}
-	if f.status != 0 {
-		in.addStatus(f.status)
-	}
-	for _, name := range firstItems(f.names()) {
+	in.addStatus(f.status)
+	for _, name := range f.names() {
 		in.addWordsOf(name)
 	}
 	for _, account := range f.accounts {
@@ -88,8 +85,7 @@ func (in *inference) read(text string) {
 	for _, clue := range reading.Clues {
 		switch clue.Kind {
 		case wording.Status:
-			status, _ := strconv.Atoi(clue.Code) // three digits
-			in.addStatus(status)
+			in.add(wording.Status, "http_"+clue.Code)
 		case wording.Name:
 			in.addName(clue.Code)
 		default:
@@ -103,14 +99,9 @@ func (in *inference) read(text string) {
 
 // readBody takes in the JSON answer of an API that the text passes on.
 func (in *inference) readBody(body evidence) {
-	if body.status != 0 {
-		in.addStatus(body.status)
-	}
-	for _, name := range append(body.names(), body.numberName) {
+	in.addStatus(body.status)
+	for _, name := range append(body.names(), body.numberName, when(body.rpc != 0, numberCode(body.rpc))) {
 		in.addName(name)
-	}
-	if body.rpc != 0 {
-		in.addName(numberCode(body.rpc))
 	}
 	for _, cause := range firstItems(body.causes) {
 		// A code further in may be echoed input, and so can only stop a call.
@@ -125,21 +116,17 @@ func (in *inference) readBody(body evidence) {
 	}
 }
 
+// addStatus adds nothing for 0, which has no rule.
 func (in *inference) addStatus(status int) { in.add(wording.Status, statusCode(status)) }
 
 // addName adds the rule for a name or, if it has none of its own, what its words say.
 func (in *inference) addName(name string) {
-	if name == "" || len(name) > maxCodeBytes {
-		return
-	}
-	rule, known := in.table.find(name)
 	switch {
-	case name == numberInternalError, !known && strings.HasPrefix(name, "-"):
+	case name == "", len(name) > maxCodeBytes:
+	case strings.HasPrefix(name, "-") && !in.table.knows(name):
 		// A relayed JSON-RPC number that explains nothing leaves the class to its
 		// message. Its doubt stays.
 		in.add(wording.Name, numberInternalError)
-	case known && !rule.family:
-		in.add(wording.Name, name)
 	default:
 		in.addWordsOf(name)
 		in.add(wording.Name, name)
@@ -178,8 +165,7 @@ func (in *inference) add(kind wording.Kind, code string) {
 func (in *inference) takeQuotasForRates() {
 	before := len(in.guesses)
 	in.guesses = slices.DeleteFunc(in.guesses, func(g guess) bool {
-		key := tableKey(g.code)
-		aboutQuota := key == tableKey("quota_exceeded") || key == tableKey("upgrade_required")
+		aboutQuota := g.code == "quota_exceeded" || g.code == "upgrade_required"
 		return aboutQuota && g.kind <= wording.Phrase
 	})
 	if len(in.guesses) < before {
@@ -197,9 +183,7 @@ func (in *inference) choose() guess {
 	for _, g := range in.guesses {
 		switch {
 		case g.kind == wording.Vague && in.blamesInput:
-			continue
 		case status.decided() && !g.saysMoreThan(status):
-			continue
 		case !best.decided() || g.beats(best):
 			best = g
 		}

@@ -76,7 +76,7 @@ func (g guess) overrules(stated ruling, f *failure) bool {
 		return g.kind != wording.Status
 	}
 	// Anything else that is stated can only be stopped.
-	return g.Class == Stop && g.stops
+	return g.stops
 }
 
 // waitInWording returns the wait that the failure's text asks for, or 0.

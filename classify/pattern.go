@@ -26,9 +26,7 @@ func (t *table) byPattern(named ruling, f *failure) ruling {
 	r, p := t.matchPattern(cmp.Or(f.message, f.text))
 	canOnlyStop := named.decided() || f.endpoint
 	switch {
-	case p == nil:
-		return named
-	case canOnlyStop && r.Class != Stop:
+	case p == nil, canOnlyStop && r.Class != Stop:
 		return named
 	case p.rule.Class == 0 && t.numberOverrules(r, f):
 		return named
@@ -59,23 +57,15 @@ func (t *table) matchPattern(message string) (ruling, *pattern) {
 	text = clip(text, maxPatternBytes)
 	for _, p := range t.patterns {
 		groups := p.match.FindStringSubmatchIndex(text)
-		if groups == nil {
-			continue
-		}
-		if p.unless != nil && p.unless.MatchString(text) {
+		if groups == nil || p.unless != nil && p.unless.MatchString(text) {
 			continue
 		}
 		code := string(p.match.ExpandString(nil, p.code, text, groups))
-		if !isCode(code) {
-			code = ""
-		}
-		rule := p.rule
+		code = when(isCode(code), code)
+		named, _ := t.find(code)
+		rule := cmp.Or(p.rule, named.Rule)
 		if rule.Class == 0 {
-			e, ok := t.find(code)
-			if !ok {
-				continue
-			}
-			rule = e.Rule
+			continue
 		}
 		rule.Wait = max(rule.Wait, clampWait(wording.Wait(text, nil)))
 		return ruling{entry: entry{Rule: rule, name: p.source}, basis: onPattern, code: code, reason: "pattern (" + p.source + ")"}, &p

@@ -48,10 +48,9 @@ func readAdCP(v any) evidence {
 	if !isCode(adcp.Code) {
 		return evidence{}
 	}
-	if number, ok := fields["retry_after"].(json.Number); ok {
-		if seconds, err := number.Float64(); err == nil {
-			adcp.RetryAfter = time.Duration(min(max(math.Ceil(seconds), 1), 3600)) * time.Second
-		}
+	number, _ := fields["retry_after"].(json.Number)
+	if seconds, err := number.Float64(); err == nil {
+		adcp.RetryAfter = time.Duration(min(max(math.Ceil(seconds), 1), 3600)) * time.Second
 	}
 	return evidence{
 		code:        adcp.Code,

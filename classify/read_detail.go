@@ -37,17 +37,40 @@ func readDetail(o object, e *evidence) {
 			e.causes = append(e.causes, cause)
 		}
 	}
-	if scalar(o["retryable"]) == false {
-		e.noResend = true
-	}
+	e.noResend = e.noResend || scalar(o["retryable"]) == false
 	// Notion answers service_unavailable even when it has saved the write.
-	if o["committedresourceid"] != nil {
-		e.ran = true
-	}
+	e.ran = e.ran || o.has("committedresourceid")
 	// Google sends RESOURCE_EXHAUSTED for a daily quota as for a passing one.
 	for _, violation := range asList(o["violations"]) {
-		if id := asObject(violation).text("quotaid"); strings.Contains(id, "PerDay") || strings.Contains(id, "Daily") {
+		id := asObject(violation).text("quotaid")
+		e.noResend = e.noResend || strings.Contains(id, "PerDay") || strings.Contains(id, "Daily")
+	}
+}
+
+// readHints reads what the server says about trying again.
+func readHints(o object, e *evidence) {
+	for _, key := range []string{"retryable", "isretryable", "retriable", "isretriable", "canretry", "shouldretry"} {
+		switch scalar(o[key]) {
+		case true, "true":
+			e.hint = RetrySameCall
+		case false, "false":
 			e.noResend = true
 		}
 	}
+	// These mostly mean "after a change", so they ask for a resend only with a wait.
+	for _, key := range []string{"recoverable", "retrycapable"} {
+		switch flag := scalar(o[key]); {
+		case flag == true && e.wait > 0:
+			e.hint = RetrySameCall
+		case flag == false:
+			e.noResend = true
+		}
+	}
+	e.hint = max(e.hint, hintWords[o.word("recovery")], hintWords[o.word("nextaction")])
+}
+
+var hintWords = map[string]Class{
+	"transient": RetrySameCall, "retrylater": RetrySameCall, "waitandretry": RetrySameCall,
+	"correctable": FixAndRetry, "fixinput": FixAndRetry, "fixrequest": FixAndRetry,
+	"terminal": Stop, "permanent": Stop, "contactsupport": Stop,
 }

@@ -60,13 +60,13 @@ func innerEnvelopes(o object, own *evidence) []object {
 		inner = append(inner, asObject(o["data"]))
 	}
 	// FastAPI wraps an error in "detail", FastMCP in "result", AWS in "response".
-	if detail := asObject(o["detail"]); detail["message"] != nil || detail["error"] != nil {
+	if detail := asObject(o["detail"]); detail.has("message", "error") {
 		inner = append(inner, detail)
 	}
 	for _, key := range []string{"result", "response"} {
 		wrapped := asObject(o[key])
 		isAlone := len(o) == 1 && wrapped["code"] != nil && wrapped["message"] != nil
-		if isAlone || wrapped["error"] != nil || wrapped["errorcode"] != nil {
+		if isAlone || wrapped.has("error", "errorcode") {
 			inner = append(inner, wrapped)
 		}
 	}
@@ -140,11 +140,9 @@ func readStatus(o object, e *evidence) {
 		holders = append(holders, answer)
 	}
 	for _, holder := range holders {
-		for _, key := range []string{"headers", "httpheaders", "responseheaders"} {
-			if headers := asObject(holder[key]); headers != nil {
-				limits, _ := readLimitHeaders(headers, e.status)
-				e.fill(limits)
-			}
+		if headers := asObject(holder.first("headers", "httpheaders", "responseheaders")); headers != nil {
+			limits, _ := readLimitHeaders(headers, e.status)
+			e.fill(limits)
 		}
 	}
 }

@@ -146,3 +146,11 @@ func (o object) text(keys ...string) string {
 	}
 	return ""
 }
+
+// when returns text if the condition holds, and otherwise nothing.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

@@ -88,6 +88,8 @@ func (p place) holding(value any) place {
 	return p
 }
 
+func (p place) namesResults() bool { return p.endsIn(resultWords) && !p.hasWord(undoneWords) }
+
 func (p place) hasWord(set map[string]bool) bool {
 	return slices.ContainsFunc(p.key, func(word string) bool { return set[word] })
 }
@@ -136,8 +138,7 @@ func (s *survey) visitObject(p place, members map[string]any) {
 	if o == nil {
 		return
 	}
-	isListedResult := p.inList && p.endsIn(resultWords) && !p.hasWord(undoneWords)
-	isResult := isListedResult || p.namesDoneWork()
+	isResult := p.inList && p.namesResults() || p.namesDoneWork()
 	isFinishedItem := p.inList && o.saysSucceeded()
 	// A step that failed may have been preceded by others, and may itself have begun.
 	isStep := p.inList && p.endsIn(stepWords) && !slices.Contains(p.key, "next")
@@ -163,14 +164,13 @@ func (s *survey) visitList(p place, items []any) {
 		return
 	}
 	_, ofObjects := plain(items[0]).(map[string]any)
-	listsResults := p.endsIn(resultWords) && !p.hasWord(undoneWords)
 	switch {
 	case p.namesDoneWork():
 		s.done = true
-	case listsResults && len(items) >= maxItems:
+	case p.namesResults() && len(items) >= maxItems:
 		// Even if the items that are read have all failed, the rest may not have.
 		s.done = true
-	case listsResults && !ofObjects && !p.inError:
+	case p.namesResults() && !ofObjects && !p.inError:
 		s.record = true
 	}
 	for _, item := range firstItems(items) {
@@ -237,7 +237,7 @@ func showsExecution(o object) bool {
 	// Validators give a path too, but to an argument, and with no data beside it.
 	return slices.ContainsFunc(firstItems(errs), func(item any) bool {
 		err := asObject(item)
-		fromGraphQL := err["extensions"] != nil || err["locations"] != nil || err["type"] != nil
+		fromGraphQL := err.has("extensions", "locations", "type")
 		return fromGraphQL && len(asList(err["path"])) > 1
 	})
 }
@@ -245,7 +245,7 @@ func showsExecution(o object) bool {
 // keepsAnswerAmongData reports whether the status of o is that of an answer that
 // it keeps beside other things, as a log keeps the answer to its last step.
 func keepsAnswerAmongData(o object) bool {
-	hasOwnStatus := o["statuscode"] != nil || o["isboom"] != nil
+	hasOwnStatus := o.has("statuscode", "isboom")
 	return !hasOwnStatus && len(keptAnswers(o)) > 0 && len(o.data()) > 0
 }
 
