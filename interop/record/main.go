@@ -3,6 +3,12 @@
 // and labels the server's answer by what the mock did. Start it with ./run, which
 // keeps the servers from reaching anything but the mock.
 //
+// It calls one read and one write of each server. The mock's bodies imitate the vendors' and were
+// not captured from them, and its messages are the same for every server. A verdict is right if its
+// class fits, it keeps the doubt of a write that may have landed, and it adds none to a mistake in
+// the call. A score measures the rules only if they were written without sight of the servers, so
+// replace the servers for a new figure.
+//
 //	record          prints one labelled response to a line
 //	record FILE     scores the responses in FILE
 package main
