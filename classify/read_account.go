@@ -35,12 +35,17 @@ func readAccounts(o object, nest int) []string {
 	for _, item := range slices.Concat(asList(o["errors"]), asList(o["errormessages"])) {
 		accounts = append(accounts, asString(item))
 	}
+	if nest == 0 {
+		return accounts
+	}
 	// These hold the answer or the exception that the failure came from.
 	for _, key := range []string{"cause", "originalerror", "details", "data", "response", "body"} {
-		if nest > 0 {
-			inner := asObject(o[key])
-			accounts = append(append(accounts, readAccounts(inner, nest-1)...), when(key == "cause", inner.text("code")))
-		}
+		inner := asObject(o[key])
+		accounts = append(append(accounts, readAccounts(inner, nest-1)...), when(key == "cause", inner.text("code")))
+	}
+	// An item does not speak for the whole call, so its code is only ever inferred.
+	for _, item := range o.failedItems() {
+		accounts = append(accounts, readAccounts(item, 0)...)
 	}
 	return accounts
 }

@@ -98,6 +98,16 @@ func (o object) holdsError() bool {
 	return hasError || hasCode || saysSo || o.hasErrorStatus()
 }
 
+// failedItems returns the entries of a batch's results that hold an error.
+func (o object) failedItems() (failed []object) {
+	for _, item := range asList(o.first("failed", "failures", "results", "items")) {
+		if entry := asObject(item); entry.holdsError() {
+			failed = append(failed, entry)
+		}
+	}
+	return failed
+}
+
 func (o object) isWarning() bool {
 	return slices.Contains([]string{"warning", "info"}, o.word("severity", "level"))
 }

@@ -84,7 +84,8 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	if !isError || isReport || s.echo.Repeats(o.text("error", "message")) {
 		return false
 	}
-	if denies && o.first("error", "errors", "message", "code", "errorcode") != nil {
+	isExplained := o.first("error", "errors", "message", "code", "errorcode") != nil || len(o.failedItems()) > 0
+	if denies && isExplained {
 		// So is the record of a failed job, which has an ID of its own.
 		return !o.has("id") || s.echo.Repeats(asText(o["id"]))
 	}

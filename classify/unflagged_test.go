@@ -48,6 +48,11 @@ func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 		`[{"errorCode":"KILN_CRACKED","message":"No."}]`:                   "fix",
 		`{"success":false,"error":"rate_limited","sent":["ann"],"of":"3"}`: "retry rate_limited may-have-run throttle",
 
+		`{"success":false,"results":[{"error":"fetch failed"}]}`:                "retry network_error may-have-run",
+		`{"success":false,"results":[{"id":"p1"},{"error":"Not found"}]}`:       "fix not_found may-have-run",
+		"Error firing it: An error occurred while communicating with the kiln.": "retry network_error may-have-run",
+		"Error: Kiln access forbidden.":                                         "stop permission_denied",
+
 		"Kiln API error: boom":                          "fix",
 		"Upload failed: the name is too long":           "fix",
 		`{"error":"No.","status":400,"took":3}`:         "fix http_400",

@@ -28,7 +28,7 @@ func (t *table) weighWork(r ruling, f *failure) ruling {
 		r.basis, r.code = onWording, code
 	}
 	// Beside a complaint, a record is more likely what the call clashed with or could have meant.
-	isComplaint := r.Class == FixAndRetry && r.name != ""
+	isComplaint := r.Class == FixAndRetry && r.name != "" && !s.isBatch
 	switch {
 	case r.MayHaveRun:
 	case s.done:
@@ -50,6 +50,7 @@ type survey struct {
 
 	done    bool // the reply holds results, or counts or lists finished items
 	record  bool // it holds something with an ID, which the call may have made
+	isBatch bool // it lists items that failed, whose complaints are not about the whole call
 	unknown bool // it says that nobody knows what became of the call
 }
 
@@ -146,6 +147,7 @@ func (s *survey) visitObject(p place, members map[string]any) {
 		s.done = true
 	}
 	s.record = s.record || keepsAnswerAmongData(o) || hasResultBesideError(o)
+	s.isBatch = s.isBatch || len(o.failedItems()) > 0
 	mayBeRecord := !p.inError && !o.holdsError()
 	// The order is fixed so that the limit always leaves out the same values.
 	for _, name := range slices.Sorted(maps.Keys(members)) {

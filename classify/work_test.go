@@ -84,6 +84,7 @@ func TestReplyWithErrorsAloneIsARefusal(t *testing.T) {
 	}
 	checkTexts(t, nil, map[string]string{
 		`{"code":"busy","message":"Limit exceeded. Try again later."}`: "retry busy throttle",
+		`{"order":{"id":"o1"},"items":[{"error":"Not found"}]}`:        "fix not_found may-have-run inferred",
 		`{"code":"already_exists","existing":{"id":"k1"}}`:             "fix already_exists",
 		`{"errors":[{"code":"invalid_type","path":["kiln","id"]}]}`:    "fix invalid_type",
 	})
