@@ -130,6 +130,7 @@ func (f *callFlags) run(ctx context.Context, command []string, std streams) erro
 		each.config.Options.OnAttempt = func(_ context.Context, a client.Attempt) { printAttempt(std.err, a, server) }
 	}
 
+	defer useSignIn(terminalSignIn(std), server.config)()
 	ctx, release := outlastSignals(ctx)
 	defer release()
 	limited := ctx

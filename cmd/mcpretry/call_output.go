@@ -83,6 +83,9 @@ func printCause(w io.Writer, outcome client.Outcome, server *server) {
 		cause = request.Err
 	}
 	fmt.Fprintln(w, "cause:", server.cleanOutput(cause.Error()))
+	if outcome.Code == client.CodeSignInRequired {
+		fmt.Fprintln(w, `to sign in, run "mcpretry login" for the server`)
+	}
 }
 
 func printLastWords(w io.Writer, server *server) {

@@ -91,6 +91,8 @@ func newRootCommand(std streams) *cobra.Command {
 		newCheckKeyCommand(std),
 		newClassifyCommand(std),
 		newJournalCommand(std),
+		newLoginCommand(std),
+		newLogoutCommand(std),
 		newProxyCommand(std),
 		newRulesCommand(std),
 		newStatusCommand(std),

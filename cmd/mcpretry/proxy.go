@@ -110,6 +110,7 @@ func (f *proxyFlags) run(ctx context.Context, command []string, std streams) err
 	}
 	closeJournal := f.openJournal(ctx, config, logger)
 	defer closeJournal()
+	defer useSignIn(proxySignIn(log), config.Offered()...)()
 	p := proxy.New(f.servers(config, configs, logger, log), version())
 
 	ctx, release := outlastSignals(ctx)

@@ -21,13 +21,13 @@ speaks over its standard input and output.`
 
 // serverFlags are the options that say how to reach the servers.
 type serverFlags struct {
-	config   string
-	only     []string
-	url      string
-	urlEnv   string
-	sse      bool
-	noSignIn bool
-	headers  []headerSource
+	config  string
+	only    []string
+	url     string
+	urlEnv  string
+	sse     bool
+	oauth   oauthFlags
+	headers []headerSource
 	// allowsEmptyHeaders lets the variable of a --header-env be set to nothing.
 	allowsEmptyHeaders bool
 }
@@ -44,7 +44,7 @@ func (f *serverFlags) register(command *cobra.Command) {
 	flags.StringVar(&f.url, "url", "", "the `URL` of an endpoint of streamable HTTP")
 	flags.StringVar(&f.urlEnv, "url-env", "", "the same, in the variable `VAR`, if it holds a secret")
 	flags.BoolVar(&f.sse, "sse", false, "it speaks the older SSE transport instead")
-	flags.BoolVar(&f.noSignIn, "no-sign-in", false, "never sign in to it")
+	defer f.oauth.register(flags) // the help lists them last
 	// These cannot fail. Their values are checked once it is known that there is a URL.
 	flags.Func("bearer-env", "send the value of the variable `VAR` as a bearer token", func(variable string) error {
 		f.headers = append(f.headers, headerSource{"Authorization", "Bearer ", variable})
@@ -81,6 +81,8 @@ func (f *serverFlags) check(command []string) error {
 		return usageError("headers need --url; a command inherits the environment")
 	case f.url == "" && f.sse:
 		return usageError("--sse needs --url")
+	case f.url == "" && f.oauth.areGiven():
+		return usageError(`the options for signing in need --url; a config file has them under "oauth"`)
 	case f.url == "":
 		return nil
 	}
@@ -115,7 +117,11 @@ func (f *serverFlags) endpoint() (*configfile.Server, error) {
 	if !ok {
 		return nil, usageError("--url must be an http:// or https:// URL")
 	}
-	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}, OAuth: configfile.OAuth{Off: f.noSignIn}}
+	oauth, err := f.oauth.resolve()
+	if err != nil {
+		return nil, err
+	}
+	s := &configfile.Server{Type: configfile.HTTP, URL: endpoint, Header: http.Header{}, OAuth: oauth}
 	if f.sse {
 		s.Type = configfile.SSE
 	}

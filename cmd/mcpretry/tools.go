@@ -82,6 +82,7 @@ func (f *toolsFlags) run(ctx context.Context, command []string, std streams) err
 		return err
 	}
 
+	defer useSignIn(terminalSignIn(std), config.Offered()...)()
 	ctx, release := outlastSignals(ctx)
 	defer release()
 	var workers sync.WaitGroup
