@@ -15,7 +15,7 @@ import (
 // isOnlyError reports whether a result that lacks isError is nothing but an
 // error. Taking a success for a failure invites a repeat, so when unsure it is not.
 func isOnlyError(response Response) bool {
-	result, shape := response.Result, errorShape{response.Tool, response.Arguments, echoOf(response.Arguments)}
+	result, shape := response.Result, errorShape{response.Tool, response.Arguments}
 	for _, content := range result.Content {
 		if text, _ := content.(*mcp.TextContent); text == nil {
 			return false
@@ -33,8 +33,10 @@ func isOnlyError(response Response) bool {
 type errorShape struct {
 	tool      string
 	arguments any
-	echo      wording.Echo
 }
+
+// echo is made only when it is needed, so that most successes allocate nothing for it.
+func (s errorShape) echo() wording.Echo { return echoOf(s.arguments) }
 
 func (s errorShape) fits(v any, nest int) bool {
 	if raw, isRaw := v.(json.RawMessage); nest == 0 || isRaw && len(raw) > maxJSONBytes {
@@ -64,9 +66,9 @@ func (s errorShape) fitsText(text string, nest int) bool {
 		return false
 	}
 	if value := decode(text); value != nil {
-		return s.fits(value, nest-1) && !s.echo.Repeats(text)
+		return s.fits(value, nest-1) && !s.echo().Repeats(text)
 	}
-	return isShort && wording.IsError(text, s.tool, s.echo)
+	return isShort && wording.IsError(text, s.tool, s.echo())
 }
 
 // opensWithErrorField spares decoding most long successes.
@@ -81,18 +83,18 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	isError := denies || s.statesError(o, hasHint) && !o.saysAccepted()
 	// The errors of a check, or of a program's run, are the result that was asked for.
 	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout")
-	if !isError || isReport || s.echo.Repeats(o.text("error", "message")) {
+	if !isError || isReport || s.echo().Repeats(o.text("error", "message")) {
 		return false
 	}
 	isExplained := o.first("error", "errors", "message", "code", "errorcode") != nil || len(o.failedItems()) > 0
 	if denies && isExplained {
 		// So is the record of a failed job, which has an ID of its own.
-		return !o.has("id") || s.echo.Repeats(asText(o["id"]))
+		return !o.has("id") || s.echo().Repeats(asText(o["id"]))
 	}
 	// An error may name what the call was about, but so does the state of a failed job.
 	mayNameSubject := o.has("error") && o.state() != "failed"
-	holdsData := slices.ContainsFunc(o.data(), func(v any) bool { return !mayNameSubject || !s.echo.Repeats(asText(v)) })
-	return !holdsData && !wording.TellsOfSuccess(o.text("message"), s.echo)
+	holdsData := slices.ContainsFunc(o.data(), func(v any) bool { return !mayNameSubject || !s.echo().Repeats(asText(v)) })
+	return !holdsData && !wording.TellsOfSuccess(o.text("message"), s.echo())
 }
 
 // deniesSuccess reports whether o says that the call itself did not succeed,
@@ -117,15 +119,15 @@ func (s errorShape) statesError(o object, hasHint bool) bool {
 	isRecord := o.has("title", "url") || o.has("name") && !isExceptionName(o.text("name"))
 	if failedStates[o.word("status", "type")] && !isRecord {
 		isExplained := o.first("message", "msg", "detail", "details", "reason", "code") != nil
-		return !s.echo.Repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
+		return !s.echo().Repeats(o.text("status", "type")) && (isExplained || len(o) == 1)
 	}
 	// A code and a message may be a coupon's, unless something marks them as an error's.
 	message := o.text("message", "detail", "msg", "errmsg")
 	_, hasRule := builtin()[tableKey(clip(o.text("code"), maxCodeBytes))]
-	namesCause := tellsOfError(asText(o["code"]), 0) && len(wording.Read(message, s.echo).Clues) > 0
+	namesCause := tellsOfError(asText(o["code"]), 0) && len(wording.Read(message, s.echo()).Clues) > 0
 	isMarked := o.hasErrorStatus() || hasRule || namesCause || hasHint && o.holdsError()
 	isProblem := o.hasErrorStatus() && o.has("title")
-	return message != "" && isMarked || isProblem || !isRecord && wording.IsError(clip(message, maxPatternBytes), s.tool, s.echo)
+	return message != "" && isMarked || isProblem || !isRecord && wording.IsError(clip(message, maxPatternBytes), s.tool, s.echo())
 }
 
 // tellsOfError reports whether the value of a field for errors holds one. A number is a count or
@@ -150,8 +152,8 @@ var noError = regexp.MustCompile(`^(?:0+|2\d\d|none|null|nil|false|na|ok|noerror
 
 // onlyRepeatsCall reports whether all the strings and numbers in a result are the call's own.
 func (s errorShape) onlyRepeatsCall(result any) bool {
-	values := argumentValues(result)
-	return s.echo != nil && len(values) > 0 && !slices.ContainsFunc(values, func(value string) bool {
-		return !slices.ContainsFunc(s.echo(), func(argument string) bool { return strings.EqualFold(argument, value) })
+	values, given := argumentValues(result), argumentValues(s.arguments)
+	return len(values) > 0 && !slices.ContainsFunc(values, func(value string) bool {
+		return !slices.ContainsFunc(given, func(argument string) bool { return strings.EqualFold(argument, value) })
 	})
 }

@@ -138,9 +138,12 @@ var wordStart = regexp.MustCompile(`^(?:\d(?:` + inWord + `|,\d)*|[A-Z](?:::|` +
 
 // leadingWord returns the word that text starts with.
 func leadingWord(text string) string {
-	// No word holds white space, and the expression is faster on a short text.
+	// No word holds white space, and most are letters alone, which need no expression.
 	if end := strings.IndexAny(text, " \n"); end >= 0 {
 		text = text[:end]
+	}
+	if !strings.ContainsFunc(text, words.IsSeparator) {
+		return text
 	}
 	word := wordStart.FindString(text)
 	if label, rest, _ := strings.Cut(word, ":"); startsWithDigit(rest) && statusLabels[strings.ToLower(label)] {
@@ -155,6 +158,8 @@ func (s *splitter) readWord(at int) int {
 	switch {
 	case strings.HasPrefix(s.text[end:], "://"):
 		return s.add(quoteMark, at, at+len(address.FindString(s.text[at:])))
+	case !strings.ContainsFunc(raw, words.IsSeparator):
+		s.add(strings.ToLower(raw), at, end)
 	case secretsName.MatchString(raw):
 		s.add("apikey", at, end)
 	case isHyphenated(raw):
