@@ -12,7 +12,7 @@ var (
 	ErrDeadline = errors.New("retry: out of time")
 	// ErrBudget means that the [Budget] had no retry left for a fault.
 	ErrBudget = errors.New("retry: budget spent")
-	// ErrPaced means that the [Pacer] could not let the call go in time, because
-	// the server is throttling.
+	// ErrPaced means that the [Pacer] could not let the call go in time, or shed
+	// it under lasting overload, because the server is throttling.
 	ErrPaced = errors.New("retry: held back while the server is throttling")
 )

@@ -18,13 +18,14 @@ type gate struct {
 	active atomic.Bool // false lets healthy calls skip the lock
 
 	mu      sync.Mutex
-	queue   []chan struct{} // each wakes one call
-	served  int             // counts the calls that have had their turn
-	crowded bool            // whether the queue has held a crowd
-	needed  time.Time       // the latest time at which a refused call was or is due
-	longest time.Duration   // of the waits that refused calls have sat out
+	queue   []*waiter
+	served  int           // counts the calls that have had their turn
+	crowded bool          // whether the queue has held a crowd
+	needed  time.Time     // the latest time at which a refused call was or is due
+	longest time.Duration // of the waits that refused calls have sat out
 	pace    pace
 	breaker breaker
+	trend   trend
 }
 
 // A hold keeps a first attempt back. Afterwards the call queues at the gate.
@@ -34,7 +35,7 @@ type hold struct {
 	lifted <-chan struct{} // closed if the hold ends sooner
 }
 
-// lock locks the gate, forgets what is out of date, and returns the time.
+// lock locks the gate, brings it up to date, and returns the time.
 func (g *gate) lock() time.Time {
 	g.mu.Lock()
 	now := time.Now()
@@ -42,8 +43,11 @@ func (g *gate) lock() time.Time {
 	if idle && !g.breaker.holding(now) {
 		g.breaker.reset()
 		g.crowded, g.longest = false, 0
-		g.pace, g.breaker = pace{}, breaker{}
+		g.pace, g.breaker, g.trend = pace{}, breaker{}, trend{}
 		g.active.Store(false)
+	}
+	if now.Sub(g.trend.at) >= reviewEvery {
+		g.review(now)
 	}
 	return now
 }
@@ -60,7 +64,7 @@ func (g *gate) admitted(a attempt) {
 	}
 	now := g.lock()
 	defer g.mu.Unlock()
-	g.pace.admitted(now, a)
+	g.pace.admitted(now, a, g.overloaded())
 	g.breaker.admitted(now)
 	g.wakeFront() // the rate may have risen
 }
@@ -76,11 +80,21 @@ func (g *gate) refused(r refusal) {
 	g.breaker.refused(now, r)
 }
 
-// admitting reports whether the server has lately admitted calls amid its refusals.
-func (g *gate) admitting() bool {
+// longestWait caps a refused call's own wait. While the server is admitting calls
+// the queue does the backing off, and longer waits would leave the server idle.
+// Other clients may be crowding the server, though, so a call's last try keeps
+// its distance, unless that is known to be of no use.
+func (g *gate) longestWait(first, distance time.Duration) time.Duration {
 	now := g.lock()
 	defer g.mu.Unlock()
-	return g.breaker.admitting(now)
+	switch {
+	case !g.breaker.admitting(now):
+		return forever
+	case g.pace.trial.aside, g.overloaded():
+		return first
+	default:
+		return max(first, distance)
+	}
 }
 
 func (g *gate) hold(waitedForSlot bool) *hold {
@@ -92,58 +106,43 @@ func (g *gate) hold(waitedForSlot bool) *hold {
 	return &hold{gate: g, until: g.breaker.until, lifted: g.breaker.tripped}
 }
 
-// await queues a call that has sat out wait, until it is its turn. It returns
-// ErrPaced if that will not come before the deadline.
-func (g *gate) await(ctx context.Context, wait time.Duration, deadline time.Time) error {
-	wake := make(chan struct{}, 1)
+// await queues a call until it is its turn. It returns ErrPaced if the call is
+// shed, or if its turn does not come before its deadline.
+func (g *gate) await(ctx context.Context, w *waiter) error {
 	now := g.lock()
 	defer g.mu.Unlock()
 	g.need(now)
-	g.queue = append(g.queue, wake)
-	defer g.remove(wake)
+	if g.surplus(now, w, len(g.queue)) {
+		g.trend.shed++
+		return ErrPaced
+	}
+	w.woken, w.joined, w.served = make(chan struct{}, 1), now, g.served
+	g.queue = append(g.queue, w)
+	defer g.remove(w)
 	g.crowded = g.crowded || len(g.queue) >= crowd
 
-	reviewed, servedThen := now, g.served
-	for now.Before(deadline) {
-		// A server that asks for long waits admits in bursts, so a review spans one.
-		period := patience + g.longest
-		if now.Sub(reviewed) >= period {
-			recent := float64(g.served-servedThen) / now.Sub(reviewed).Seconds()
-			if g.secondsToTurn(now, wake, recent) > deadline.Sub(now).Seconds() {
-				return ErrPaced
-			}
-			reviewed, servedThen = now, g.served
-		}
-
-		next := earlier(reviewed.Add(period), deadline)
-		if g.queue[0] == wake {
-			due := g.due(now, wait)
+	for !w.shed && now.Before(w.deadline) {
+		next := w.deadline
+		if g.queue[0] == w {
+			due := g.due(now, w.wait)
 			if !now.Before(due) {
 				g.served++
 				g.need(now)
 				g.pace.leave(now, due)
-				g.pace.rise(len(g.queue), wait)
+				g.pace.rise(len(g.queue), w.wait)
 				return nil
 			}
-			next = earlier(next, due)
+			next = earlier(next, earlier(due, g.trend.at.Add(reviewEvery)))
 		}
 
 		g.mu.Unlock()
-		err := sleepUntil(ctx, next, wake)
+		err := sleepUntil(ctx, next, w.woken)
 		now = g.lock()
 		if err != nil {
 			return err
 		}
 	}
 	return ErrPaced
-}
-
-// secondsToTurn estimates a call's time in the queue, given the recent rate. It
-// is hopeful, since it is worse to drop a call that could be reached than to
-// keep one that cannot.
-func (g *gate) secondsToTurn(now time.Time, wake chan struct{}, recent float64) float64 {
-	rate := 1.25 * max(recent, g.pace.current(now))
-	return float64(slices.Index(g.queue, wake)) / rate
 }
 
 // due returns when the call at the front may leave.
@@ -156,8 +155,8 @@ func (g *gate) due(now time.Time, wait time.Duration) time.Time {
 	return g.pace.left.Add(gap)
 }
 
-func (g *gate) remove(wake chan struct{}) {
-	if place := slices.Index(g.queue, wake); place > 0 {
+func (g *gate) remove(w *waiter) {
+	if place := slices.Index(g.queue, w); place > 0 {
 		g.queue = slices.Delete(g.queue, place, place+1)
 		return
 	}
@@ -166,11 +165,28 @@ func (g *gate) remove(wake chan struct{}) {
 }
 
 func (g *gate) wakeFront() {
-	if len(g.queue) == 0 {
-		return
+	if len(g.queue) > 0 {
+		g.queue[0].wake()
 	}
+}
+
+// A waiter is a call in a gate's queue.
+type waiter struct {
+	wait     time.Duration // that it has sat out
+	deadline time.Time
+	// onlyRefused is false for a call that may have run. Its next attempt could
+	// settle that, so overload does not shed it.
+	onlyRefused bool
+
+	joined time.Time
+	served int // the gate's count when it joined
+	shed   bool
+	woken  chan struct{}
+}
+
+func (w *waiter) wake() {
 	select {
-	case g.queue[0] <- struct{}{}:
+	case w.woken <- struct{}{}:
 	default:
 	}
 }

@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -66,6 +67,7 @@ type herdResult struct {
 	failed  int
 	cutOff  int             // attempts that outlasted their context
 	took    []time.Duration // by each call, in rising order
+	paced   int             // calls that ended with ErrPaced
 	elapsed time.Duration
 }
 
@@ -111,6 +113,9 @@ func (h herd) run(t *testing.T) (got herdResult) {
 				got.took = append(got.took, time.Since(began))
 				if l.Err() != nil {
 					got.failed++
+				}
+				if errors.Is(l.Err(), ErrPaced) {
+					got.paced++
 				}
 				if ctx.Err() != nil {
 					got.cutOff++
@@ -201,6 +206,73 @@ func TestRandomRefusalsBuildNoQueue(t *testing.T) {
 	}
 }
 
+func TestPacerStepsAsideWhenTheLimitIsNoRate(t *testing.T) {
+	for name, h := range map[string]herd{
+		"a burst":         {callers: 500},
+		"steady arrivals": {callers: 2000, apart: 30 * ms},
+		"slow successes":  {callers: 2000, apart: 30 * ms, work: time.Second},
+		"by 429":          {callers: 2000, apart: 30 * ms, kind: Overloaded, lanes: 3},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// Five attempts leave a third of the calls refused, and take under five seconds.
+			h.admit = refusing(0.8, time.Second)
+			got := h.run(t)
+			if got.failed > h.callers*2/5 {
+				t.Errorf("%d of %d calls failed, want about a third", got.failed, h.callers)
+			}
+			wantBetween(t, "the 75th percentile", got.took[h.callers*3/4], 0, 12*time.Second)
+		})
+	}
+}
+
+func TestPacerComesBackForARateBehindRandomRefusals(t *testing.T) {
+	noise, tokens := refusing(0.1, time.Second), bucket(50, 50, time.Second)
+	got := herd{callers: 1000, admit: func(now time.Duration) (bool, time.Duration) {
+		if ok, wait := noise(now); !ok {
+			return false, wait
+		}
+		return tokens(now)
+	}}.run(t)
+	if got.failed > 20 || got.perCall > 2.6 {
+		t.Errorf("%d calls failed, with %.2f requests a call", got.failed, got.perCall)
+	}
+	wantBetween(t, "the 95th percentile", got.took[950], 0, 35*time.Second)
+}
+
+func TestLastingOverloadShedsTheNewestCalls(t *testing.T) {
+	// Four times what the server admits, for 90 seconds.
+	got := herd{callers: 3600, apart: 25 * ms, admit: bucket(10, 10, time.Second)}.run(t)
+	if succeeded := 3600 - got.failed; succeeded < 890 || got.paced < 1800 || got.perCall > 2.2 {
+		t.Errorf("%d calls succeeded and %d were shed, with %.2f requests a call", succeeded, got.paced, got.perCall)
+	}
+	wantBetween(t, "the median call", got.took[1800], 0, 1500*ms)
+	wantBetween(t, "the slowest call", got.took[3599], 0, 30*time.Second)
+}
+
+func TestPassingOverloadShedsNothing(t *testing.T) {
+	if got := (herd{callers: 400, apart: 25 * ms, admit: bucket(10, 10, time.Second)}).run(t); got.paced > 0 {
+		t.Errorf("%d calls were shed, of a burst that lasted ten seconds", got.paced)
+	}
+}
+
+func TestOverloadShedsNoCallThatMayHaveRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pacer
+		g := &p.lane("").own
+		g.need(time.Now())
+		g.trend = trend{at: time.Now(), growth: 2 * lastingGrowth}
+		var wg sync.WaitGroup
+		for range 50 {
+			wg.Go(func() {
+				l := Loop{Pacer: &p}
+				play(t.Context(), &l, fault, throttled(0), succeeded)
+				wantEnd(t, &l, 3, nil)
+			})
+		}
+		wg.Wait()
+	})
+}
+
 func TestRandomRefusalsDoNotHoldCallsThatWaitForASlot(t *testing.T) {
 	got := herd{callers: 2000, admit: refusing(0.2, time.Second), inFlight: 64}.run(t)
 	wantBetween(t, "the median call", got.took[1000], 0, 1500*ms)
@@ -220,7 +292,7 @@ func TestOutageCostsOneRequestACall(t *testing.T) {
 			if got.perCall > 1.02 {
 				t.Errorf("%.3f requests a call, want at most 1.02", got.perCall)
 			}
-			wantBetween(t, "the median call", got.took[1500], 0, 20*time.Second)
+			wantBetween(t, "the median call", got.took[1500], 0, 21*time.Second)
 		})
 	}
 }

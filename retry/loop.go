@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 )
 
 // A Loop is the state of one call. Like a [bufio.Scanner] it drives a for
@@ -29,17 +27,17 @@ type Loop struct {
 	// Limit caps the attempts in flight. Nil means no cap.
 	Limit *Limit
 
-	began    time.Time                   // when Next was first called
-	due      time.Time                   // when the next attempt may begin
-	wait     time.Duration               // see Wait
-	schedule *backoff.ExponentialBackOff // nil until an attempt is to be retried
-	lane     *lane                       // nil without a Pacer
-	gate     *gate                       // where the next attempt queues, if anywhere
-	latest   attempt                     // the one in flight, or the last
-	refusal  time.Duration               // how long the latest refusal took to arrive
+	began    time.Time     // when Next was first called
+	due      time.Time     // when the next attempt may begin
+	wait     time.Duration // see Wait
+	lane     *lane         // nil without a Pacer
+	gate     *gate         // where the next attempt queues, if anywhere
+	latest   attempt       // the one in flight, or the last
+	refusal  time.Duration // how long the latest refusal took to arrive
 	attempts int
 	free     int // how many of the attempts found an earlier one under way
 	err      error
+	reached  bool // whether any answer was other than a refusal for want of capacity
 	inFlight bool // between Next and Record or Release
 	over     bool
 }
@@ -126,7 +124,8 @@ func (l *Loop) beginRetry(ctx context.Context) error {
 // that a paced call holds no slot.
 func (l *Loop) takeTurn(ctx context.Context) error {
 	if l.gate != nil {
-		if err := l.gate.await(ctx, l.wait, l.deadline(ctx)); err != nil {
+		w := &waiter{wait: l.wait, deadline: l.deadline(ctx), onlyRefused: !l.reached}
+		if err := l.gate.await(ctx, w); err != nil {
 			return err
 		}
 	}
@@ -193,6 +192,8 @@ func (l *Loop) Record(ctx context.Context, answer Answer) (wait time.Duration, a
 	}
 	if l.gate != nil {
 		l.refusal = now.Sub(l.latest.sent)
+	} else {
+		l.reached = true
 	}
 	left := l.deadline(ctx).Sub(now)
 	l.wait = max(l.scheduledWait(), jitterUp(answer.Wait, left))
@@ -242,20 +243,15 @@ func (l *Loop) reportRefusal(serverWait time.Duration) {
 
 // scheduledWait returns the next wait of the schedule.
 func (l *Loop) scheduledWait() time.Duration {
-	if l.schedule == nil {
-		l.schedule = l.Policy.newSchedule()
-	}
-	wait := min(l.schedule.NextBackOff(), l.Policy.maxWait())
-	if l.gate == nil || !l.gate.admitting() {
+	wait := l.Policy.wait(l.attempts)
+	if l.gate == nil {
 		return wait
 	}
-	// The queue does the backing off, and longer waits would leave the server idle.
-	ceiling := jitterUp(l.Policy.initialWait(), forever)
+	var distance time.Duration
 	if l.attemptsLeft() == 1 {
-		// Other clients may be crowding the server, so the last try keeps its distance.
-		ceiling = max(ceiling, time.Since(l.began)/2)
+		distance = time.Since(l.began) / 2
 	}
-	return min(wait, ceiling)
+	return min(wait, l.gate.longestWait(jitterUp(l.Policy.initialWait(), forever), distance))
 }
 
 func (l *Loop) attemptsLeft() int { return l.Policy.maxAttempts() - l.attempts + l.free }

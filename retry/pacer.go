@@ -21,6 +21,15 @@ const maxLanes = 1024
 // and rises again, slowly at first. While the server is admitting calls the
 // queue does the backing off, so a call's own waits do not double.
 //
+// Not every limit is a rate. If a slower queue has the same share of its calls
+// admitted, as when a server refuses at random, the Pacer steps aside, and
+// retries go out as they fall due. It comes back when that share falls.
+//
+// A queue that keeps growing for 15 seconds while the server admits calls shows
+// an overload that no rate can serve. It then keeps only the calls that it can
+// reach within one more wait, and sheds the newest with [ErrPaced]. Overload
+// sheds no call that has had any answer but a refusal.
+//
 // First attempts are held in two cases. Both need twenty refused calls at once,
 // and concern only lanes whose latest answer was a refusal:
 //
@@ -30,10 +39,13 @@ const maxLanes = 1024
 //
 // A held call is treated as if it had been refused too, but spends no attempt.
 //
-// A call ends with [ErrPaced] if its hold would outlast its time, or if the
-// queue is too slow to reach it. It checks the queue every 15 seconds plus the
-// server's wait. A call that has waited for any reason is not sent unless its
-// context leaves time for a typical answer in its lane.
+// A call also ends with [ErrPaced] if its hold would outlast its time, or if the
+// queue proves too slow to reach it. A call that has waited for any reason is not
+// sent unless its context leaves time for a typical answer in its lane, so that
+// it is not cut off and left in doubt.
+//
+// A Pacer does not see arguments. One busy job holds up nobody, but twenty callers
+// waiting on it, with nothing else in its lane admitted, look like a spent quota.
 //
 // A queue is forgotten after 15 idle seconds, and every lane once there are
 // more than 1024.

@@ -207,7 +207,7 @@ func TestQueueIsFirstComeFirstServed(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			wg.Go(func() {
-				if g.await(ctx, time.Second, start.Add(time.Minute)) == nil {
+				if g.await(ctx, &waiter{wait: time.Second, deadline: start.Add(time.Minute)}) == nil {
 					left[i] = time.Since(start)
 				}
 			})

@@ -1,10 +1,9 @@
 package retry
 
 import (
+	"math"
 	"math/rand/v2"
 	"time"
-
-	"github.com/cenkalti/backoff/v4"
 )
 
 const (
@@ -51,15 +50,10 @@ func (p Policy) initialWait() time.Duration {
 func (p Policy) maxWait() time.Duration    { return durationOr(p.MaxWait, defaultMaxWait) }
 func (p Policy) maxElapsed() time.Duration { return durationOr(p.MaxElapsed, defaultMaxElapsed) }
 
-// newSchedule returns the waits of one call. It never stops: [Loop] holds the bounds.
-func (p Policy) newSchedule() *backoff.ExponentialBackOff {
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(p.initialWait()),
-		backoff.WithMaxInterval(p.maxWait()),
-		backoff.WithMultiplier(2),
-		backoff.WithRandomizationFactor(jitter),
-		backoff.WithMaxElapsedTime(0),
-	)
+// wait returns the schedule's wait after the given number of attempts.
+func (p Policy) wait(attempts int) time.Duration {
+	doubled := min(math.Ldexp(float64(p.initialWait()), attempts-1), float64(p.maxWait()))
+	return min(time.Duration(doubled*(1-jitter+2*jitter*rand.Float64())), p.maxWait())
 }
 
 func durationOr(d, fallback time.Duration) time.Duration {

@@ -24,7 +24,7 @@ func TestCoreImportsNoAdaptersDependency(t *testing.T) {
 	const modules = "{{with .Module}}{{.Path}}{{end}}"
 	sdk := dependencies(t, modules, "github.com/modelcontextprotocol/go-sdk/mcp")
 	classify := slices.Concat(sdk, []string{"go.yaml.in/yaml/v4", "golang.org/x/text", "github.com/agnivade/levenshtein", "github.com/tidwall/gjson", "github.com/tidwall/match", "github.com/tidwall/pretty"})
-	retry := []string{"github.com/cenkalti/backoff/v4", "golang.org/x/sync"}
+	retry := []string{"golang.org/x/sync"}
 	idempotency := []string{"github.com/google/uuid", "github.com/google/btree", "github.com/go-json-experiment/json"}
 	for name, allowed := range map[string][]string{
 		"classify": classify, "retry": retry, "idempotency": idempotency, "client": slices.Concat(classify, retry, idempotency, []string{"github.com/hashicorp/golang-lru/v2"}),
