@@ -243,7 +243,7 @@ func (l *Loop) reportRefusal(serverWait time.Duration) {
 
 // scheduledWait returns the next wait of the schedule.
 func (l *Loop) scheduledWait() time.Duration {
-	wait := l.Policy.wait(l.attempts)
+	wait := l.Policy.Wait(l.attempts)
 	if l.gate == nil {
 		return wait
 	}

@@ -50,8 +50,9 @@ func (p Policy) initialWait() time.Duration {
 func (p Policy) maxWait() time.Duration    { return durationOr(p.MaxWait, defaultMaxWait) }
 func (p Policy) maxElapsed() time.Duration { return durationOr(p.MaxElapsed, defaultMaxElapsed) }
 
-// wait returns the schedule's wait after the given number of attempts.
-func (p Policy) wait(attempts int) time.Duration {
+// Wait returns the wait after the given number of attempts, counted from 1. It
+// varies at random, and knows nothing of a server's wait or of a [Pacer].
+func (p Policy) Wait(attempts int) time.Duration {
 	doubled := min(math.Ldexp(float64(p.initialWait()), attempts-1), float64(p.maxWait()))
 	return min(time.Duration(doubled*(1-jitter+2*jitter*rand.Float64())), p.maxWait())
 }
