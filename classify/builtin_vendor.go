@@ -3,7 +3,9 @@ package classify
 import "time"
 
 // vendorCodes holds the codes of servers and of the APIs that servers pass
-// through. A code that several of them use is listed once.
+// through. A code that several of them use is listed once. They come from
+// public documentation, source and third-party notes, and were not tested against
+// those services.
 var vendorCodes = []group{
 	{"Sume", Rule{Class: RetrySameCall, Throttle: true, Wait: time.Second}, `wait_busy read_busy`},
 	{"Sume", throttled, `queue_full provider_capacity_exceeded database_busy concurrency_limit_reached`},

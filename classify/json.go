@@ -16,6 +16,9 @@ import (
 // bare tool result, or an A2A task in the spelling of A2A 0.3 or 1.0. The tool
 // selects per-tool rules and may be empty.
 //
+// A task that is completed, working or submitted is a success. A failed or
+// rejected one is judged by the error in its artifacts or its status message.
+//
 // It fails if data is none of those. The error quotes nothing from data.
 func (r *Rules) ClassifyJSON(tool string, data []byte) (Verdict, error) {
 	message, err := parseMessage(bytes.TrimPrefix(data, []byte("\ufeff")))

@@ -10,6 +10,9 @@ import (
 
 // An AdCPError is the adcp_error envelope of the Ad Context Protocol. Apart
 // from Code it is the server's own text: untrusted, and not safe to log.
+//
+// An envelope over 4,096 bytes or with a bad code is discarded whole, and one
+// without isError is no error. An unknown code with no recovery is [Stop].
 type AdCPError struct {
 	Code    string
 	Message string
