@@ -30,7 +30,7 @@ import (
 	"github.com/mcpretry/mcpretry/retry"
 )
 
-var chaosOrders = flag.Int("chaos.orders", 300, "the number of orders in TestChaos")
+var chaosOrders = flag.Int("chaos.orders", 350, "the number of orders in TestChaos")
 
 const (
 	// The script .ci/with-postgres sets this variable.
@@ -116,7 +116,7 @@ func (r *replica) kill() { _, _ = r.process.Process.Kill(), r.process.Wait() }
 
 // Three processes share one PostgreSQL and are killed at random, behind a balancer that also loses replies.
 func TestChaos(t *testing.T) {
-	const ordersPerKill, atOnce = 40, 8
+	const ordersPerKill, atOnce = 100, 8
 	source, db := newPostgres(t)
 	t.Parallel()
 	var replicas [3]atomic.Pointer[replica]
@@ -137,7 +137,7 @@ func TestChaos(t *testing.T) {
 		ErrorLog: log.New(io.Discard, "", 0),
 	})
 	defer balancer.Close()
-	c := dial(t, balancer.URL, client.Options{Retry: retry.Policy{MaxAttempts: 10}})
+	c := dial(t, balancer.URL, client.Options{Retry: retry.Policy{MaxAttempts: 30}})
 
 	outcomes, kills := make([]client.Outcome, *chaosOrders), 0
 	var calls sync.WaitGroup

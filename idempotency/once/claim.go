@@ -3,7 +3,6 @@ package once
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -17,9 +16,8 @@ const (
 	leaseTerm       = 10 * time.Second
 	renewalInterval = 3 * time.Second
 
-	// A write to the store has writeTimeout, in which one that fails is tried every writePause.
-	writeTimeout = 5 * time.Second
-	writePause   = 250 * time.Millisecond
+	// An answer that cannot be stored is tried every settlePause, for as long as a lease lasts.
+	settlePause = 250 * time.Millisecond
 
 	maxToolName = 128
 )
@@ -48,9 +46,7 @@ func (k *keeper) claim(ctx context.Context, c *call, stored idempotency.Entry) (
 	// A write that is cut short or fails may land all the same, and would leave in doubt a call
 	// that never ran. So it gets time to finish, and is taken back if it fails.
 	ctx = context.WithoutCancel(ctx)
-	bounded, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
-	won, err := k.store.Swap(bounded, c.id, stored.Revision, &own.entry)
+	won, err := k.store.Swap(ctx, c.id, stored.Revision, &own.entry)
 	switch {
 	case err != nil, won && k.isPinnedElsewhere(c):
 		// In the second case the store has just dropped its oldest keys, and perhaps this one.
@@ -76,15 +72,19 @@ func storable(name string) string {
 // hold renews the claim's lease until release is called. The claim is not to be used meanwhile.
 func (c *claim) hold(ctx context.Context) (release func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		for pause.For(ctx, renewalInterval) {
+	stopped := make(chan struct{})
+	// Most calls are over before the first renewal, and so need no goroutine.
+	first := time.AfterFunc(renewalInterval, func() {
+		defer close(stopped)
+		for isHeld := true; isHeld; isHeld = pause.For(ctx, renewalInterval) {
 			_ = c.write(ctx, renewed) // the next renewal may succeed
 		}
 	})
 	return func() {
 		cancel()
-		renewer.Wait()
+		if !first.Stop() {
+			<-stopped
+		}
 	}
 }
 
@@ -101,8 +101,8 @@ func (c *claim) settle(ctx context.Context, a answer) {
 		change = func(e idempotency.Entry) *idempotency.Entry { return c.ended(e, a) }
 	}
 	err := c.write(ctx, change)
-	for giveUp := time.Now().Add(writeTimeout); err != nil && time.Now().Before(giveUp); {
-		pause.For(ctx, writePause)
+	for giveUp := time.Now().Add(leaseTerm); err != nil && time.Now().Before(giveUp); {
+		pause.For(ctx, settlePause)
 		err = c.write(ctx, change)
 	}
 	if err != nil || a.fate == unknown {
@@ -131,8 +131,6 @@ func (c *claim) undo(idempotency.Entry) *idempotency.Entry {
 
 // write replaces the claim's entry with what change makes of it, unless it is no longer the claim's.
 func (c *claim) write(ctx context.Context, change func(idempotency.Entry) *idempotency.Entry) error {
-	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
-	defer cancel()
 	for {
 		next := change(c.entry)
 		if next != nil {

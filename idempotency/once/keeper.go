@@ -2,7 +2,8 @@ package once
 
 import (
 	"context"
-	"crypto/rand"
+	"math/rand/v2"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -108,5 +109,5 @@ func (k *keeper) hasExpired(e idempotency.Entry) bool {
 	return e.State != idempotency.Pending && time.Since(e.LastActive()) >= k.opts.Retention
 }
 
-// newName returns random text for a store's name or a revision.
-func newName() string { return rand.Text()[:16] }
+// newName returns random text for a store's name or a revision. It need only be unique.
+func newName() string { return strconv.FormatUint(rand.Uint64(), 36) }

@@ -19,7 +19,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"log/slog"
 	"time"
 
@@ -128,7 +129,8 @@ type call struct {
 }
 
 // newCall identifies a request, whose arguments have had key taken out.
-func newCall(req *mcp.CallToolRequest, arguments idempotency.Arguments, caller, key string) *call {
+func newCall(req *mcp.CallToolRequest, caller, key string) *call {
+	arguments, _ := idempotency.Freeze(req.Params.Arguments) // they are an object, since they held a key
 	bare, pin := keypin.Split(key)
 	// Credentials cannot scope a key: a repeat with a refreshed token would run as a new call.
 	// In the digest they make it a conflict. The key, which is not stored, salts them.
@@ -139,15 +141,20 @@ func newCall(req *mcp.CallToolRequest, arguments idempotency.Arguments, caller, 
 	return &call{
 		req:         req,
 		id:          idPrefix + digestOf(caller, bare),
-		digest:      digestOf(append(credentials, bare, arguments.Digest(req.Params.Name, idempotency.KeyArgument))...),
+		digest:      digestOf(append(credentials, bare, arguments.Digest(req.Params.Name, ""))...),
 		pin:         pin,
 		isFirstSend: keypin.IsFirstSend(key),
 	}
 }
 
+// digestOf returns a digest that no other list of parts has. Stores keep it, so it never changes.
 func digestOf(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return fmt.Sprintf("%x", sum[:16])
+	text := make([]byte, 0, 256)
+	for _, part := range parts {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
 }
 
 // isLaterRound reports whether the call answers a request for input.

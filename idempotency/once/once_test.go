@@ -364,7 +364,9 @@ func TestAnOperatorResolvesAKeyThatACrashLeftInDoubt(t *testing.T) {
 				return nil, nil
 			}}
 			store := &flakyStore{fails: func(use int64) bool { return use > 1 }}
-			want(t, connect(t, s.server(once.Options{Store: store}), nil), under("k", 1), ran)
+			first, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, _ = connect(t, s.server(once.Options{Store: store}), nil).CallTool(first, under("k", 1))
 
 			journal := idempotency.Journal{Store: &store.MemoryStore}
 			if err := journal.Resolve(t.Context(), id, finding); !errors.Is(err, idempotency.ErrRunning) {

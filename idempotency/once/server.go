@@ -1,7 +1,10 @@
 package once
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -10,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/idempotency"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
@@ -39,20 +43,21 @@ func (s *server) handle(ctx context.Context, method string, req mcp.Request) (mc
 // callTool takes the key out of a call, and serves the call under it.
 func (s *server) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
 	// Arguments that are no object hold no key, and are the SDK's to refuse.
-	arguments, _ := idempotency.Freeze(req.Params.Arguments)
-	key, rest := arguments.Key(idempotency.KeyArgument), arguments.WithoutKey(idempotency.KeyArgument)
-	// A model that must fill in every argument sends a key that is null or empty.
-	mentionsKey := len(rest) < len(arguments.JSON())
-	concernsKeys := mentionsKey || s.opts.RequireKey
+	arguments := rpc.JSON(bytes.TrimSpace(req.Params.Arguments))
+	key := arguments.Get(idempotency.KeyArgument)
+	concernsKeys := key != "" || s.opts.RequireKey
 	if !concernsKeys || !s.offersKey(ctx, req) {
 		return s.invoke(ctx, req).unpack()
 	}
 
 	stripped, params := *req, *req.Params
-	stripped.Params, params.Arguments = &params, rest
+	stripped.Params, params.Arguments = &params, json.RawMessage(arguments.With(idempotency.KeyArgument, ""))
+	// A model that must fill in every argument sends a key that is null or empty.
+	isBlank := key.IsNull() || key == `""`
 	switch {
-	case key != "":
-		return s.serve(ctx, newCall(&stripped, arguments, s.opts.Caller(ctx, req), key)).unpack()
+	case !isBlank:
+		// A key that is no string counts as it is written.
+		return s.serve(ctx, newCall(&stripped, s.opts.Caller(ctx, req), cmp.Or(key.Text(), string(key)))).unpack()
 	case s.opts.RequireKey:
 		return missingKey.answer().unpack()
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
 )
@@ -21,13 +22,29 @@ type store interface {
 	sweep(ctx context.Context, hasExpired func(idempotency.Entry) bool) (anyLeft bool, err error)
 }
 
-// sweepPage is small, because each entry comes with its answer.
-const sweepPage = 64
+const (
+	// storeTimeout bounds each use of a user's store that a call waits for.
+	storeTimeout = 5 * time.Second
+	// sweepPage is small, because each entry comes with its answer.
+	sweepPage = 64
+)
 
 // A givenStore is the user's.
 type givenStore struct {
 	idempotency.Store
 	ownName string
+}
+
+func (s givenStore) Get(ctx context.Context, id string) (idempotency.Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.Store.Get(ctx, id)
+}
+
+func (s givenStore) Swap(ctx context.Context, id, revision string, next *idempotency.Entry) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	return s.Store.Swap(ctx, id, revision, next)
 }
 
 func (s givenStore) name() string { return s.ownName }
