@@ -19,7 +19,7 @@ const (
 // concurrent use, and its zero value is empty and ready.
 //
 // It holds 100,000 entries. When full it makes room by dropping one that has
-// expired, a refused operation, or a finished one that is more than a day old. If
+// expired or was refused, or a finished operation that is more than a day old. If
 // there is none it refuses new entries, since to forget any other could run a call
 // twice.
 type MemoryStore struct {
@@ -89,7 +89,7 @@ func (s *MemoryStore) makeRoom() bool {
 		return true
 	}
 	soonest, ok := s.spare.Min()
-	if !ok || !soonest.from.Before(time.Now()) {
+	if !ok || soonest.from.After(time.Now()) {
 		return false
 	}
 	s.remove(soonest.id)
@@ -119,10 +119,10 @@ func (s *MemoryStore) remove(id string) {
 // spareFrom returns the time from which an entry may be dropped, if there is one.
 func spareFrom(e Entry) (_ time.Time, ok bool) {
 	switch {
+	case e.State == Refused:
+		return e.LastActive(), true
 	case e.Lifetime > 0:
 		return e.LastActive().Add(e.Lifetime), true
-	case e.State == Refused:
-		return time.Time{}, true
 	case e.State == Done && !e.HasOpenJob():
 		return latest(e.Started.Add(defaultReplayWindow), e.LeaseEnd), true
 	default:

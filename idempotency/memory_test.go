@@ -84,6 +84,13 @@ func TestFullMemoryStoreDropsOnlyWhatIsOver(t *testing.T) {
 	})
 }
 
+// A write that is throttled leaves its key for a day, in an entry that is refused.
+func TestThrottledWritesDoNotFillAMemoryStore(t *testing.T) {
+	skipIfShort(t)
+	store := new(idempotency.MemoryStore)
+	fill(t, store, capacity+1, idempotency.Entry{State: idempotency.Refused, Started: time.Now(), Lifetime: 24 * time.Hour})
+}
+
 func BenchmarkMemoryStoreList(b *testing.B) {
 	for _, size := range []int{capacity / 10, capacity} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
