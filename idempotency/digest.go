@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"hash"
 	"slices"
 	"strconv"
@@ -25,11 +24,11 @@ func (a Arguments) Digest(tool, keyArgument string) string {
 	}
 	quotedTool, _ := marshal(tool) // a string always encodes
 	sum := sha256.New()
-	fmt.Fprintf(sum, "[%s,", quotedTool)
+	sum.Write(slices.Concat([]byte("["), quotedTool, []byte(",")))
 	if err := writeCanonical(sum, a.text(), omit); err != nil {
-		fmt.Fprint(sum, "null") // they are nested too deep to be sent, and have always had this digest
+		sum.Write([]byte("null")) // they are nested too deep to be sent, and have always had this digest
 	}
-	fmt.Fprint(sum, "]")
+	sum.Write([]byte("]"))
 	return hex.EncodeToString(sum.Sum(nil))
 }
 
@@ -178,7 +177,7 @@ func (c *canonicalizer) write(w hash.Hash, part span) {
 		w.Write(c.text[part.start:object.start])
 		for n, place := range object.members {
 			if n > 0 {
-				fmt.Fprint(w, ",")
+				w.Write([]byte(","))
 			}
 			c.write(w, place)
 		}

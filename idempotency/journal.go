@@ -85,8 +85,6 @@ type Claim struct {
 	// Prior is what was known before this claim. It is empty for an operation that
 	// is new, or that certainly has not run.
 	Prior State
-	// Expires is when the server may forget the key.
-	Expires time.Time
 
 	lease *lease // nil unless the operation asked for one
 }
@@ -147,11 +145,10 @@ func (j *Journal) storeClaim(ctx context.Context, stored Entry, claim *Claim) (b
 // returns the entry to store if so.
 func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	now := now()
-	window := j.window(op)
 	mayHaveRun := stored.Revision != "" && stored.State != Refused
 	otherKey := op.KeyIsFixed && stored.Key != op.Key
 	sameCall := stored.Digest == op.Digest && !otherKey
-	keyIsLive := stored.Key != "" && now.Before(stored.Started.Add(window))
+	keyIsLive := stored.Key != "" && now.Before(stored.Started.Add(j.window(op)))
 	sameServer := stored.BelongsTo(op.Server) && mayBeSame(stored.Address, storable(op.Address))
 	replayable := keyIsLive && op.Key != "" && sameServer
 	// A refused try leaves its key behind if the refusal was not certain.
@@ -175,10 +172,7 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	default:
 		return Claim{}, ErrInDoubt
 	}
-	claim.Expires = claim.Entry.Started.Add(window)
-	if op.Server != "" {
-		claim.Entry.Server = storable(op.Server)
-	}
+	claim.Entry.Server = cmp.Or(storable(op.Server), claim.Entry.Server)
 	claim.Entry.Address = cmp.Or(storable(op.Address), claim.Entry.Address)
 	if op.Lease {
 		claim.lease = newLease()
@@ -192,8 +186,8 @@ func (j *Journal) claim(op Operation, stored Entry) (Claim, error) {
 	claim.Entry.State, claim.Entry.Lifetime, claim.Entry.Notes = Pending, op.Lifetime, op.Notes
 	claim.Entry.Revision = withClaimMark(claim.Entry.Revision, newMark())
 	if op.Lease {
-		claim.lease.end = now.Add(leaseTerm)
-		claim.Entry = withLease(claim.Entry, claim.lease.worker, claim.lease.end)
+		claim.lease.isStored.Store(true)
+		claim.Entry = withLease(claim.Entry, claim.lease.worker, now.Add(leaseTerm))
 	}
 	return claim, nil
 }
@@ -249,14 +243,7 @@ func (j *Journal) store() Store {
 
 // window returns how long op's server can be trusted to remember a key.
 func (j *Journal) window(op Operation) time.Duration {
-	switch {
-	case j.ReplayWindow > 0 && op.ReplayWindow > 0:
-		return min(j.ReplayWindow, op.ReplayWindow)
-	case j.ReplayWindow > 0:
-		return j.ReplayWindow
-	case op.ReplayWindow > 0:
-		return op.ReplayWindow
-	default:
-		return defaultReplayWindow
-	}
+	own, declared := max(j.ReplayWindow, 0), max(op.ReplayWindow, 0)
+	// The shorter is zero unless both are set.
+	return cmp.Or(min(own, declared), own, declared, defaultReplayWindow)
 }

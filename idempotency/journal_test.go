@@ -93,8 +93,8 @@ func TestOperatorsTools(t *testing.T) {
 		if err := journal.Resolve(t.Context(), "stuck", idempotency.Refused); err != nil {
 			t.Fatal(err)
 		}
-		if claim := begin(t, &journal, "stuck", "a"); !claim.Expires.Equal(time.Now().Add(24 * time.Hour)) {
-			t.Errorf("the resolved operation expires at %v", claim.Expires)
+		if claim := begin(t, &journal, "stuck", "a"); !claim.Entry.Started.Equal(time.Now()) {
+			t.Errorf("the resolved operation has a key from %v", claim.Entry.Started)
 		}
 	})
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/mcpretry/mcpretry/internal/pause"
 )
 
 const (
@@ -25,16 +27,10 @@ const (
 // A lease is one worker's word that it is at work on an operation.
 type lease struct {
 	worker string // its name in [Entry.Leases]
-
-	mu      sync.Mutex
-	end     time.Time // as last written, or zero if there is nothing to end
-	renewer *renewer  // nil unless the lease is being held
-}
-
-// A renewer is the goroutine of one call to Hold.
-type renewer struct {
-	cancel context.CancelFunc
-	done   sync.WaitGroup
+	// isStored means that the store may hold the lease.
+	isStored atomic.Bool
+	// stopRenewing is set once the lease is held.
+	stopRenewing atomic.Pointer[func()]
 }
 
 func newLease() *lease {
@@ -53,103 +49,60 @@ func newLease() *lease {
 //
 // A lease only informs operators, so a failure to write one is not reported.
 func (j *Journal) Hold(ctx context.Context, claim Claim) (release func()) {
-	if claim.lease == nil {
+	if claim.lease == nil || claim.lease.stopRenewing.Load() != nil {
+		// Each hold has a lease of its own, so that the end of one never ends another.
 		claim.lease = newLease()
 	}
-	held := claim.lease
-	renewalCtx, cancel := context.WithCancel(ctx)
-	own := &renewer{cancel: cancel}
-
-	held.mu.Lock()
-	earlier := held.renewer
-	held.renewer = own
-	wait := leaseDelay
-	if !held.end.IsZero() {
-		wait = time.Until(held.end) - leaseTerm + renewalInterval
+	held, first := claim.lease, leaseDelay
+	if held.isStored.Load() {
+		first = time.Until(claim.Entry.LeaseEnd) - leaseTerm + renewalInterval
 	}
-	own.done.Go(func() { j.keepRenewing(renewalCtx, claim, wait) })
-	held.mu.Unlock()
-	earlier.stop()
-
-	return sync.OnceFunc(func() {
-		own.stop()
-		if held.isRenewedBy(own) && held.giveUp() {
-			j.endLease(context.WithoutCancel(ctx), claim)
-		}
+	stop := pause.Repeat(ctx, first, renewalInterval, func(ctx context.Context) {
+		// This is noted first, because a write that fails may still have landed.
+		held.isStored.Store(true)
+		j.updateLease(ctx, claim.Entry.ID, claim.renew)
 	})
-}
-
-func (j *Journal) keepRenewing(ctx context.Context, claim Claim, wait time.Duration) {
-	timer := time.NewTimer(wait)
-	defer timer.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-			timer.Reset(renewalInterval)
-			j.renewLease(ctx, claim)
+	held.stopRenewing.Store(&stop)
+	return func() {
+		if held.giveUp() {
+			j.updateLease(context.WithoutCancel(ctx), claim.Entry.ID, held.removeFrom)
 		}
 	}
 }
 
-func (j *Journal) renewLease(ctx context.Context, claim Claim) {
+// updateLease changes an entry's lease. If that fails, the lease is renewed later or runs out.
+func (j *Journal) updateLease(ctx context.Context, id string, change func(Entry) Entry) {
 	ctx, cancel := context.WithTimeout(ctx, leaseWriteTimeout)
 	defer cancel()
-	end := now().Add(leaseTerm)
-	// This is noted first, because a write that fails may still have landed.
-	claim.lease.mu.Lock()
-	claim.lease.end = end
-	claim.lease.mu.Unlock()
-
-	_, _ = j.Update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
-		if !claim.covers(stored) || stored.State == Refused {
-			return stored, nil
-		}
-		return withLease(stored, claim.lease.worker, end), nil
-	})
+	_, _ = j.Update(ctx, id, func(stored Entry) (Entry, error) { return change(stored), nil })
 }
 
-// endLease takes the claim's lease off its entry. If that fails, the lease runs out.
-func (j *Journal) endLease(ctx context.Context, claim Claim) {
-	ctx, cancel := context.WithTimeout(ctx, leaseWriteTimeout)
-	defer cancel()
-	_, _ = j.Update(ctx, claim.Entry.ID, func(stored Entry) (Entry, error) {
-		return withoutLease(stored, claim.lease.worker), nil
-	})
-}
-
-func (l *lease) isRenewedBy(r *renewer) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.renewer == r
+// renew returns stored with the claim's lease extended, if it is still the claim's entry.
+func (c Claim) renew(stored Entry) Entry {
+	if !c.covers(stored) || stored.State == Refused {
+		return stored
+	}
+	return withLease(stored, c.lease.worker, now().Add(leaseTerm))
 }
 
 // giveUp stops the renewals, and reports whether the store may hold the lease.
 // The caller then takes it off the entry. l may be nil.
-func (l *lease) giveUp() (wasWritten bool) {
+func (l *lease) giveUp() (wasStored bool) {
 	if l == nil {
 		return false
 	}
-	l.mu.Lock()
-	current := l.renewer
-	l.renewer = nil
-	l.mu.Unlock()
-	current.stop() // outside the lock, which a renewal takes
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	wasWritten = !l.end.IsZero()
-	l.end = time.Time{}
-	return wasWritten
+	if stop := l.stopRenewing.Load(); stop != nil {
+		(*stop)()
+	}
+	return l.isStored.Swap(false)
 }
 
-// stop ends the goroutine and waits for it. r may be nil.
-func (r *renewer) stop() {
-	if r != nil {
-		r.cancel()
-		r.done.Wait()
+// removeFrom returns e without the lease, or as it is if it does not have it. l may be nil.
+func (l *lease) removeFrom(e Entry) Entry {
+	if l == nil || !strings.Contains(e.Leases, l.worker+":") {
+		return e
 	}
+	return withLease(e, l.worker, time.Time{})
 }
 
 // withLease returns e with the worker's lease set to end at the given time. It
@@ -178,12 +131,4 @@ func withLease(e Entry, worker string, end time.Time) Entry {
 	keep(worker, end)
 	e.Leases = strings.Join(kept, " ")
 	return e
-}
-
-// withoutLease returns e without the worker's lease, or as it is if it has none.
-func withoutLease(e Entry, worker string) Entry {
-	if !strings.Contains(e.Leases, worker+":") {
-		return e
-	}
-	return withLease(e, worker, time.Time{})
 }

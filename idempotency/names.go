@@ -35,10 +35,7 @@ func isStorable(name string) bool {
 // storable returns text that a server chose in a form that any database can
 // hold. Two texts never share a form, so one that only looks hashed is hashed too.
 func storable(text string) string {
-	if text == "" {
-		return ""
-	}
-	if isStorable(text) && !strings.Contains(text, hashLabel) {
+	if text == "" || isStorable(text) && !strings.Contains(text, hashLabel) {
 		return text
 	}
 	return fmt.Sprintf("%.32q%s%x", text, hashLabel, sha256.Sum256([]byte(text)))

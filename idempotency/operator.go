@@ -104,7 +104,8 @@ func (j *Journal) Prune(ctx context.Context, before time.Time) (int, error) {
 			return pruned, err
 		}
 		isOpen := entry.State == Pending || entry.HasOpenJob()
-		isOver := entry.Expired() || !isOpen && !entry.Running()
+		hasExpired := entry.Lifetime > 0 && time.Since(entry.LastActive()) >= entry.Lifetime
+		isOver := hasExpired || !isOpen && !entry.Running()
 		if !isOver || !entry.Started.Before(before) {
 			continue
 		}

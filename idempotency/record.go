@@ -70,10 +70,7 @@ func (r Report) apply(claim Claim, stored Entry) (Entry, error) {
 	if !claim.covers(stored) {
 		return r.applyToReusedID(claim, stored)
 	}
-	next := stored
-	if claim.lease != nil {
-		next = withoutLease(next, claim.lease.worker)
-	}
+	next := claim.lease.removeFrom(stored)
 	ownMark := claimMark(claim.Entry.Revision)
 	isLatest := claimMark(stored.Revision) == ownMark
 	concernsOthers := next.Running() || stored.Notes != claim.Entry.Notes

@@ -140,14 +140,13 @@ func TestReplayWindow(t *testing.T) {
 			journal := &idempotency.Journal{ReplayWindow: test.journal * time.Hour}
 			op := operation("op", "a")
 			op.ReplayWindow = test.server * time.Hour
-			claim, _ := journal.Begin(t.Context(), op)
-			window := time.Until(claim.Expires)
-			time.Sleep(window - time.Second)
+			_, _ = journal.Begin(t.Context(), op)
+			time.Sleep(test.want*time.Hour - time.Second)
 			_, within := journal.Begin(t.Context(), op)
 			time.Sleep(time.Second)
 			_, past := journal.Begin(t.Context(), op)
-			if window != test.want*time.Hour || within != nil || !errors.Is(past, idempotency.ErrInDoubt) {
-				t.Errorf("%v: the window is %v, with %v within it and %v past it", test, window, within, past)
+			if within != nil || !errors.Is(past, idempotency.ErrInDoubt) {
+				t.Errorf("%v: got %v within the window and %v past it", test, within, past)
 			}
 		})
 	}

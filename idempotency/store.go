@@ -73,10 +73,6 @@ func (e Entry) Running() bool {
 // LastActive returns the latest time at which a send may have been under way.
 func (e Entry) LastActive() time.Time { return latest(e.Started, latest(e.Doubted, e.LeaseEnd)) }
 
-// Expired reports whether the entry has outlasted its Lifetime, and so holds no
-// call back any more.
-func (e Entry) Expired() bool { return e.Lifetime > 0 && time.Since(e.LastActive()) >= e.Lifetime }
-
 // HasOpenJob reports whether the server has taken the call as a job that nobody
 // has followed to its end.
 func (e Entry) HasOpenJob() bool {

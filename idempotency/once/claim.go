@@ -71,21 +71,9 @@ func storable(name string) string {
 
 // hold renews the claim's lease until release is called. The claim is not to be used meanwhile.
 func (c *claim) hold(ctx context.Context) (release func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	// Most calls are over before the first renewal, and so need no goroutine.
-	first := time.AfterFunc(renewalInterval, func() {
-		defer close(stopped)
-		for isHeld := true; isHeld; isHeld = pause.For(ctx, renewalInterval) {
-			_ = c.write(ctx, renewed) // the next renewal may succeed
-		}
+	return pause.Repeat(ctx, renewalInterval, renewalInterval, func(ctx context.Context) {
+		_ = c.write(ctx, renewed) // the next renewal may succeed
 	})
-	return func() {
-		cancel()
-		if !first.Stop() {
-			<-stopped
-		}
-	}
 }
 
 func renewed(e idempotency.Entry) *idempotency.Entry {

@@ -83,8 +83,7 @@ func openPostgres(ctx context.Context, store *Store, mode mode) (*Store, error) 
 		// have swapped for another by the time that it runs.
 		store.dialect.driverOptions = []any{pgx.QueryExecModeExec}
 	}
-	store, err := store.open(ctx, mode)
-	if err != nil {
+	if err := store.open(ctx, mode); err != nil {
 		return nil, fmt.Errorf("opening the PostgreSQL journal: %w", err)
 	}
 	return store, nil

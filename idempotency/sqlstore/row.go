@@ -11,20 +11,15 @@ import (
 // A row is an entry as mcpretry_operations holds it. Times are microseconds since
 // 1970.
 type row struct {
-	id, tool, digest, key, state, revision string
-	started                                int64
+	idempotency.Entry
 
-	// The details, which schema version 2 added.
-	server, code, leases string
-	jobID                []byte // not text, as the server may have put any bytes in it
-	leaseEnd             int64  // zero for none
-	// detailsStarted is what started was when the details were written. A worker at
-	// version 1 that starts an operation afresh leaves the last try's details behind.
+	// These stand for the entry's fields of the same names. Zero is no time.
+	started, leaseEnd, doubted, lifetime int64
+	jobID                                []byte // not text, as the server may have put any bytes in it
+
+	// detailsStarted is what started was when the columns of later versions were written. A worker
+	// at version 1 that starts an operation afresh leaves those of the last try behind.
 	detailsStarted int64
-
-	// Schema version 3 added these.
-	address, notes    string
-	doubted, lifetime int64 // zero for none
 }
 
 // A column is a name in mcpretry_operations, and a pointer to its field in a row.
@@ -36,25 +31,25 @@ type column struct {
 // columns returns the columns that the given version of the schema has.
 func (r *row) columns(version int) []column {
 	byVersion := [][]column{{
-		{"id", &r.id},
-		{"tool", &r.tool},
-		{"digest", &r.digest},
-		{"idempotency_key", &r.key},
-		{"state", &r.state},
+		{"id", &r.ID},
+		{"tool", &r.Tool},
+		{"digest", &r.Digest},
+		{"idempotency_key", &r.Key},
+		{"state", (*string)(&r.State)},
 		{"started_us", &r.started},
-		{"revision", &r.revision},
+		{"revision", &r.Revision},
 	}, {
-		{"server", &r.server},
+		{"server", &r.Server},
 		{"job_id", &r.jobID},
-		{"code", &r.code},
+		{"code", &r.Code},
 		{"lease_end_us", &r.leaseEnd},
-		{"leases", &r.leases},
+		{"leases", &r.Leases},
 		{"details_started_us", &r.detailsStarted},
 	}, {
-		{"address", &r.address},
+		{"address", &r.Address},
 		{"doubted_us", &r.doubted},
 		{"lifetime_us", &r.lifetime},
-		{"notes", &r.notes},
+		{"notes", &r.Notes},
 	}}
 	return slices.Concat(byVersion[:version]...)
 }
@@ -69,10 +64,10 @@ func (r *row) fields(version int) []any {
 }
 
 func newRow(id string, e idempotency.Entry) *row {
+	e.ID = id
 	return &row{
-		id: id, tool: e.Tool, digest: e.Digest, key: e.Key, state: string(e.State), revision: e.Revision, started: e.Started.UnixMicro(),
-		server: e.Server, code: e.Code, leases: e.Leases, jobID: []byte(e.JobID), leaseEnd: microsOf(e.LeaseEnd), detailsStarted: e.Started.UnixMicro(),
-		address: e.Address, notes: e.Notes, doubted: microsOf(e.Doubted), lifetime: e.Lifetime.Microseconds(),
+		Entry: e, jobID: []byte(e.JobID), started: e.Started.UnixMicro(), detailsStarted: e.Started.UnixMicro(),
+		leaseEnd: microsOf(e.LeaseEnd), doubted: microsOf(e.Doubted), lifetime: e.Lifetime.Microseconds(),
 	}
 }
 
@@ -91,16 +86,12 @@ func timeOf(micros int64) time.Time {
 }
 
 func (r *row) entry() idempotency.Entry {
-	e := idempotency.Entry{
-		ID: r.id, Tool: r.tool, Digest: r.digest, Key: r.key,
-		State: idempotency.State(r.state), Started: time.UnixMicro(r.started), Revision: r.revision,
-	}
+	e := r.Entry
+	e.Started, e.LeaseEnd, e.Doubted = time.UnixMicro(r.started), timeOf(r.leaseEnd), timeOf(r.doubted)
+	e.JobID, e.Lifetime = string(r.jobID), time.Duration(r.lifetime)*time.Microsecond
 	if r.detailsStarted != r.started {
-		return e
+		return idempotency.Entry{ID: e.ID, Tool: e.Tool, Digest: e.Digest, Key: e.Key, State: e.State, Started: e.Started, Revision: e.Revision}
 	}
-	e.Server, e.Address, e.JobID, e.Code = r.server, r.address, string(r.jobID), r.code
-	e.Leases, e.LeaseEnd, e.Doubted = r.leases, timeOf(r.leaseEnd), timeOf(r.doubted)
-	e.Lifetime, e.Notes = time.Duration(r.lifetime)*time.Microsecond, r.notes
 	return e
 }
 

@@ -26,6 +26,8 @@ type dialect struct {
 	// isBusy reports whether a statement failed, with no effect, only because of
 	// another process.
 	isBusy func(error) bool
+	// prepare, if set, readies a database that may be changed.
+	prepare func(context.Context, *sql.DB) error
 }
 
 // A mode says what opening a database may do to it.
@@ -67,22 +69,26 @@ func (d *dialect) migrations() []string {
 }
 
 // open makes the store ready for use. It closes the store if it fails.
-func (s *Store) open(ctx context.Context, mode mode) (*Store, error) {
+func (s *Store) open(ctx context.Context, mode mode) error {
 	s.patience = defaultPatience
-	var version int
 	err := s.whileBusy(ctx, func(ctx context.Context) (err error) {
-		version, err = s.prepareSchema(ctx, mode)
+		s.version, err = s.prepareSchema(ctx, mode)
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, s.Close())
+		return errors.Join(err, s.Close())
 	}
-	s.useSchema(version)
-	return s, nil
+	s.writeStatements()
+	return nil
 }
 
 // prepareSchema migrates the tables if it may, and returns their version.
 func (s *Store) prepareSchema(ctx context.Context, mode mode) (int, error) {
+	if mode == createOrMigrate && s.dialect.prepare != nil {
+		if err := s.dialect.prepare(ctx, s.db); err != nil {
+			return 0, err
+		}
+	}
 	// Looking first lets a role that may not create tables use existing ones.
 	version, err := s.storedVersion(ctx, s.db)
 	latest := len(s.dialect.migrations())

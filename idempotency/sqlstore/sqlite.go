@@ -24,28 +24,40 @@ const sqliteSettings = "mode=rw&_txlock=immediate&_pragma=busy_timeout(50)" +
 // OpenSQLite opens the journal in the file at path, which must be on a local disk. It creates a
 // missing file with mode 0600, as the keys in it are secrets.
 //
-// Every write is in that one file by the time that it returns. A copy of the file is therefore
-// the whole journal, even after a crash, as long as nothing writes during the copying.
+// Every write is in that one file by the time that it returns, so a copy that is taken while
+// nothing writes is the whole journal. After a crash, copy the -journal file beside it too: SQLite
+// needs that to undo a write that was cut short.
 func OpenSQLite(ctx context.Context, path string) (*Store, error) {
-	store, err := openSQLite(ctx, path, createOrMigrate)
-	if err != nil {
-		return nil, fmt.Errorf("opening the journal %q: %w", path, err)
-	}
-	return store, nil
+	return openSQLite(ctx, path, createOrMigrate)
 }
 
 // OpenExistingSQLite is like [OpenSQLite], but creates and migrates nothing. It
 // fails if the file holds no journal, and uses an older one at its own version,
 // so that older programs can still open it.
 func OpenExistingSQLite(ctx context.Context, path string) (*Store, error) {
-	store, err := openSQLite(ctx, path, useExisting)
+	return openSQLite(ctx, path, useExisting)
+}
+
+func openSQLite(ctx context.Context, path string, mode mode) (*Store, error) {
+	db, err := connectSQLite(path, mode)
+	store := &Store{db: db, dialect: &dialect{
+		lock:      `SELECT 1`,
+		hasSchema: `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'mcpretry_schema')`,
+		byteOrder: "BINARY",
+		bytes:     "BLOB",
+		isBusy:    isSQLiteBusy,
+		prepare:   leaveWAL,
+	}}
+	if err == nil {
+		err = store.open(ctx, mode)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the journal %q: %w", path, err)
 	}
 	return store, nil
 }
 
-func openSQLite(ctx context.Context, path string, mode mode) (*Store, error) {
+func connectSQLite(path string, mode mode) (*sql.DB, error) {
 	if path == "" || path == ":memory:" {
 		return nil, errors.New("it needs the name of a file")
 	}
@@ -67,28 +79,15 @@ func openSQLite(ctx context.Context, path string, mode mode) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and queueing here beats polling its lock
-	store := &Store{db: db, patience: defaultPatience, dialect: &dialect{
-		lock:      `SELECT 1`,
-		hasSchema: `SELECT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'mcpretry_schema')`,
-		byteOrder: "BINARY",
-		bytes:     "BLOB",
-		isBusy:    isSQLiteBusy,
-	}}
-	if mode == useExisting {
-		return store.open(ctx, mode)
-	}
-	if err := store.whileBusy(ctx, store.leaveWAL); err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return store.open(ctx, mode)
+	return db, nil
 }
 
 // leaveWAL has SQLite write into the file itself. In WAL mode, which earlier releases set, the
 // latest writes are only in a second file, and nothing in the first shows that they are missing.
-func (s *Store) leaveWAL(ctx context.Context) error {
+func leaveWAL(ctx context.Context, db *sql.DB) error {
 	var inWAL, isEmpty bool
 	const query = `SELECT journal_mode = 'wal', NOT EXISTS (SELECT 1 FROM sqlite_master) FROM pragma_journal_mode`
-	if err := s.db.QueryRowContext(ctx, query).Scan(&inWAL, &isEmpty); err != nil {
+	if err := db.QueryRowContext(ctx, query).Scan(&inWAL, &isEmpty); err != nil {
 		return err
 	}
 	if inWAL && isEmpty {
@@ -96,7 +95,7 @@ func (s *Store) leaveWAL(ctx context.Context) error {
 	}
 	// Of the modes that write in place, this one syncs least. A connection that replaces this one
 	// has SQLite's default, which is slower and as safe.
-	_, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = PERSIST`)
+	_, err := db.ExecContext(ctx, `PRAGMA journal_mode = PERSIST`)
 	if inWAL && isSQLiteBusy(err) {
 		// The mode cannot change while another process has the file open, so a later start will do it.
 		return nil

@@ -36,10 +36,10 @@ type Store struct {
 	selectAll, insert, replace string
 }
 
-// useSchema writes the statements for the given version of the schema.
-func (s *Store) useSchema(version int) {
+// writeStatements writes them for the store's version of the schema.
+func (s *Store) writeStatements() {
 	var names, places []string
-	for i, c := range new(row).columns(version) {
+	for i, c := range new(row).columns(s.version) {
 		names = append(names, c.name)
 		places = append(places, fmt.Sprint("$", i+1))
 	}
@@ -47,7 +47,6 @@ func (s *Store) useSchema(version int) {
 	// The first column is the ID, which an update leaves alone.
 	otherColumns, otherValues := strings.Join(names[1:], ", "), strings.Join(places[1:], ", ")
 
-	s.version = version
 	s.selectAll = fmt.Sprintf(`SELECT %s FROM mcpretry_operations `, columns)
 	s.insert = fmt.Sprintf(`INSERT INTO mcpretry_operations (%s) VALUES (%s) ON CONFLICT (id) DO NOTHING`, columns, values)
 	s.replace = fmt.Sprintf(`UPDATE mcpretry_operations SET (%s) = (%s) WHERE id = $1 AND revision = $%d`, otherColumns, otherValues, len(names)+1)

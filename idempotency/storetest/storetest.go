@@ -17,19 +17,15 @@ import (
 // Run runs the conformance suite as subtests of t. Each subtest calls open for
 // an empty store. A store that passes is safe to use.
 func Run(t *testing.T, open func(*testing.T) idempotency.Store) {
-	for _, test := range []struct {
-		name string
-		run  func(suite)
-	}{
-		{"KeepsEveryField", suite.keepsEveryField},
-		{"KeepsDetails", suite.keepsDetails},
-		{"SwapsOnlyOnTheStoredRevision", suite.swapsOnlyOnTheStoredRevision},
-		{"ListsPagesInByteOrder", suite.listsPagesInByteOrder},
-		{"RaceHasOneWinner", suite.raceHasOneWinner},
-		{"HonoursCancellation", suite.honoursCancellation},
-	} {
-		t.Run(test.name, func(t *testing.T) { test.run(suite{t, open(t)}) })
+	run := func(name string, test func(suite)) {
+		t.Run(name, func(t *testing.T) { test(suite{t, open(t)}) })
 	}
+	run("KeepsEveryID", suite.keepsEveryID)
+	run("KeepsEveryField", suite.keepsEveryField)
+	run("SwapsOnlyOnTheStoredRevision", suite.swapsOnlyOnTheStoredRevision)
+	run("ListsPagesInByteOrder", suite.listsPagesInByteOrder)
+	run("RaceHasOneWinner", suite.raceHasOneWinner)
+	run("HonoursCancellation", suite.honoursCancellation)
 }
 
 type suite struct {
@@ -63,44 +59,48 @@ func (s suite) wantEntry(id string, want idempotency.Entry) {
 	}
 }
 
-func (s suite) keepsEveryField() {
+func (s suite) keepsEveryID() {
 	for _, id := range []string{"a", "A", "a ", "007", "7", `'; DROP TABLE x; -- $1 ? % \`, "заказ-🧾", strings.Repeat("x", 512)} {
 		s.wantEntry(id, idempotency.Entry{})
-		revision := ""
-		for _, state := range []idempotency.State{idempotency.Pending, idempotency.Refused, idempotency.Done} {
-			next := newEntry(id, string(state))
-			next.State = state
-			if state == idempotency.Done {
-				next.Key, next.Tool, next.Started = "", "refund", next.Started.Add(time.Hour)
-			}
-			s.wantSwap(id, revision, next, true)
-			s.wantEntry(id, *next)
-			revision = next.Revision
-		}
+		s.wantSwap(id, "", newEntry(id, "1"), true)
+		s.wantEntry(id, *newEntry(id, "1"))
 	}
 }
 
-func (s suite) keepsDetails() {
-	revision := ""
+func (s suite) keepsEveryField() {
+	revision, states := "", []idempotency.State{idempotency.Pending, idempotency.Refused, idempotency.Done}
 	// A server chooses the job ID, so it need not be text. The empty one stands for
 	// an entry with no details, which must replace those that were there.
 	for i, jobID := range []string{"job-1", "", `\x41 ' \`, "\x00\xff", strings.Repeat("j", 4096)} {
 		next := newEntry("op", fmt.Sprint(i))
-		if jobID != "" {
-			next.JobID, next.Server, next.Code = jobID, fmt.Sprint("сервер ", i), strings.Repeat("c", 512-i)
+		next.Tool, next.State, next.Started = fmt.Sprint("tool", i), states[i%len(states)], next.Started.Add(time.Duration(i)*time.Hour)
+		if next.JobID = jobID; jobID == "" {
+			next.Key = ""
+		} else {
+			next.Server, next.Code = fmt.Sprint("сервер ", i), strings.Repeat("c", 512-i)
 			next.LeaseEnd, next.Leases = next.Started.Add(time.Minute), strings.Repeat("worker:1 ", 100+i)
-			next.Address, next.Notes = fmt.Sprint("address-", i), strings.Repeat(`{"n":1}`, 4000+i)
+			// Package once keeps a result of up to a megabyte in the notes.
+			next.Address, next.Notes = fmt.Sprint("address-", i), strings.Repeat(`{"n":1}`, 40_000*i+1)
 			next.Doubted, next.Lifetime = next.Started.Add(time.Second), 90*24*time.Hour+time.Microsecond
 		}
 		s.wantSwap("op", revision, next, true)
 		s.wantEntry("op", *next)
+		s.wantPage("", []string{"op"})
 		revision = next.Revision
+	}
+}
 
-		page, err := s.store.List(s.Context(), "", 1)
-		if len(page) != 1 || err != nil {
-			s.Fatalf("List = %v, %v; want one entry", page, err)
-		}
-		s.wantEntry("op", page[0])
+// wantPage checks the IDs in a page of up to three entries, and that each is as Get has it.
+func (s suite) wantPage(after string, want []string) {
+	s.Helper()
+	page, err := s.store.List(s.Context(), after, 3)
+	var got []string
+	for _, entry := range page {
+		s.wantEntry(entry.ID, entry)
+		got = append(got, entry.ID)
+	}
+	if !slices.Equal(got, want) || err != nil {
+		s.Fatalf("List(%q, 3) = %q, %v; want %q", after, got, err, want)
 	}
 }
 
@@ -125,21 +125,11 @@ func (s suite) listsPagesInByteOrder() {
 	}
 	slices.Sort(want)
 	after := ""
-	for wantPage := range slices.Chunk(want, 3) {
-		page, err := s.store.List(s.Context(), after, 3)
-		var got []string
-		for _, entry := range page {
-			s.wantEntry(entry.ID, entry)
-			got = append(got, entry.ID)
-		}
-		if !slices.Equal(got, wantPage) || err != nil {
-			s.Fatalf("List(%q, 3) = %q, %v; want %q", after, got, err, wantPage)
-		}
-		after = got[len(got)-1]
+	for page := range slices.Chunk(want, 3) {
+		s.wantPage(after, page)
+		after = page[len(page)-1]
 	}
-	if page, err := s.store.List(s.Context(), after, 3); len(page) != 0 || err != nil {
-		s.Fatalf("List past the end = %v, %v; want nothing", page, err)
-	}
+	s.wantPage(after, nil)
 }
 
 func (s suite) raceHasOneWinner() {
