@@ -112,7 +112,7 @@ func replay(e idempotency.Entry) answer {
 		// The store is at its first schema, and has not even kept whether the call failed.
 		return inDoubt(e.ID).answer()
 	default:
-		// The result was too large, or an operator has said that the call ran.
+		// The result was too large or too old, or an operator has said that the call ran.
 		result = textResult("This call succeeded earlier and was not run again. Its result was not kept.")
 	}
 	result.Meta = withEntry(result.Meta, replayMarker, true)

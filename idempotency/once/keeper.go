@@ -39,7 +39,7 @@ type keeper struct {
 func newKeeper(opts Options) *keeper {
 	switch opts.Store.(type) {
 	case nil:
-		return &keeper{opts: opts, store: newMemory(generationBytes)}
+		return &keeper{opts: opts, store: newMemory(keysPerGeneration, maxAnswerBytes)}
 	case *idempotency.MemoryStore:
 		return &keeper{opts: opts, store: givenStore{opts.Store, newName()}}
 	default:

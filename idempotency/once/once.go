@@ -47,8 +47,8 @@ const (
 // Options configures [Middleware]. The zero value is ready to use.
 type Options struct {
 	// Store holds the keys and their answers. Every replica must use the same one, and it must
-	// outlast them all, as those of package sqlstore do. Nil means up to 64 MiB of memory, in
-	// which the oldest keys make room for new ones.
+	// outlast them all, as those of package sqlstore do. Nil means memory, which holds at least
+	// the latest 50,000 keys, and the latest 32 MiB of answers.
 	Store idempotency.Store
 	// Caller names who makes a call. Each caller has keys of their own. Nil means the UserID of
 	// the request's bearer token. Callers with no name share their keys, but get an answer only
@@ -75,11 +75,7 @@ type Options struct {
 // Add it before any middleware that decides who may call a tool. That then runs first, and so
 // judges replays too.
 func Middleware(opts *Options) mcp.Middleware {
-	k := newKeeper(withDefaults(opts))
-	return func(next mcp.MethodHandler) mcp.MethodHandler {
-		s := &server{keeper: k, next: next}
-		return s.handle
-	}
+	return newKeeper(withDefaults(opts)).wrap
 }
 
 func withDefaults(given *Options) Options {

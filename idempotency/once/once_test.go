@@ -454,21 +454,9 @@ func TestKeysInSQLiteOutlastTheServer(t *testing.T) {
 
 // The client is stuck with the name of the store that it was first shown.
 func TestMemoryThatIsFullRunsNoKeyThatItMayHaveForgotten(t *testing.T) {
-	text := strings.Repeat("a", 1000_000)
-	s := &shop{work: func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}}, nil
-	}}
+	s := new(shop)
 	server := s.bareServer()
-	// The results are stored, but spared their way to the client.
-	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			result, err := next(ctx, method, req)
-			if r, ok := result.(*mcp.CallToolResult); ok && !r.IsError {
-				r.Content = []mcp.Content{}
-			}
-			return result, err
-		}
-	}, once.Middleware(nil))
+	server.AddReceivingMiddleware(once.InSmallMemory(10, 1000))
 	session := connect(t, server, nil)
 	list, err := session.ListTools(t.Context(), nil)
 	if err != nil {
@@ -476,13 +464,40 @@ func TestMemoryThatIsFullRunsNoKeyThatItMayHaveForgotten(t *testing.T) {
 	}
 	pinned := under(fmt.Sprint("k.once-at.", list.Tools[0].Meta["mcpretry/key-store"]), 1)
 	want(t, session, pinned, ran)
-	for n := range 70 {
+	for n := range 25 {
 		want(t, session, under(n, 1), ran)
-		if n == 50 {
-			want(t, session, pinned, replayed)
+		// The answer goes before its key does.
+		if n == 12 && !strings.Contains(jsonOf(want(t, session, pinned, replayed)), "not kept") {
+			t.Error("an old answer was kept")
 		}
 	}
 	want(t, session, pinned, doubt)
-	want(t, session, under(69, 1), replayed)
-	s.wantRuns(t, 71)
+	if want(t, session, under(24, 1), replayed).StructuredContent == nil {
+		t.Error("the latest answer was not kept")
+	}
+	s.wantRuns(t, 26)
+}
+
+func TestMemoryThatIsFullKeepsARunningKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := new(shop)
+		s.work = func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if s.runs.Load() == 1 {
+				time.Sleep(time.Minute)
+			}
+			return nil, nil
+		}
+		server := s.bareServer()
+		server.AddReceivingMiddleware(once.InSmallMemory(3, 1000))
+		session := connect(t, server, nil)
+		var first sync.WaitGroup
+		defer first.Wait()
+		first.Go(func() { want(t, session, under("slow", 1), ran) })
+		synctest.Wait()
+		for n := range 20 {
+			want(t, session, under(n, 1), ran)
+		}
+		want(t, session, under("slow", 1), replayed)
+		s.wantRuns(t, 21)
+	})
 }

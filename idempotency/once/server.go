@@ -29,6 +29,10 @@ type server struct {
 	offered sync.Map
 }
 
+func (k *keeper) wrap(next mcp.MethodHandler) mcp.MethodHandler {
+	return (&server{keeper: k, next: next}).handle
+}
+
 func (s *server) handle(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 	if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
 		return s.callTool(ctx, call)
