@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -142,5 +143,48 @@ func TestCodesWithoutRule(t *testing.T) {
 			c.Do(anew(t), call("send", ""))
 		}
 		wantEqual(t, "codes", len(c.CodesWithoutRule()), 256)
+	})
+}
+
+func TestQuestionLeavesNothingInTheJournal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		journal := &idempotency.Journal{Store: new(idempotency.MemoryStore)}
+		_, c := wrap(t, &client.Options{Journal: journal, Approve: func(ctx context.Context, _ *mcp.CallToolParams, _ client.ToolReport) error {
+			for entry := range journal.List(ctx) {
+				t.Errorf("a crash now would leave %v", entry)
+			}
+			return nil
+		}})
+		wantEnding(t, c.Do(anew(t), call("send", "")), succeeded(1))
+		wantEnding(t, c.Do(client.WithOperation(t.Context(), "order-1"), call("send", "")), succeeded(1))
+	})
+}
+
+func TestDoubtThatArisesDuringAQuestionHoldsTheCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var questions atomic.Int32
+		server, c := wrap(t, &client.Options{Approve: func(context.Context, *mcp.CallToolParams, client.ToolReport) error {
+			time.Sleep(time.Duration(questions.Add(1)) * time.Minute)
+			return nil
+		}})
+		server.Script("send", clienttest.LoseReply())
+		first, second := begin(t, c.Do, call("send", "")), begin(t, c.Do, call("send", ""))
+		wantEqual(t, "codes", first().Code+" "+second().Code, "connection_lost call_in_doubt")
+	})
+}
+
+func TestFallbackIsNoWayRoundARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		first, second := newServer(t, nil), newServer(t, nil)
+		first.Outage(time.Hour)
+		g, err := client.NewGroup([]client.Member{{
+			Client:   connect(t, first.Dial, &client.Options{Name: "shop", Lazy: true, Approve: refuseWrites}),
+			Fallback: connect(t, second.Dial, &client.Options{Name: "spare"}),
+		}}, nil)
+		wantEqual(t, "error", err, nil)
+		defer g.Close()
+		wantEnding(t, g.Do(t.Context(), call("shop__read", "")), succeeded(1))
+		wantEqual(t, "code", g.Do(t.Context(), call("shop__send", "")).Code, client.CodeNotApproved)
+		wantEqual(t, "executions", second.Executions("send"), 0)
 	})
 }

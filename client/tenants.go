@@ -51,7 +51,7 @@ func (g *Group) isFor(t *tenant.Tenant) bool {
 //
 // Tenants share no session, list of tools, pacing, run, operation, key or doubt, even if their
 // options name one journal. A tenant's doubts outlast its client. Where the journal has no Store,
-// they are kept in one [idempotency.MemoryStore] for all tenants.
+// each tenant gets one of its own in memory.
 type Tenants[C ClientOrGroup] struct {
 	pool *tenant.Pool[C]
 }

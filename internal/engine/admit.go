@@ -23,10 +23,11 @@ func (c *call) admit(ctx context.Context, s callState) callState {
 	if !c.hasPast {
 		return s
 	}
-	s.digest, s.givenKey = c.identify(&s)
+	s.callIdentity = c.identify(&s)
 	if c.guardBlocks(&s) {
 		s = s.endUnsent(delivery.Stopped(CodeRepeatedCall, errRepeatedCall))
 	}
+	s = c.approveEarly(ctx, s)
 	admitted := c.open(ctx, s)
 	if !admitted.ended {
 		return admitted
@@ -112,7 +113,7 @@ func (c *call) write(s *callState) *ledger.Write {
 	w := &ledger.Write{
 		Run: c.scope.run, Operation: c.scope.operation, InOperation: c.scope.inOperation,
 		Server: s.server, Source: c.source,
-		Tool: c.name, Digest: s.digest, GivenKey: s.givenKey,
+		Tool: c.name, Digest: s.digest, GivenKey: s.givenKey, KeyArgument: s.givenIn,
 		Key: s.key.value, ReplayWindow: c.opts.replayWindow(s.tool.ReplayWindow),
 		Idempotent: s.state.Target().Idempotent, FollowsJob: c.wait != nil, NeedsPerson: c.opts.needsPerson(c.name),
 		Began: c.began, Until: c.expiry(),
@@ -127,11 +128,11 @@ func (c *call) write(s *callState) *ledger.Write {
 }
 
 // identify returns a digest of the call less its key, and that key.
-func (c *call) identify(s *callState) (digest, givenKey string) {
+func (c *call) identify(s *callState) callIdentity {
 	if s.arguments == nil {
 		// The arguments cannot be sent, but a model repeats those too.
 		raw, _ := c.toolParams().Arguments.(json.RawMessage)
-		return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%s", c.name, raw))), ""
+		return callIdentity{digest: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q%s", c.name, raw)))}
 	}
 	argument := c.facts(s.tool.Facts).KeyArgument
 	// A model makes up keys also for tools that declare none. An operation's digest has always
@@ -144,10 +145,11 @@ func (c *call) identify(s *callState) (digest, givenKey string) {
 		}
 		argument = cmp.Or(argument, idempotency.KeyArgument)
 	}
+	id := callIdentity{digest: s.arguments.Digest(c.name, argument), givenIn: argument}
 	if argument != "" {
-		givenKey = s.arguments.Key(argument)
+		id.givenKey = s.arguments.Key(argument)
 	}
-	return s.arguments.Digest(c.name, argument), givenKey
+	return id
 }
 
 // reasonForHold puts the ledger's reason for not sending a write in the client's terms.

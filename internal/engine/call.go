@@ -31,6 +31,7 @@ type call struct {
 	// isTurnedAway means that the call has come after Shutdown. It takes the usual steps all the
 	// same, so that it reports any doubt that it inherits.
 	isTurnedAway bool
+	approver     Approver // may be nil
 	// excused is the time spent on approval, which counts toward no limit.
 	excused time.Duration
 
@@ -112,7 +113,8 @@ func (c *call) callTool(ctx context.Context) callState {
 			return s
 		}
 	}
-	c.hasPast = c.scope.isSet() || c.opts.Approve != nil || c.ledger.Concerns(ctx, c.name)
+	c.approver = c.approverOf(ctx)
+	c.hasPast = c.scope.isSet() || c.approver != nil || c.ledger.Concerns(ctx, c.name)
 	defer func() { c.entry.Close() }()
 
 	s := c.prepare(ctx)
@@ -145,7 +147,7 @@ func (c *call) learnFromToolCall(s *callState) {
 		// A read that brings only an error is a success, but shows a model nothing and can be a loop.
 		last = c.asIfWrite(&last)
 	}
-	if last.Succeeded() && isRead {
+	if last.Succeeded() && c.countsAsLook(s) {
 		c.noteLook(s)
 	}
 	c.updateGuard(s, &last)

@@ -50,7 +50,7 @@ func (p Pair) callEither(ctx context.Context, params *mcp.CallToolParams, wait *
 	primary, fallback := p.Primary, p.Fallback
 	sendTo := func(e *Engine) Outcome {
 		if e == fallback {
-			return e.Do(context.WithValue(ctx, asFallbackKey{}, e.core), params, wait)
+			return e.Do(context.WithValue(ctx, asFallbackKey{}, p), params, wait)
 		}
 		return e.Do(ctx, params, wait)
 	}
@@ -170,7 +170,7 @@ func (e *Engine) logFallback(ctx context.Context, o *Outcome, fallback *Engine) 
 // addsNothing reports whether the fallback's outcome tells the caller less than the first
 // server's: it was down too, or it lacks the tool.
 func addsNothing(o *Outcome) bool {
-	if o.Class == classify.Success || o.Unknown {
+	if o.Class == classify.Success || o.Unknown || o.more().isRefusal {
 		return false
 	}
 	return o.Attempts == 0 || len(o.more().nearest) > 0
@@ -183,13 +183,19 @@ func addsNothing(o *Outcome) bool {
 // keyMarkLength is how many of a key's characters the digest takes.
 const keyMarkLength = 8
 
-// asFallbackKey is the context key of the engine that is called as a fallback.
+// asFallbackKey is the context key of the pair whose fallback is being called.
 type asFallbackKey struct{}
+
+// asFallback reports whether the engine is called as a fallback, and in which pair.
+func (e *core) asFallback(ctx context.Context) (Pair, bool) {
+	pair, ok := ctx.Value(asFallbackKey{}).(Pair)
+	return pair, ok && pair.Fallback.core == e
+}
 
 // mintKey returns a new random key for the call.
 func (c *call) mintKey() string {
 	key := idempotency.NewKey()
-	if c.outer.Value(asFallbackKey{}) == c.core {
+	if _, isFallback := c.asFallback(c.outer); isFallback {
 		return markKey(key, c.opts.Name)
 	}
 	return key

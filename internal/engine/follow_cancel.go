@@ -17,6 +17,9 @@ func (f *follower) cancel(ctx context.Context) delivery.Report {
 	if f.handle.Kind != job.MCPTask && f.description.CancelTool == "" {
 		return *delivery.Stopped(CodeJobUnsupported, errNoCancel)
 	}
+	if f.handle.Kind != job.MCPTask && !f.opts.allows(f.description.CancelTool) {
+		return *delivery.Stopped(CodeToolNotAllowed, errNotAllowed)
+	}
 	ctx, release := session.Bind(ctx, f.lifetime)
 	defer release()
 

@@ -11,9 +11,6 @@ import (
 
 // This file keeps a call's job in the ledger, and finds it there again.
 
-// codeJobSucceeded is for the journal, where an empty code would leave the last one standing.
-const codeJobSucceeded = "job_succeeded"
-
 // codeAndJobID returns what the ledger is told of a call's sends besides their state. Where
 // one is empty, the stored one stays.
 func (c *call) codeAndJobID(s *callState) (code, jobID string) {
@@ -52,7 +49,7 @@ func (c *call) recallJob(ctx context.Context, s callState) callState {
 	case handle.Kind == job.Described && c.description() == nil:
 		// Any result's job_id is stored, but only a worker that can follow the job adds a code.
 		// This one cannot, and must not take a job that runs or has failed for a success.
-		isUnfinishedOrFailed := code != "" && code != codeJobSucceeded
+		isUnfinishedOrFailed := code != "" && code != ledger.JobSucceeded
 		if c.wait != nil && isUnfinishedOrFailed {
 			s.job = &startedJob{handle: handle}
 		}
@@ -83,7 +80,7 @@ func (c *call) awaitJob(ctx context.Context, s callState) callState {
 	}
 
 	outcome := c.outcome(&after)
-	end := ledger.JobEnd{ID: after.job.stored(), Code: cmp.Or(outcome.Code, codeJobSucceeded), Seen: after.job.hasEnded, InDoubt: outcome.Unknown}
+	end := ledger.JobEnd{ID: after.job.stored(), Code: cmp.Or(outcome.Code, ledger.JobSucceeded), Seen: after.job.hasEnded, InDoubt: outcome.Unknown}
 	if !end.Seen && end.Code != CodeJobBlocked && end.Code != CodeJobLost {
 		// Whatever cut the wait short says nothing of the job.
 		end.Code = CodeJobRunning
@@ -93,7 +90,7 @@ func (c *call) awaitJob(ctx context.Context, s callState) callState {
 		c.logNotRecorded(ctx, outcome)
 	}
 	resumed := s.job.first == nil
-	if resumed && stored == codeJobSucceeded && outcome.Code == CodeJobLost {
+	if resumed && stored == ledger.JobSucceeded && outcome.Code == CodeJobLost {
 		// The server has let go of the result, but another worker saw the job succeed.
 		s.state = s.state.Learn(resend.Done)
 		return s

@@ -43,7 +43,7 @@ func (c *call) joinOrMake(ctx context.Context, source string, makeCall func() Ou
 // foresee returns what can be known of a tool call without asking its server anything.
 func (c *call) foresee() callState {
 	s := c.snapshot(callState{tool: c.knownTool(), server: c.via.lastServer(c.opts.Name)})
-	s.digest, s.givenKey = c.identify(&s)
+	s.callIdentity = c.identify(&s)
 	return c.resume(s, resend.Untouched, "")
 }
 

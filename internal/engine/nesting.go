@@ -41,7 +41,7 @@ type outerCall struct {
 	tool  string
 	// innerServer is where the inner client sent the latest attempt.
 	innerServer identity.ServerID
-	approvedBy  []*core // the inner clients whose hooks have let the call go
+	approvals   []approval
 }
 
 type outerCallKey struct{}

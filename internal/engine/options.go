@@ -44,7 +44,7 @@ type Options struct {
 	Tools             map[string]Tool
 	AllTools          Tool
 	IgnoreAnnotations bool
-	Approve           func(context.Context, *mcp.CallToolParams, Belief) error
+	Approve           Approver
 	AllowTool         func(name string) bool
 
 	ForModel   bool

@@ -73,7 +73,7 @@ const (
 const (
 	textRan         = "Recorded: the call ran. Go on from there, and do not repeat it."
 	textDidNotRun   = "Recorded: the call did not run. You may now repeat it."
-	textNeedsPerson = "Only a person can settle this call, and it stays held until then. Tell the user that it may have run, and give them the id."
+	textNeedsPerson = "Only a person can settle this call. Do not repeat it. Tell the user that it may have run, and give them the id."
 )
 
 // A modelsFinding is the arguments of the tool.
@@ -141,7 +141,7 @@ func (c *call) judgeFinding(ctx context.Context, found modelsFinding) (reply, er
 	case findingDidNotRun:
 		return c.judgeDidNotRun(ctx, doubt, found)
 	case findingDifferent:
-		passed, err := doubt.LetRewordingsPass(ctx)
+		passed, err := doubt.LetRewordingPass(ctx)
 		if !passed {
 			return reply{codeFindingRefused, "Only the very same call has been tried, so it is not a different one. Check whether it took effect, and report ran or did_not_run."}, err
 		}
@@ -165,7 +165,7 @@ func (c *call) judgeDidNotRun(ctx context.Context, doubt ledger.Doubt, found mod
 	if !pause.Until(ctx, settled) {
 		return reply{}, ctx.Err()
 	}
-	return reply{codeLookAgain, "A call can take effect late, so only a check made from now on counts. Look again with a tool that reads from the same server, then report what you find. If there is none, tell the user."}, nil
+	return reply{codeLookAgain, "A call can take effect late, so only a check made from now on counts. Look again with a tool that reads from the same server, then report what you find. An error such as \"not found\" does not count, so prefer a list or a search. If there is none, tell the user."}, nil
 }
 
 func (c *call) referToPerson(ctx context.Context, doubt ledger.Doubt, found modelsFinding) (reply, error) {

@@ -34,7 +34,7 @@ func (c *call) settle(ctx context.Context, s callState) callState {
 // addToLedger gives an entry to a write that has been sent without one.
 func (c *call) addToLedger(ctx context.Context, s callState) callState {
 	frozen := c.snapshot(s)
-	frozen.digest, frozen.givenKey = c.identify(&frozen)
+	frozen.callIdentity = c.identify(&frozen)
 	var err error
 	if c.entry, err = c.ledger.Add(ctx, c.write(&frozen)); err != nil {
 		c.logNotRecorded(ctx, c.outcome(&s))
@@ -75,6 +75,12 @@ func (c *call) keepsKey(s *callState) bool {
 		// With no run, an equal call is taken for a repeat only if the caller was invited to make one.
 		return invitesRepeat || c.scope.isSet() || c.entry != nil && c.entry.InheritsKey
 	}
+}
+
+// countsAsLook reports whether the call's success would show a model something of the server's state.
+// That takes less evidence than a resend does, since some SDKs mark every tool as a write by default.
+func (c *call) countsAsLook(s *callState) bool {
+	return s.state.IsHarmless() || c.opts.offersResolve(c.scope) && c.opts.mayRead(c.name)
 }
 
 // noteLook tells the ledger of a read that has succeeded, by which a model may have checked on a write.

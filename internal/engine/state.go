@@ -23,10 +23,10 @@ type callState struct {
 	last     delivery.Report
 	attempts int
 	// ended means that the call is not to be sent, or not again.
-	ended bool
+	ended      bool
+	isApproved bool
 
-	// digest identifies the call less givenKey, the key that came with it. Admission sets both.
-	digest, givenKey string
+	callIdentity // set by admission
 
 	key callKey
 	// missedStore means that a key was pinned to another store than the one that the call reached.
@@ -44,6 +44,12 @@ type callState struct {
 	advice   string      // for the model, if the client itself has answered the call
 	restart  string      // for the model, if a success comes from a new child
 	reported summary     // of the outcome that was last logged
+}
+
+// A callIdentity is what tells a call from others.
+type callIdentity struct {
+	// digest is that of the call less givenKey, the key that came with it in givenIn.
+	digest, givenKey, givenIn string
 }
 
 // A callKey is the idempotency key that a call's sends carry.

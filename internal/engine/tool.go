@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/job"
+	"github.com/mcpretry/mcpretry/internal/toolname"
 	"github.com/mcpretry/mcpretry/retry"
 )
 
@@ -62,6 +63,11 @@ func (t Tool) applyTo(facts toolFacts) toolFacts {
 		facts.NamedAsRead = false
 	}
 	return facts
+}
+
+// mayRead reports whether a tool's name plainly reads, and the user has not said otherwise.
+func (o *Options) mayRead(name string) bool {
+	return o.Tools[name].over(o.AllTools).applyTo(toolFacts{NamedAsRead: toolname.PlainlyReads(name)}).NamedAsRead
 }
 
 // overridesTakesKey reports whether the user has said if a tool takes a key.

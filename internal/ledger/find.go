@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -73,7 +74,7 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	switch {
 	case age >= max(e.Lifetime, w.lifetime()), slices.Contains(s.alive, e.ID):
 		return unrelated
-	case s.isHealthyHere(e) && (!isEqual || w.isTwinOf(e)):
+	case s.isHealthyHere(e) && (!isEqual || s.isTwin(e)):
 		return unrelated
 	case !isEqual && (!isOpen || age >= ShortHold || !s.rewords(e)):
 		return unrelated
@@ -102,6 +103,11 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	}
 }
 
+// isTwin reports whether the write is a separate intent from an equal one that is under way.
+func (s *search) isTwin(e idempotency.Entry) bool {
+	return s.write.Run == "" || areTwins(s.write.Began, cmp.Or(s.notesOf(e).Began, e.Started))
+}
+
 // isHealthyHere reports whether a call of this ledger is sending an entry's write or following
 // its job, and nothing has put it in doubt.
 func (l *Ledger) isHealthyHere(e idempotency.Entry) bool {
@@ -123,7 +129,7 @@ func (s *search) relationToRunning(e idempotency.Entry, isEqual bool) relation {
 	// A write that began after this one is none that this one repeats.
 	isLater := e.Started.After(w.Began)
 	switch {
-	case isEqual && (hasDoubt || !w.isTwinOf(e)):
+	case isEqual && (hasDoubt || !s.isTwin(e)):
 		return unanswered
 	case hasDoubt:
 		return reworded

@@ -141,12 +141,14 @@ func (d Doubt) HasSucceeded() bool { return d.State == idempotency.Done && !d.Ha
 // Hear notes that the caller has been told of that success.
 func (d Doubt) Hear(ctx context.Context) { _, _ = d.ledger.hear(ctx, d.Entry) }
 
-// LetRewordingsPass takes the word that the rewordings which the doubt has held are different
-// calls. It reports whether there were any. An equal write stays held.
-func (d Doubt) LetRewordingsPass(ctx context.Context) (passed bool, err error) {
+// LetRewordingPass takes the word that the rewording which the doubt has held last is a different
+// call. It reports whether there was any. An equal write stays held, as do earlier rewordings.
+func (d Doubt) LetRewordingPass(ctx context.Context) (passed bool, err error) {
 	_, err = d.ledger.annotate(ctx, d.ID, func(n *notes) {
 		passed = len(n.Held)+len(n.Different) > 0
-		n.Different, n.Held = withLatest(n.Different, n.Held...), nil
+		if last := len(n.Held) - 1; last >= 0 {
+			n.Different, n.Held = withLatest(n.Different, n.Held[last]), n.Held[:last]
+		}
 	})
 	return passed, err
 }

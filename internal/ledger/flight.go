@@ -50,7 +50,7 @@ func (l *Ledger) earlierOrDepart(route Route, own *flight, canWait bool) *flight
 	defer l.mu.Unlock()
 	for _, other := range l.flights[route] {
 		// The other may be the later one, if both have waited for a call that left no answer.
-		if canWait && own.began.Sub(other.began).Abs() > twinGap {
+		if canWait && !areTwins(own.began, other.began) {
 			return other
 		}
 	}

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
 )
@@ -15,6 +16,8 @@ type notes struct {
 	// Source and NeedsPerson are as in [Write].
 	Source      string `json:"source,omitempty"`
 	NeedsPerson bool   `json:"needs_person,omitempty"`
+	// Began is when the latest try's call began, which may be long before it was stored.
+	Began time.Time `json:"began,omitzero"`
 	// OwnName is a digest of the name that the server gave itself, which the entry lacks if the
 	// user has given it another.
 	OwnName string `json:"own_name,omitempty"`
@@ -37,7 +40,7 @@ type notes struct {
 
 // of returns the notes with all that they say of one try replaced by what holds for w.
 func (n notes) of(w *Write) notes {
-	n.Source, n.NeedsPerson, n.OwnName = w.Source, w.NeedsPerson, ownNameOf(w)
+	n.Source, n.NeedsPerson, n.OwnName, n.Began = w.Source, w.NeedsPerson, ownNameOf(w), w.Began
 	n.Round, n.Refused = "", false
 	return n
 }

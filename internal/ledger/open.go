@@ -138,9 +138,8 @@ func (l *Ledger) Add(ctx context.Context, w *Write) (*Entry, error) {
 // holdRewording holds a write back, and notes which, so that the model can call it different.
 func (l *Ledger) holdRewording(ctx context.Context, w *Write, earlier idempotency.Entry) (*Entry, error) {
 	_, _ = l.annotate(ctx, earlier.ID, func(n *notes) { // without the note it stays held
-		if !slices.Contains(n.Held, w.Digest) {
-			n.Held = withLatest(n.Held, w.Digest)
-		}
+		others := slices.DeleteFunc(slices.Clone(n.Held), func(held string) bool { return held == w.Digest })
+		n.Held = withLatest(others, w.Digest)
 	})
 	return l.entryOfOther(earlier), ErrReworded
 }

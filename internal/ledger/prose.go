@@ -27,17 +27,23 @@ const (
 	wording
 	// labelling is a bare "name": of a thing, or the title of a task.
 	labelling
+	// positional is a list whose order says what each item is for.
+	positional
 )
 
 // These are the last words of arguments' names.
 const (
 	namingWords = " id uuid guid key number sku name username login handle slug user customer owner assignee account payee product" +
+		" vendor supplier merchant company organization beneficiary contact client" +
 		" to from cc bcc recipient sender email phone channel address street city location destination source target" +
 		" path file filename directory dir folder url uri repo repository branch amount price total quantity" +
 		" when date time day due deadline start end" +
 		// A program that differs does something else.
-		" sql query statement command cmd script code expression selector pattern regex filter diff patch manifest yaml "
-	proseWords = " note comment message msg text body content subject title headline description desc summary reason memo" +
+		" sql query statement command cmd script code expression selector pattern regex filter diff patch manifest yaml cypher graphql "
+	positionalWords = " arg argv argument param parameter "
+	// These have a title for a name.
+	titledWords = " task ticket issue card event meeting item "
+	proseWords  = " note comment message msg text body content subject title headline description desc summary reason memo" +
 		" caption prompt detail instruction remark explanation feedback markdown html "
 )
 
@@ -46,8 +52,10 @@ func roleOf(name string) role {
 	switch {
 	case len(words) == 0:
 		return unknownRole
-	case len(words) == 1 && words[0] == "name":
+	case words[len(words)-1] == "name" && (len(words) == 1 || isAmong(words[0], titledWords)):
 		return labelling
+	case isAmong(words[len(words)-1], positionalWords):
+		return positional
 	case words[0] == "old", isAmong(words[len(words)-1], namingWords):
 		// The old text of an edit says where it is made.
 		return naming
@@ -77,7 +85,7 @@ const (
 // isProse reports whether a text is free wording.
 func isProse(r role, text string) bool {
 	switch {
-	case r == naming, r == wording:
+	case r == naming, r == positional, r == wording:
 		return r == wording
 	case strings.ContainsRune("/~.", rune(text[0])):
 		// A path may have spaces.
@@ -88,7 +96,8 @@ func isProse(r role, text string) bool {
 	if r == labelling {
 		return isSentence(words)
 	}
-	endsAsSentence := len(words) > 1 && strings.ContainsRune(".!?", rune(text[len(text)-1]))
+	// A firm's name may end in a full stop too, but has a capital on its last word.
+	endsAsSentence := len(words) > 1 && startsInLowerCase(words[len(words)-1]) && strings.ContainsRune(".!?", rune(text[len(text)-1]))
 	return isSentence(words) || endsAsSentence || countCaseless(start) >= fewestLetters
 }
 
@@ -120,9 +129,9 @@ var addressList = regexp.MustCompile(`^[^\s,@]+@[^\s,]+(?:, ?[^\s,@]+@[^\s,]+)+$
 // isAddressList reports whether a text is several mail addresses with commas between them.
 func isAddressList(text string) bool { return len(text) <= maxScanned && addressList.MatchString(text) }
 
-// mention matches an address, a link, an amount, or a number long enough to be an ID. Shorter
+// mention matches an address, a link, an amount, a ticket, or a number long enough to be an ID. Shorter
 // numbers are left alone, since "3 pm" may come back as "15:00".
-var mention = regexp.MustCompile(`[\w.+-]+@[\w.-]*\w|\w+://\S*\w|\d{1,3}(?:,\d{3})+|\d{3,}|[$€£#]\d+(?:,\d{3})*`)
+var mention = regexp.MustCompile(`[\w.+-]+@[\w.-]*\w|\w+://\S*\w|\b[A-Z]{2,}-\d+|\d{1,3}(?:,\d{3})+|\d{3,}|[$€£#]\d+(?:,\d{3})*`)
 
 // mentions returns the identifiers within prose, each in one spelling.
 func mentions(text string) []string {
@@ -140,8 +149,10 @@ func mentions(text string) []string {
 }
 
 var (
-	number = regexp.MustCompile(`^[+-]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[+-]?\d{1,2})?$`)
-	phone  = regexp.MustCompile(`^\+?[\d ()-]{7,}$`)
+	number  = regexp.MustCompile(`^[+-]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[+-]?\d{1,2})?$`)
+	phone   = regexp.MustCompile(`^\+?[\d ()-]{7,}$`)
+	version = regexp.MustCompile(`^v(\d+\.\d+\.\d+)`)
+	article = regexp.MustCompile(`(^| )the `)
 	// namedAddress matches the form "Ann <ann@example.com>".
 	namedAddress = regexp.MustCompile(`^[^<>,]*<(\S+@\S+)>$`)
 )
@@ -161,6 +172,7 @@ func spelling(text string) string {
 	}
 	// A channel, a user or a price comes with its sign or without.
 	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@$")
+	text = article.ReplaceAllString(version.ReplaceAllString(text, "$1"), "$1")
 	if number.MatchString(text) {
 		if exact, ok := new(big.Rat).SetString(strings.ReplaceAll(text, ",", "")); ok {
 			return exact.RatString()
@@ -183,12 +195,12 @@ func spelling(text string) string {
 }
 
 func parseTime(text string) (time.Time, bool) {
-	const shortestTime = len(time.DateOnly)
-	if len(text) < shortestTime || text[4] != '-' {
-		return time.Time{}, false
+	layouts := []string{"15:04", time.TimeOnly, "3:04 PM", "3:04PM", "3 PM", "3PM"}
+	if isDate := len(text) >= len(time.DateOnly) && text[4] == '-'; isDate {
+		text = strings.Replace(text, " ", "T", 1)
+		layouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 	}
-	text = strings.Replace(text, " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	for _, layout := range layouts {
 		if instant, err := time.Parse(layout, text); err == nil {
 			return instant, true
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -45,13 +46,13 @@ type shaper struct {
 	// salt keeps a reader of the journal from testing guesses at single values, unless they know
 	// the run's ID.
 	salt  string
-	key   string // the caller's, which is no part of what the write says
 	depth int
 }
 
 func shapeOf(w *Write) *shape {
-	m := shaper{salt: w.Run + "\x00", key: w.GivenKey}
-	return cmp.Or(m.of(unknownRole, gjson.ParseBytes(w.Arguments.JSON())), new(shape))
+	m := shaper{salt: w.Run + "\x00"}
+	// The key is no part of what the write says.
+	return cmp.Or(m.of(unknownRole, gjson.ParseBytes(w.Arguments.WithoutKey(w.KeyArgument))), new(shape))
 }
 
 func (m shaper) digest(text string) string { return short(digestLength, m.salt+text) }
@@ -68,6 +69,8 @@ func (m shaper) of(r role, value gjson.Result) *shape {
 		return &shape{Value: m.digest(spelling(value.Raw)), Names: r == naming && value.Type == gjson.Number}
 	case m.depth > maxDepth, value.IsArray() && len(value.Raw) > maxListBytes:
 		return &shape{Value: m.digest(value.Raw)}
+	case value.IsArray() && r == positional:
+		return m.ofPositions(value.Array())
 	case value.IsArray():
 		return m.ofList(r, value.Array())
 	default:
@@ -108,10 +111,24 @@ func (m shaper) ofList(r role, list []gjson.Result) *shape {
 	return &shape{Items: items}
 }
 
+// ofPositions takes a list for an object whose names are the positions.
+func (m shaper) ofPositions(list []gjson.Result) *shape {
+	if len(list) == 0 {
+		return nil
+	}
+	fields := map[string]*shape{"length": {Value: strconv.Itoa(len(list))}}
+	for i, value := range list {
+		if field := m.of(unknownRole, value); field != nil {
+			fields[strconv.Itoa(i)] = field
+		}
+	}
+	return &shape{Fields: fields}
+}
+
 func (m shaper) ofText(r role, text string) *shape {
 	s := new(shape)
 	switch {
-	case text == "", text == m.key:
+	case text == "":
 		return nil
 	case (text[0] == '{' || text[0] == '[') && json.Valid([]byte(text)):
 		// Models write an object or a list as a string, and some tools ask for that.

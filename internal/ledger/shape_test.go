@@ -57,6 +57,11 @@ func TestRewordings(t *testing.T) {
 		{`{"channel":"#general","text":"Lunch is here"}`, `{"channel":"general","text":"Lunch has arrived"}`},
 		{`{"pull_number":17,"event":"APPROVE","body":"LGTM"}`, `{"pull_number":17,"event":"APPROVE","body":"Looks good to me."}`},
 		{`{"to":"a@x.io, b@x.io","subject":"Plan","body":"The plan is below."}`, `{"to":["a@x.io","b@x.io"],"subject":"Plan","body":"Please find the plan below."}`},
+		{`{"task_name":"Update the onboarding docs","list":"L1"}`, `{"task_name":"Revise onboarding docs","list":"L1"}`},
+		{`{"name":"Update Onboarding Docs"}`, `{"name":"Update the Onboarding Docs"}`},
+		{`{"room":"R2","time":"15:00"}`, `{"room":"R2","time":"3:00 PM"}`},
+		{`{"service":"api","version":"1.4.2"}`, `{"service":"api","version":"v1.4.2"}`},
+		{`{"args":["commit","-m","fix the login bug"]}`, `{"args":["commit","-m","mend a bug in login"]}`},
 	} {
 		wantRewording(t, pair, true)
 	}
@@ -90,6 +95,10 @@ func TestDifferentCalls(t *testing.T) {
 		{`{"manifest":"kind: Pod\nmetadata:\n  name: web\n"}`, `{"manifest":"kind: Pod\nmetadata:\n  name: cache\n"}`},
 		{`{"body":"{\"customer\": \"alpha\", \"plan\": \"pro\"}"}`, `{"body":"{\"customer\": \"gamma\", \"plan\": \"pro\"}"}`},
 		{`{"entities":[{"name":"Project Apollo","observations":["started in spring"]}]}`, `{"entities":[{"name":"Project Gemini","observations":["started in spring"]}]}`},
+		{`{"billed":"Initech Corp.","amount":90}`, `{"billed":"Hooli Inc.","amount":90}`},
+		{`{"sql":"UPDATE t SET a = $1 WHERE id = $2","params":[1,2]}`, `{"sql":"UPDATE t SET a = $1 WHERE id = $2","params":[2,1]}`},
+		{`{"argv":["cp","a","b"]}`, `{"argv":["cp","b","a"]}`},
+		{`{"channel":"C1","text":"OPS-12 is fixed now"}`, `{"channel":"C1","text":"OPS-47 is fixed now"}`},
 	} {
 		wantRewording(t, pair, false)
 	}

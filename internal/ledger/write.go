@@ -28,6 +28,8 @@ type Write struct {
 	Arguments idempotency.Arguments
 	// Digest is that of the arguments less their key, and GivenKey is that key, or "".
 	Digest, GivenKey string
+	// KeyArgument is where a given key would be.
+	KeyArgument string
 	// Round is the state that the write carries if it continues one that asked for input.
 	Round *string
 
@@ -49,10 +51,9 @@ type Write struct {
 // hasOwnKey reports whether the write's key is its caller's.
 func (w *Write) hasOwnKey() bool { return w.Key != "" && w.Key == w.GivenKey }
 
-// isTwinOf reports whether the write is a separate intent from an equal one that is under way.
-func (w *Write) isTwinOf(e idempotency.Entry) bool {
-	return w.Run == "" || w.Began.Sub(e.Started) <= twinGap
-}
+// areTwins reports whether equal writes that began at these times are separate intents. The later
+// one may have got to its send first.
+func areTwins(began, other time.Time) bool { return began.Sub(other).Abs() <= twinGap }
 
 // lifetime returns how long the write, if it is left in doubt, bears on an equal one.
 func (w *Write) lifetime() time.Duration {

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 )
 
@@ -27,7 +26,7 @@ type Pool[C Client] struct {
 	open     func(ctx context.Context, id string) (C, error)
 	capacity int
 	idleTime time.Duration
-	memory   idempotency.MemoryStore
+	memories memories
 
 	lifetime context.Context // ends with Close
 	end      context.CancelFunc
@@ -56,6 +55,17 @@ type slot[C Client] struct {
 	users     int
 	idlePlace *list.Element
 	idleTimer *time.Timer
+}
+
+// closePatience is ample for a child to exit. A client that takes longer has a call that its user
+// has left running, which is not to hold up another tenant.
+const closePatience = 10 * time.Second
+
+func (s *slot[C]) awaitClose() {
+	select {
+	case <-s.closed:
+	case <-time.After(closePatience):
+	}
 }
 
 // NewPool returns an empty pool.
@@ -118,7 +128,7 @@ func (p *Pool[C]) add(ctx context.Context, id string, replaced *slot[C]) *slot[C
 	p.keepers.Go(func() {
 		defer close(s.closed)
 		if replaced != nil {
-			<-replaced.closed
+			replaced.awaitClose()
 		}
 		// Others may wait for the same opening, so it must not end with the first caller.
 		p.keep(context.WithoutCancel(ctx), s)
@@ -128,8 +138,10 @@ func (p *Pool[C]) add(ctx context.Context, id string, replaced *slot[C]) *slot[C
 
 // keep opens a slot's client, and closes it once it is retired.
 func (p *Pool[C]) keep(ctx context.Context, s *slot[C]) {
+	memory, giveBack := p.memories.lend(s.id)
+	defer giveBack()
 	// The context lasts as long as the client, since a source of tokens may hold on to it.
-	ctx, cancel := context.WithCancel(context.WithValue(ctx, contextKey{}, newTenant(s.id, &p.memory)))
+	ctx, cancel := context.WithCancel(context.WithValue(ctx, contextKey{}, newTenant(s.id, memory)))
 	defer cancel()
 	stopWatching := context.AfterFunc(s.retired, cancel)
 	s.client, s.err = p.openSafely(ctx, s.id)

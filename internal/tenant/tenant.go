@@ -15,11 +15,11 @@ import (
 type Tenant struct {
 	// prefix starts the IDs of the tenant's entries. Journals store it, so it never changes.
 	prefix string
-	// memory takes the place of a journal's own, which would be lost with an idle client.
-	memory idempotency.Store
+	// memory takes the place of a journal with no store, which would be lost with an idle client.
+	memory *idempotency.Journal
 }
 
-func newTenant(id string, memory idempotency.Store) *Tenant {
+func newTenant(id string, memory *idempotency.Journal) *Tenant {
 	// The ID may name a customer, and a digest also keeps one from being the start of another.
 	digest := sha256.Sum256([]byte(id))
 	return &Tenant{prefix: fmt.Sprintf("tenant_%x/", digest[:12]), memory: memory}
@@ -35,14 +35,14 @@ func From(ctx context.Context) *Tenant {
 
 // PartOf returns a journal that has only the tenant's entries. If t is nil, that is the whole.
 func (t *Tenant) PartOf(whole *idempotency.Journal) *idempotency.Journal {
-	if t == nil {
+	switch {
+	case t == nil:
 		return whole
+	case whole.Store == nil:
+		return t.memory
+	default:
+		return &idempotency.Journal{Store: part{whole.Store, t.prefix}, ReplayWindow: whole.ReplayWindow}
 	}
-	store := whole.Store
-	if store == nil {
-		store = t.memory
-	}
-	return &idempotency.Journal{Store: part{store, t.prefix}, ReplayWindow: whole.ReplayWindow}
 }
 
 // A part is the entries of a store whose IDs start with a prefix, which it hides.

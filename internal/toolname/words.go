@@ -23,7 +23,7 @@ const (
 )
 
 const (
-	readingVerbs = " get list read search find fetch retrieve describe show view lookup count inspect browse explore diagnose validate check" +
+	readingVerbs = " get list read search find fetch retrieve describe show view lookup count inspect explore diagnose validate check" +
 		" whoami geocode diff "
 	addingVerbs   = " append insert send submit publish increment "
 	payingVerbs   = " pay charge purchase buy refund transfer withdraw "
@@ -33,7 +33,8 @@ const (
 		" refresh rebuild reorder trim consume claim reserve acquire dequeue "
 	// After a reading verb, these name the thing that is read, as in list_merge_requests.
 	alsoNouns = " run post merge patch charge transfer refund purchase deploy import sync trigger grant" +
-		" flag tag label pin star bookmark schedule record log order change comment reply filter sort watch follow link "
+		" flag tag label pin star bookmark schedule record log order change comment reply filter sort watch follow link" +
+		" export forward broadcast print launch build load ban vote sell blast complete "
 	// These are signs of a change too, though too weak to say what a tool is for. They join a reading
 	// verb to another, make another of it, or name what is used up or made by being fetched.
 	spoilers = " or and then next new lock lease token otp out off paid sale" +
@@ -42,7 +43,9 @@ const (
 	// These reading verbs may be the thing that another verb changes, as in embed_view.
 	alsoThings = " list view count read show check diff "
 	// These have a sense that changes something, as in check_item and show_notification.
-	alsoChanges = " check show "
+	alsoChanges = " check show validate "
+	// These hold many things, and so can be listed although they do not end in s.
+	collections = " directory dir folder tree content inventory catalog backlog queue inbox people children data media "
 	// These can only be asked about, and so settle that sense.
 	facts = " status health balance availability schema config configuration version history info usage quota "
 )
@@ -107,8 +110,14 @@ func PlainlyReads(name string) bool {
 	case len(object) == 0 && verb == "fetch":
 		// Such a tool sends whatever request it is given.
 		return false
-	case isAmong(verb, alsoThings+"search ") && (mayBeVerb(last) || slices.ContainsFunc(words[:at], mayBeVerb)):
+	case isAmong(verb, alsoThings+"search lookup ") && (mayBeVerb(last) || slices.ContainsFunc(words[:at], mayBeVerb)):
 		// The real verb may come first or last, as in tag_search_results and list_merge.
+		return false
+	case at > 0 && len(object) > 0 && strings.HasPrefix(object[0], "result"):
+		// The first word is then a verb that we do not know, as in email_search_results.
+		return false
+	case verb == "list" && len(object) > 0 && !slices.ContainsFunc(object, canBeListed):
+		// To list one thing is to offer it for sale.
 		return false
 	case isAmong(verb, alsoChanges) && len(object) > 0:
 		return object[0] != "in" && (isAmong(last, facts) || verb == "show" && isPlural(last))
@@ -122,6 +131,10 @@ func PlainlyReads(name string) bool {
 
 func suggestsChange(word string) bool {
 	return isAmong(word, spoilers) || VerbOf(word) > Reads && !isAmong(word, alsoNouns)
+}
+
+func canBeListed(word string) bool {
+	return isPlural(word) || isAmong(word, collections) || isAmong(word, facts)
 }
 
 // isPlural tells orders from address and status.
