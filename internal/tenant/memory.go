@@ -67,7 +67,7 @@ func (m *memory) isSpare() bool {
 	}
 	for entry := range m.journal.List(context.Background()) {
 		isRecent := time.Since(entry.LastActive()) < max(entry.Lifetime, ledger.LongHold)
-		if isRecent || ledger.IsListed(entry) || entry.HasOpenJob() && !entry.Expired() {
+		if isRecent || ledger.IsListed(entry) || entry.HasOpenJob() && entry.Lifetime == 0 {
 			return false
 		}
 	}
