@@ -54,12 +54,13 @@ func TestMalformedReplyIsNotFetchedAgain(t *testing.T) {
 		result, told string
 		needsOurs    bool // go-sdk's own transport takes it for a broken connection
 	}{
-		"content as a string": {result: `{"content":"three apples"}`, told: "three apples"},
-		"a bad image":         {result: `{"content":[` + apples + `,{"type":"image","data":"data:image/png;base64,QUJD"}]}`, told: "three apples"},
-		"an unknown item":     {result: `{"content":[{"type":"video"},` + apples + `]}`, told: "three apples"},
-		"an unknown type":     {result: `{"resultType":"deferred","content":[` + apples + `]}`, told: "resultType"},
-		"NaN":                 {result: `{"content":[` + apples + `],"mean":NaN}`, told: "three apples", needsOurs: true},
-		"too deep":            {result: `{"x":` + strings.Repeat("[", 1500) + strings.Repeat("]", 1500) + `}`, told: "limit of 1000 levels"},
+		"content as a string":  {result: `{"content":"three apples"}`, told: "three apples"},
+		"a bad image":          {result: `{"content":[` + apples + `,{"type":"image","data":"data:image/png;base64,QUJD"}]}`, told: "three apples"},
+		"an unknown item":      {result: `{"content":[{"type":"video"},` + apples + `]}`, told: "three apples"},
+		"an unknown type":      {result: `{"resultType":"deferred","content":[` + apples + `]}`, told: "resultType"},
+		"NaN":                  {result: `{"content":[` + apples + `],"mean":NaN}`, told: "three apples", needsOurs: true},
+		"an error as a string": {result: `null,"error":"three apples"`, told: "three apples"},
+		"too deep":             {result: `{"x":` + strings.Repeat("[", 1500) + strings.Repeat("]", 1500) + `}`, told: "limit of 1000 levels"},
 	} {
 		for _, way := range []struct{ ours, asEvent bool }{{true, true}, {true, false}, {false, false}} {
 			if c.needsOurs && !way.ours {

@@ -220,6 +220,12 @@ func (a *Attempt) replied(reply rpc.Message) rpc.Message {
 	if reply.Error == "" {
 		a.note(func(seen *exchange) { seen.accepted, seen.result = true, reply.Result })
 		reply.Result = a.editResult(reply.Result)
+		return reply
+	}
+	_, err := reply.Outcome()
+	if malformed, _ := errors.AsType[*rpc.Malformed](err); a.noteMalformed(malformed) {
+		// go-sdk would end the session over an error that it cannot read.
+		return rpc.Failure(reply.ID, rejectedCode, rejectedMessage)
 	}
 	return reply
 }

@@ -79,8 +79,9 @@ var marshalFailure = regexp.MustCompile(`^calling "[\w/]+": marshaling call para
 func isMarshalFailure(err error) bool { return marshalFailure.MatchString(ownText(err)) }
 
 var (
-	undecodable = regexp.MustCompile(`^calling "[\w/]+": (?:json: cannot unmarshal |illegal base64 |unrecognized content type)`)
-	tooDeep     = regexp.MustCompile(`json: exceeded maximum nesting depth of (\d+)$`)
+	undecodable = regexp.MustCompile(`^calling "[\w/]+": (?:json: cannot unmarshal |illegal base64 |unrecognized content type)|` +
+		`: failed to decode (?:response|event): unmarshaling jsonrpc message: json: cannot unmarshal `)
+	tooDeep = regexp.MustCompile(`json: exceeded maximum nesting depth of (\d+)$`)
 )
 
 // whyUndecodable returns, in words that quote nothing, why go-sdk could not decode a result. It
