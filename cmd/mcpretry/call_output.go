@@ -147,6 +147,10 @@ func (r callReport) printText(w io.Writer, outcome client.Outcome, server *serve
 	if outcome.Class == classify.Success {
 		lines = resultLines(outcome.Result)
 	}
+	if outcome.Code == client.CodeBadResponse && outcome.Result != nil {
+		// The reply broke the schema, and only its text can say what happened.
+		lines = []string{server.clean(strings.Join(resultLines(outcome.Result), "\n"))}
+	}
 	for _, detail := range [][2]string{{"field", outcome.Field()}, {"suggestion", outcome.Suggestion()}} {
 		if detail[1] != "" {
 			lines = append(lines, detail[0]+": "+server.clean(detail[1]))
