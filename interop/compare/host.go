@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -94,6 +95,18 @@ func (h *host) residentMiB() (float64, error) {
 	}
 	kiB, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 	return kiB / 1024, err
+}
+
+// cpuTime returns how long the proxy's threads have run, or zero on any system but Linux.
+func (h *host) cpuTime() (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", h.cmd.Process.Pid))
+	for _, thread := range threads {
+		text, _ := os.ReadFile(thread) // a thread that has ended adds nothing
+		ran, _, _ := strings.Cut(string(text), " ")
+		nanoseconds, _ := strconv.ParseInt(ran, 10, 64)
+		total += time.Duration(nanoseconds)
+	}
+	return total
 }
 
 func (h *host) close() {

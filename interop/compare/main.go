@@ -1,5 +1,5 @@
 // Command compare measures mcpretry proxy beside mcp-remote: the latency that each adds, its
-// memory, and what a host gets from it when the server fails. Start it with ./run.
+// CPU time and memory, and what a host gets from it when the server fails. Start it with ./run.
 package main
 
 import (
@@ -11,7 +11,7 @@ import (
 func main() {
 	ours := flag.String("mcpretry", "", "the path of mcpretry")
 	theirs := flag.String("mcp-remote", "", "the path of mcp-remote")
-	rounds := flag.Int("rounds", 20, "rounds of calls, each to every proxy in turn")
+	rounds := flag.Int("rounds", 20, "rounds of 100 calls to each proxy, or of 10 for the largest replies")
 	withFaults := flag.Bool("faults", true, "also print the table of faults")
 	flag.Parse()
 
