@@ -59,10 +59,6 @@ func (f serverFlags) serverFor(tool string, resumed client.Job, command []string
 	if err != nil {
 		return nil, "", err
 	}
-	layers, err := rules.layers()
-	if err != nil {
-		return nil, "", err
-	}
 	name, found := file.ServerOf(tool)
 	if !resumed.IsZero() {
 		name, found = serverOfJob(file, resumed)
@@ -72,7 +68,7 @@ func (f serverFlags) serverFor(tool string, resumed client.Job, command []string
 	if namesServer {
 		f.only = []string{name}
 	}
-	config, err := file.Resolve(configfile.Options{Only: f.only, Rules: layers})
+	config, err := f.resolve(file, rules)
 	if err != nil {
 		return nil, "", err
 	}

@@ -39,7 +39,7 @@ type checkKeyFlags struct {
 }
 
 func newCheckKeyCommand(std streams) *cobra.Command {
-	var f checkKeyFlags
+	f := checkKeyFlags{server: serverFlags{skipsProxies: true}}
 	command := &cobra.Command{
 		Use:   "check-key --tool NAME --args JSON --other-args JSON [flags] SERVER",
 		Short: "Check with real writes that a tool honours its idempotency key",

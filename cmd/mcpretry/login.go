@@ -46,7 +46,7 @@ func newLogoutCommand(std streams) *cobra.Command {
 }
 
 func withAccountAction(command *cobra.Command, std streams, act accountAction) *cobra.Command {
-	var f serverFlags
+	f := serverFlags{skipsProxies: true}
 	f.register(command)
 	command.Args = cobra.MaximumNArgs(1)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/dial"
+	"github.com/mcpretry/mcpretry/internal/wrap"
 )
 
 // variableName is narrow so that a token given in a name's place is not echoed.
@@ -28,6 +29,9 @@ type serverFlags struct {
 	sse     bool
 	oauth   oauthFlags
 	headers []headerSource
+	// skipsProxies means that a wrapped server in the file is reached directly. A proxy would hide
+	// its keys and its sign-in.
+	skipsProxies bool
 	// allowsEmptyHeaders lets the variable of a --header-env be set to nothing.
 	allowsEmptyHeaders bool
 }
@@ -94,22 +98,39 @@ func (f *serverFlags) check(command []string) error {
 // file. Without a file there is one server, and its name is empty.
 func (f *serverFlags) load(command []string, rules rulesFlag) (*configfile.Config, error) {
 	if f.config != "" {
-		layers, err := rules.layers()
+		file, err := configfile.Parse(f.config)
 		if err != nil {
 			return nil, err
 		}
-		return configfile.Load(f.config, configfile.Options{Only: f.only, Rules: layers})
+		return f.resolve(file, rules)
 	}
 
 	var s *configfile.Server
 	var err error
 	if f.url == "" {
-		s = &configfile.Server{Type: configfile.Stdio, Command: command[0], Args: command[1:]}
+		s = &configfile.Server{Type: configfile.Stdio, Command: strings.TrimSpace(command[0]), Args: command[1:]}
 	} else if s, err = f.endpoint(); err != nil {
 		return nil, err
 	}
 	s.Options.Rules, err = rules.load()
 	return &configfile.Config{Servers: []*configfile.Server{s}}, err
+}
+
+// resolve returns the chosen servers of a file.
+func (f *serverFlags) resolve(file *configfile.File, rules rulesFlag) (*configfile.Config, error) {
+	layers, err := rules.layers()
+	servers := file
+	if f.skipsProxies && err == nil {
+		servers, err = wrap.SeeThrough(file)
+	}
+	if err != nil {
+		return nil, err
+	}
+	config, err := servers.Resolve(configfile.Options{Only: f.only, Rules: layers})
+	if err == nil {
+		config.File = file // whose lines are the ones that the user sees
+	}
+	return config, err
 }
 
 func (f *serverFlags) endpoint() (*configfile.Server, error) {

@@ -47,7 +47,7 @@ type toolsFlags struct {
 }
 
 func newToolsCommand(std streams) *cobra.Command {
-	var f toolsFlags
+	f := toolsFlags{server: serverFlags{skipsProxies: true}}
 	command := &cobra.Command{
 		Use:     "tools [flags] SERVER",
 		Short:   "Show which of a server's tools are safe to resend, and why",

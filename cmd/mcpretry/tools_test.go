@@ -111,6 +111,7 @@ func TestPastingWhatToolsPrintsMendsTheFile(t *testing.T) {
 		"settings.json": "{\"servers\": {\"shop\": {\"url\": \"${SHOP_URL}\",\n\"mcpRetry\": {\n\"audit\": true}}}}",
 		"tools.json":    "{\"servers\": {\"shop\": {\"url\": \"${SHOP_URL}\", \"mcpretry\": {\"tools\": {\n\"charge\": {\n}}}}}}",
 		"bare.yaml":     "mcpServers:\n    shop:\n        url: ${SHOP_URL}\n",
+		"config.toml":   "[mcp_servers.shop]\nurl = '" + os.Getenv("SHOP_URL") + "'\n",
 		"tools.yaml":    "mcpServers:\n  shop:\n    url: ${SHOP_URL}\n    mcpretry:\n      tools:\n        book:\n          attempt_timeout: 5s\n",
 	} {
 		out, errs, _ := runOnInput(t, "", "tools", "--config", saveFile(t, name, text))
@@ -123,6 +124,9 @@ func TestPastingWhatToolsPrintsMendsTheFile(t *testing.T) {
 			lines = slices.Insert(lines, line, patch[2])
 		}
 		mended := strings.Join(lines, "\n")
+		if _, atEnd, ok := strings.Cut(out, "if it has one:"); ok {
+			mended += atEnd
+		}
 		if strings.HasSuffix(name, ".json") && !json.Valid([]byte(mended)) {
 			t.Errorf("a host would refuse:\n%s", mended)
 		}

@@ -160,3 +160,13 @@ func TestWrapChecksAndPassesOnTheProxysOptions(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestToolsSeesTheServerBehindTheProxy(t *testing.T) {
+	serveShop(t)
+	path := newDesktop(t, "mcp.json", `{"mcpServers": {"shop": {"url": "${SHOP_URL}"}}}`)
+	before := mustRun(t, "", "tools", "--config", path)
+	mustRun(t, "", "wrap", path)
+	if after := mustRun(t, "", "tools", "--config", path); after != before {
+		t.Errorf("got\n%s\nwant\n%s", after, before)
+	}
+}

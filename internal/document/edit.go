@@ -21,7 +21,7 @@ var (
 
 // An Editor gathers changes to a JSON or TOML document, and leaves every other byte as it is.
 // Its methods take values as source, which is how they are written in the file. Each has an exact
-// inverse: Delete undoes InsertAfter, and DropFirst undoes Prepend.
+// inverse: Delete undoes InsertAfter and Append, and DropFirst undoes Prepend.
 type Editor struct {
 	doc     *Document
 	splices []splice
@@ -110,7 +110,17 @@ func (e *Editor) InsertAfter(mapping *Node, key string, fields ...Field) {
 	}
 }
 
-// Delete removes those of the keys that a mapping has. At least one member must stay.
+// Append adds members at the end of a mapping, which must have braces or a member.
+func (e *Editor) Append(mapping *Node, fields ...Field) {
+	if len(mapping.Members) > 0 {
+		e.InsertAfter(mapping, mapping.Members[len(mapping.Members)-1].Key, fields...)
+		return
+	}
+	braced, at := e.MappingSource(fields), mapping.span.start+len("{")
+	e.splice(at, at, braced[1:len(braced)-1])
+}
+
+// Delete removes those of the keys that a mapping has.
 func (e *Editor) Delete(mapping *Node, keys ...string) {
 	followsOneThatStays := false
 	for i, member := range mapping.Members {

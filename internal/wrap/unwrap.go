@@ -37,6 +37,19 @@ func (c change) unwrap() (text string, isMade bool) {
 	return "the host reaches it directly again", true
 }
 
+// SeeThrough returns the file as it would be if it were unwrapped, for a reader who wants the servers
+// themselves and not their proxies.
+func SeeThrough(file *configfile.File) (*configfile.File, error) {
+	if behind, _ := Count(file); behind == 0 || file.Format == document.YAML {
+		return file, nil
+	}
+	doc, _, err := each(file, nil, change.unwrap)
+	if err != nil {
+		return nil, err
+	}
+	return configfile.From(doc)
+}
+
 // flags are the options of a proxy that was put in by [Wrap].
 type flags []string
 
@@ -103,7 +116,7 @@ func (c change) unwrapEndpoint(flags flags) {
 	case hasOwnVariables:
 		c.Delete(env, append(variables, urlVariable)...)
 		added = c.withMapping(added, c.host.HeadersKey, headers)
-	case len(headers) > 0:
+	case len(headers) > 0, flags.was("headers") == "empty":
 		c.Delete(env, urlVariable)
 		c.Rename(c.Reach, c.host.EnvKey, c.host.HeadersKey)
 		for i, variable := range variables {

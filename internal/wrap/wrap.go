@@ -17,7 +17,6 @@ package wrap
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -142,63 +141,6 @@ func (c change) isChild() bool {
 	return c.CommandKey != "" && (c.URLKey == "" || strings.EqualFold(c.Reach.Get("type").AsText(), c.host.StdioType))
 }
 
-// obstacle says why a server would not work as before if it were wrapped, or returns "".
-func (c change) obstacle() string {
-	line := textsOf(c.CommandLine())
-	hostsKey, needs := c.BeyondUs()
-	switch {
-	case isProxy(c.Entry):
-		return "it is behind the proxy already"
-	case len(line) == 0 && c.URLKey == "":
-		return "this file gives it no command or URL"
-	case hostsKey != "":
-		return fmt.Sprintf("%q asks for %s that only the host can provide", hostsKey, needs)
-	case c.Node.Get("remote").AsText() == "true":
-		return "it may be started on another machine"
-	case c.isChild():
-		return c.obstacleInChild(line)
-	default:
-		return c.obstacleInEndpoint()
-	}
-}
-
-func (c change) obstacleInChild(line []string) string {
-	args := c.Reach.Get("args")
-	if !areScalars(c.CommandLine()) || args != nil && !args.Is(document.List) {
-		return `it needs "command" with a list of "args"`
-	}
-	// Some hosts split a whole command line, each by its own rules.
-	firstWord, _, hasSpace := strings.Cut(line[0], " ")
-	mayBePath := len(line) > 1 && strings.ContainsAny(firstWord, `/\`)
-	if _, err := exec.LookPath(line[0]); hasSpace && !mayBePath && err != nil {
-		return `put only the program in "command", and its arguments in "args"`
-	}
-	return ""
-}
-
-func (c change) obstacleInEndpoint() string {
-	for _, key := range []string{"oauth", "auth", "scopes", "oauth_resource"} {
-		if value := c.Reach.Get(key); !value.IsAbsent() && value.Text != "false" {
-			return fmt.Sprintf("%q sets up the host's own sign-in", key)
-		}
-	}
-	for _, key := range []string{c.host.HeadersKey, c.host.EnvKey, "env_http_headers"} {
-		if value := c.Reach.Get(key); !value.IsAbsent() && (!value.Is(document.Mapping) || !areScalars(valuesOf(value))) {
-			return fmt.Sprintf("%q needs names with plain values", key)
-		}
-	}
-	switch {
-	case c.CommandKey != "", len(c.Reach.Get("args").AllItems()) > 0, !c.URL().Is(document.String):
-		return `it needs either "command" or "url"`
-	case slices.ContainsFunc(configfile.URLKeys(), func(key string) bool { return key != c.URLKey && c.Reach.Get(key).AsText() != "" }):
-		return "it has two URLs"
-	case strings.HasPrefix(c.URL().Text, "ws"), slices.Contains([]string{"ws", "websocket"}, c.Reach.Get("type").AsText()):
-		return "the proxy does not speak WebSocket"
-	default:
-		return ""
-	}
-}
-
 func (c change) wrapChild(program string, args []string) {
 	command, own := c.Reach.Get(c.CommandKey), c.Reach.Get("args")
 	switch {
@@ -213,112 +155,6 @@ func (c change) wrapChild(program string, args []string) {
 		c.Prepend(own, append(quoted(append(args, "--")), c.Source(command))...)
 	}
 }
-
-func (c change) wrapEndpoint(program string, args []string) {
-	args = append(args, "--url-env="+urlVariable)
-	if c.URLKey != "url" {
-		args = append(args, wasFlag+"url="+c.URLKey)
-	}
-	if c.Reach.Get("oauth").AsText() == "false" {
-		args = append(args, noSignInFlag)
-	}
-	typeArgs := c.retype()
-	headerArgs, newEnv := c.moveToVariables()
-	variableArgs, passedOn := c.passOnVariables()
-	args = slices.Concat(args, typeArgs, headerArgs, variableArgs)
-
-	added := slices.Concat(newEnv, passedOn)
-	c.Rename(c.Reach, c.URLKey, "command")
-	if c.host.ListsCommand {
-		c.Replace(c.URL(), document.ListSource(quoted(slices.Insert(args, 0, program))...))
-	} else {
-		c.Replace(c.URL(), document.Quote(program))
-		added = slices.Insert(added, 0, document.Field{Key: "args", Source: document.ListSource(quoted(args)...)})
-	}
-	c.InsertAfter(c.Reach, c.URLKey, added...)
-	c.Delete(c.Reach, c.leftOverKeys()...)
-}
-
-// retype makes the entry's type that of a program, and returns the arguments that keep the old one.
-func (c change) retype() (args []string) {
-	for _, key := range configfile.TypeKeys() {
-		if value := c.Reach.Get(key); value.Is(document.String) {
-			c.Replace(value, document.Quote(c.host.StdioType))
-			args = append(args, wasFlag+key+"="+value.Text)
-			if strings.EqualFold(value.Text, "sse") {
-				args = append(args, "--sse")
-			}
-		}
-	}
-	return args
-}
-
-// moveToVariables moves the URL and the headers into the entry's variables. If it has neither
-// variables nor headers yet, it returns the member to add for them.
-func (c change) moveToVariables() (args []string, added []document.Field) {
-	env, headers := c.Reach.Get(c.host.EnvKey), c.Reach.Get(c.host.HeadersKey)
-	var variables []document.Field
-	for _, header := range headers.AllMembers() {
-		name := "MCPRETRY_HEADER_" + unfitForVariable.ReplaceAllString(strings.ToUpper(header.Key), "_")
-		for slices.ContainsFunc(variables, func(taken document.Field) bool { return taken.Key == name }) {
-			name += "_"
-		}
-		variables = append(variables, document.Field{Key: name, Source: c.Source(header.Value)})
-		args = append(args, headerFlag+header.Key+"="+name)
-	}
-	url := document.Field{Key: urlVariable, Source: c.Source(c.URL())}
-
-	switch {
-	case len(env.AllMembers()) > 0:
-		c.InsertAfter(env, lastKey(env), append(variables, url)...)
-	case len(variables) > 0:
-		// Renaming the headers where they stand keeps the comments among them.
-		c.Rename(c.Reach, c.host.HeadersKey, c.host.EnvKey)
-		for i, header := range headers.Members {
-			c.Rename(headers, header.Key, variables[i].Key)
-		}
-		c.InsertAfter(headers, lastKey(headers), url)
-	default:
-		added = append(added, document.Field{Key: c.host.EnvKey, Source: c.MappingSource([]document.Field{url})})
-	}
-	return args, added
-}
-
-// passOnVariables has Codex give the proxy the variables that it would have sent as headers itself.
-func (c change) passOnVariables() (args []string, added []document.Field) {
-	if !c.host.NamesVariables {
-		return nil, nil
-	}
-	var names []string
-	for _, header := range c.Reach.Get("env_http_headers").AllMembers() {
-		args, names = append(args, headerFlag+header.Key+"="+header.Value.Text+"?"), append(names, c.Source(header.Value))
-	}
-	if bearer := c.Reach.Get("bearer_token_env_var"); bearer.Is(document.String) {
-		c.Rename(c.Reach, "bearer_token_env_var", "env_vars")
-		c.Replace(bearer, document.ListSource(slices.Insert(names, 0, c.Source(bearer))...))
-		return append(args, bearerFlag+bearer.Text), nil
-	}
-	if len(names) > 0 {
-		added = append(added, document.Field{Key: "env_vars", Source: document.ListSource(names...)})
-	}
-	return args, added
-}
-
-// leftOverKeys returns those that a wrapped endpoint may not keep: some hosts refuse a remote
-// server's keys beside a command, and an editor's empty ones would come twice.
-func (c change) leftOverKeys() []string {
-	keys := append(slices.DeleteFunc(configfile.URLKeys(), func(key string) bool { return key == c.URLKey }), "command", "args", "oauth", "env_http_headers")
-	hasEnv, hasHeaders := len(c.Reach.Get(c.host.EnvKey).AllMembers()) > 0, len(c.Reach.Get(c.host.HeadersKey).AllMembers()) > 0
-	if !hasEnv {
-		keys = append(keys, c.host.EnvKey)
-	}
-	if hasEnv || !hasHeaders {
-		keys = append(keys, c.host.HeadersKey)
-	}
-	return keys
-}
-
-func lastKey(mapping *document.Node) string { return mapping.Members[len(mapping.Members)-1].Key }
 
 func areScalars(nodes []*document.Node) bool {
 	return !slices.ContainsFunc(nodes, func(n *document.Node) bool { return !n.IsScalar() })

@@ -113,8 +113,8 @@ func TestEveryHostsFileSurvivesWrapAndUnwrap(t *testing.T) {
 				if twice, _ := wrapped(t, after); !bytes.Equal(twice.Bytes, after.Bytes) {
 					t.Errorf("wrapping twice gives:\n%s", twice.Bytes)
 				}
-				// In this one a key is deleted, and comes back with a space of its own choosing.
-				if filepath.Base(path) == "opencode.json" && (form == "minified" || form == "end spaces" || form == "mixed ends") {
+				// Its "oauth" must be deleted, and so comes back with our spacing; see TestDeletedKeysComeBack.
+				if filepath.Base(path) == "opencode.json" && (form == "minified" || form == "end spaces") {
 					return
 				}
 				if got := unwrapped(t, after, noBackups); string(got.Bytes) != text {
