@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/document"
 )
@@ -59,7 +60,7 @@ func (r *resolver) server(e Entry, prefix string) *Server {
 // refuse makes the server a program that fails to start, and says why. That is no mistake in the
 // file, whose other servers still start.
 func (s *Server) refuse(reason error) {
-	s.Type, s.Command, s.refusal = Stdio, "refused", fmt.Errorf("not started, since %w", reason)
+	s.Type, s.Command, s.refusal = Stdio, "refused", delivery.Forbidden("not started, since "+reason.Error())
 }
 
 func (r *resolver) transportType(n *document.Node) Type {

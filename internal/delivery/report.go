@@ -78,6 +78,11 @@ func SessionGone() error {
 	return Unsent{&report}
 }
 
+// A Forbidden says, in this module's own words, why a server must not be started.
+type Forbidden string
+
+func (f Forbidden) Error() string { return string(f) }
+
 // Stopped reports a request that is not sent, for a reason in this module's own words.
 func Stopped(code string, reason error) *Report {
 	r := own(classify.Stop, code, resend.NeverSent)

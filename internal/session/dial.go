@@ -95,6 +95,9 @@ func (d *Dialer) dialInTime(ctx context.Context, timeout *time.Timer, kill func(
 // readDialFailure classifies a failed dial. No tool can have run, and no model can
 // repair it.
 func readDialFailure(attempt *delivery.Attempt, rules *classify.Rules, err error) *delivery.Report {
+	if reason, ok := errors.AsType[delivery.Forbidden](err); ok {
+		return delivery.Stopped(delivery.CodeConnectFailed, reason)
+	}
 	report := attempt.Read(rules, delivery.Return{Err: err})
 	verdict := &report.Verdict
 	serverAnswered := verdict.Status != 0 || verdict.RPCCode != 0
