@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -105,7 +106,8 @@ func (f *serverFlags) accounts(args []string) ([]*configfile.Server, error) {
 		return nil, err
 	}
 	// A server that is behind the proxy has its URL back. A file that no host reads has none such.
-	if unwrapped, _, err := wrap.Unwrap(file, nil, ""); err == nil {
+	// No backup is needed, since nothing is written.
+	if unwrapped, _, err := wrap.Unwrap(file, nil, os.DevNull); err == nil {
 		file, _ = configfile.From(unwrapped) // Unwrap has checked it
 	}
 	config, err := file.Resolve(configfile.Options{Only: f.only})

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/time/rate"
 
@@ -110,9 +112,9 @@ func (b *backend) dial(ctx context.Context) (conn.Live, error) {
 
 	s := newSession(b)
 	server, err := b.server.upstream.Dial(ctx, b.greeting, b.spare.Swap(nil), s)
-	if refusal, ok := errors.AsType[*rpc.Refusal](err); ok && refusal.Wire.Code == mcp.CodeUnsupportedProtocolVersion && b.standsIn.Load() {
+	if b.greeting.Initialize != "" && mayLackHandshake(err) && (b.standsIn.Load() || b.host.wasSentToHandshake.Load()) {
 		// It is too late for the host to learn that this server has no handshake.
-		server, err = b.server.upstream.Dial(ctx, upstream.StatelessGreeting(b.greeting.Initialize.Get("clientInfo"), ""), nil, s)
+		server, err = b.dialStateless(ctx, s, err)
 	}
 	if b.server.OnDial != nil && b.life.Err() == nil {
 		b.server.OnDial(err)
@@ -126,6 +128,28 @@ func (b *backend) dial(ctx context.Context) (conn.Live, error) {
 		b.announceSoon()
 	}
 	return s, nil
+}
+
+// mayLackHandshake reports whether a handshake failed as it would with a server that has none.
+func mayLackHandshake(err error) bool {
+	refusal, ok := errors.AsType[*rpc.Refusal](err)
+	codes := []int64{mcp.CodeUnsupportedProtocolVersion, mcp.CodeHeaderMismatch, jsonrpc.CodeMethodNotFound, jsonrpc.CodeInvalidParams}
+	return ok && slices.Contains(codes, refusal.Wire.Code)
+}
+
+// dialStateless greets a server without the handshake that it has refused. The refusal stands if
+// the server does not know the later protocol either.
+func (b *backend) dialStateless(ctx context.Context, s *session, refusal error) (*upstream.Conn, error) {
+	server, err := b.server.upstream.Dial(ctx, upstream.StatelessGreeting(b.greeting.Initialize.Get("clientInfo"), ""), nil, s)
+	if err != nil {
+		return nil, err
+	}
+	if server.Hello == "" {
+		server.Close()
+		return nil, refusal
+	}
+	b.standsIn.Store(true)
+	return server, nil
 }
 
 // succeed makes a new session ready to take an earlier one's place.

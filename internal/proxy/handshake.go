@@ -105,6 +105,7 @@ func (b *backend) discover(r *request) rpc.Message {
 // suggestHandshake answers server/discover in the proxy's own name. It offers only the versions
 // with a handshake, since a host that chose a later one would be lost if its server lacks it.
 func (r *request) suggestHandshake(lists []string) rpc.Message {
+	r.host.wasSentToHandshake.Store(true)
 	return r.success(uncached(rpc.JSON("").
 		With("supportedVersions", rpc.Encode(rpc.SessionVersions())).
 		With("capabilities", capabilitiesOf(lists)).

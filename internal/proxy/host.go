@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -47,6 +48,10 @@ type Host struct {
 	// cancelled has the open tool calls that the host has given up on. Each channel is closed
 	// when its call has ended.
 	cancelled map[*request]chan struct{}
+
+	// wasSentToHandshake means that the proxy has answered server/discover in a server's place, as
+	// it does during a sign-in.
+	wasSentToHandshake atomic.Bool
 }
 
 // A Post is a frame from a host, and the way back.
