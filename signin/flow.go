@@ -141,7 +141,8 @@ func (t *Transport) run(ctx context.Context, f *flow, c bearer.Challenge, earlie
 
 	// A process that ends before its sign-in does leaves its link, and the next one starts anew.
 	wasAbandoned := os.Remove(t.store.path(linkSuffix)) == nil
-	stored, _ := t.renew("") // if it cannot be had, it is replaced
+	_, _ = t.renew("") // a grant that cannot be refreshed still says whose the client is
+	stored := t.held.Load()
 	switch {
 	case stored != nil && (earlier == nil || stored.ID != earlier.ID):
 		return stored, nil

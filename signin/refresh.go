@@ -46,6 +46,7 @@ type grant struct {
 
 	key      []byte    // that seals its file, or nil
 	modified time.Time // when its file was written
+	replaces string    // the access token before it, if this process has refreshed that
 }
 
 // token returns the access token, or "" if g is nil.
@@ -57,6 +58,7 @@ func (g *grant) token() string {
 }
 
 func (g *grant) take(token *oauth2.Token) {
+	g.replaces = g.AccessToken
 	g.AccessToken, g.RefreshToken = token.AccessToken, token.RefreshToken
 	// The monotonic clock stands still while a machine sleeps, and the issuer's does not.
 	g.Expiry, g.RenewAt = token.Expiry.Round(0), time.Time{}
@@ -109,6 +111,7 @@ func (t *Transport) renewed(ctx context.Context, refused string) (*grant, error)
 // renew holds the lock from reading the refresh token to storing its successor.
 func (t *Transport) renew(refused string) (*grant, error) {
 	if _, exists := t.store.modified(); !exists {
+		t.held.Store(nil)
 		return nil, nil
 	}
 	unlock, err := t.store.lock(t.life)

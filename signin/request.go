@@ -15,9 +15,14 @@ import (
 
 // This file decides when a request is sent again.
 
-// maxRenewals is how many renewed tokens one request tries before the user is asked. It is more
-// than one because another process may rotate a token while this one's request is on its way.
-const maxRenewals = 4
+const (
+	// maxRefreshes is how many fresh tokens one request has refused before the user is asked. It is
+	// more than one because a short-lived token may end while the request is on its way.
+	maxRefreshes = 3
+	// maxRenewals also counts the tokens that other processes have got. That one replaces a token
+	// which this process is about to use is bad luck, and no reason to ask the user.
+	maxRenewals = 20
+)
 
 // RoundTrip sends a request with the stored token. It sends it again only if the server has turned
 // it away for its token, with no sign of having begun the work, and there is a new token to try.
@@ -64,7 +69,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // tries is what one request has been through.
 type tries struct {
-	renewals             int
+	renewals, refreshes  int
 	signedIn, askedScope bool
 }
 
@@ -81,15 +86,20 @@ func (t *Transport) next(req *http.Request, c bearer.Challenge, refused *grant, 
 		return t.signInFor(req, c, refused)
 	}
 
-	// A 401 with no challenge that outlasts a renewal is about something else, such as a session.
-	if !c.IsGiven && tried.renewals > 0 {
+	// A 401 with no challenge that outlasts a refresh is about something else, such as a session.
+	if !c.IsGiven && tried.refreshes > 0 || tried.renewals == maxRenewals {
 		return nil, nil
 	}
-	if tried.renewals < maxRenewals {
+	if tried.refreshes < maxRefreshes {
 		renewed, err := t.renewed(ctx, refused.token())
-		if err != nil || renewed != nil && renewed.token() != refused.token() {
-			tried.renewals++
-			return renewed, err
+		if err != nil {
+			return nil, err
+		}
+		if renewed != nil && renewed.token() != refused.token() {
+			if tried.renewals++; refused != nil && renewed.replaces == refused.token() {
+				tried.refreshes++
+			}
+			return renewed, nil
 		}
 	}
 	if tried.signedIn {

@@ -119,8 +119,8 @@ func (t *Transport) Login(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	earlier, _ := t.renewed(ctx, "") // whatever is wrong with it, it is to be replaced
-	f := t.join(c, earlier, true)
+	_, _ = t.renewed(ctx, "") // this only finds the grant that is to be replaced
+	f := t.join(c, t.held.Load(), true)
 	select {
 	case <-f.over.c:
 		return f.err

@@ -189,6 +189,7 @@ func TestWithoutRefreshTokenTheUserSignsInAgain(t *testing.T) {
 }
 
 func TestIssuersOutageSignsNobodyOut(t *testing.T) {
+	t.Parallel()
 	for _, status := range []int{http.StatusServiceUnavailable, http.StatusTooManyRequests, http.StatusForbidden} {
 		r := newRig(t, mock.Settings{})
 		c := r.signedIn()
@@ -272,6 +273,7 @@ func TestWriteThatMayHaveRunIsNotSentAgain(t *testing.T) {
 }
 
 func TestCallThatCannotWaitTellsTheModel(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"context", "option"} {
 		t.Run(limit, func(t *testing.T) {
 			r := newRig(t, mock.Settings{Open: true})
@@ -279,7 +281,7 @@ func TestCallThatCannotWaitTellsTheModel(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			if limit == "option" {
-				r.opts.Wait = time.Second
+				r.opts.Wait = 3 * time.Second
 			} else {
 				r.opts.Prompt = func(context.Context, string, bool) string { cancel(); return "" }
 			}
@@ -302,10 +304,11 @@ func TestCallThatCannotWaitTellsTheModel(t *testing.T) {
 }
 
 func TestTimeoutsStandStillForThePerson(t *testing.T) {
-	const timeout = 300 * time.Millisecond
+	t.Parallel()
+	const timeout = time.Second
 	r := newRig(t, mock.Settings{NoRefresh: true})
 	r.opts.Browser = func(link string) error {
-		time.Sleep(2 * timeout)
+		time.Sleep(timeout * 3 / 2)
 		return mock.Browse(link)
 	}
 	c, err := client.Open(t.Context(), client.Server{URL: r.URL, Transport: r.transport()}, &client.Options{DialTimeout: timeout, IdleTimeout: timeout})
@@ -375,6 +378,7 @@ func TestSignInOfAProcessThatEndsIsTakenOver(t *testing.T) {
 }
 
 func TestUserWhoDeclinesGetsNoFurtherTab(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, mock.Settings{Denies: true})
 	links := r.withIdleUser()
 	r.opts.Wait = 2 * time.Second
@@ -508,6 +512,17 @@ func TestRefusalThatSigningInCannotMendStands(t *testing.T) {
 			t.Errorf("got %d, %v", status, err)
 		}
 		r.wantCounts(mock.Counts{})
+	})
+	t.Run("the server takes no token", func(t *testing.T) {
+		r := newRig(t, mock.Settings{Door: func(w http.ResponseWriter, _ *http.Request) bool {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			w.WriteHeader(http.StatusUnauthorized)
+			return true
+		}})
+		if status, err := post(r.transport(), r.URL); status != http.StatusUnauthorized {
+			t.Errorf("got %d, %v", status, err)
+		}
+		r.wantCounts(mock.Counts{Registrations: 1, SignIns: 1, Refreshes: 3})
 	})
 	t.Run("the server has forgotten the session", func(t *testing.T) {
 		r := newRig(t, mock.Settings{})

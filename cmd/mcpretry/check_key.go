@@ -88,6 +88,7 @@ func (f *checkKeyFlags) run(ctx context.Context, child []string, std streams) er
 		return errors.New("nothing was sent; answer y, or give --yes")
 	}
 
+	defer useSignIn(terminalSignIn(std), server.config)()
 	ctx, release := outlastSignals(ctx)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)

@@ -193,31 +193,24 @@ func TestProxyServesItsHostDuringASignIn(t *testing.T) {
 	}
 }
 
-// Every refresh ends the earlier access token, and all the processes call at once after each expiry.
+// A token ends after fewer requests than there are processes, so each meets expiries at any moment.
 func TestEightProcessesThroughAHundredExpiries(t *testing.T) {
-	const processes, expiries = 8, 100
-	site, log := newSite(t, mock.Settings{Lifetime: 1}, workingBrowser()), newTranscript(t)
-	hosts := make([]*mcp.ClientSession, processes)
-	together := func(do func(i int)) {
-		var all sync.WaitGroup
-		for i := range hosts {
-			all.Go(func() { do(i) })
-		}
-		if all.Wait(); t.Failed() {
-			t.FailNow()
-		}
-	}
-	together(func(i int) { hosts[i] = log.host(t, site.URL, nil) })
-	for range expiries + 1 {
-		together(func(i int) {
-			if text := failureOfSend(t, hosts[i]); text != "" {
-				t.Errorf("after %+v: %s", site.Counts(), text)
+	const processes, expiries, uses, calls = 8, 100, 6, 75
+	site, log := newSite(t, mock.Settings{Lifetime: 1, Uses: uses}, workingBrowser()), newTranscript(t)
+	var hosts sync.WaitGroup
+	for range processes {
+		hosts.Go(func() {
+			host := log.host(t, site.URL, nil)
+			for i := 0; i < calls && !t.Failed(); i++ {
+				if text := failureOfSend(t, host); text != "" {
+					t.Errorf("after %+v: %s", site.Counts(), text)
+				}
 			}
 		})
-		site.Expire()
 	}
+	hosts.Wait()
 	counts, ran := site.Counts(), site.MCP.Executions("send")
-	if t.Logf("%+v, and %d calls ran", counts, ran); counts.SignIns != 1 || counts.SpentTwice > 0 || counts.Refreshes < expiries || ran != processes*(expiries+1) {
+	if t.Logf("%+v, and %d calls ran", counts, ran); counts.SignIns != 1 || counts.SpentTwice > 0 || counts.Refreshes < expiries || ran != processes*calls {
 		t.Error("want one sign-in, a refresh for each expiry, no token spent twice, and each call run once")
 	}
 }

@@ -27,6 +27,7 @@ const TokenPrefix = "mockery"
 type Settings struct {
 	Open      bool   // the server wants no token
 	Lifetime  int    // expires_in, or 0 to leave it out
+	Uses      int    // how many requests an access token is good for, or 0 for any number
 	NoRefresh bool   // no refresh token is given
 	Denies    bool   // the user does not consent
 	Needs     string // a scope that the server wants
@@ -50,6 +51,7 @@ type Site struct {
 	mu       sync.Mutex
 	settings Settings
 	counts   Counts
+	uses     int                   // of the latest access token
 	asked    url.Values            // in the latest sign-in
 	codes    map[string]url.Values // to what was asked
 	access   map[string]url.Values
@@ -196,7 +198,7 @@ func (s *Site) token(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	access, refresh := TokenPrefix+strings.ToLower(rand.Text()), TokenPrefix+strings.ToLower(rand.Text())
-	s.access[access], s.refresh[refresh] = asked, asked
+	s.access[access], s.refresh[refresh], s.uses = asked, asked, 0
 	tokens := object{"access_token": access, "token_type": "bearer", "refresh_token": refresh, "expires_in": s.settings.Lifetime}
 	if s.settings.NoRefresh {
 		delete(tokens, "refresh_token")
@@ -209,7 +211,16 @@ func (s *Site) guard(w http.ResponseWriter, r *http.Request) {
 	if now.Door != nil && now.Door(w, r) {
 		return
 	}
-	asked := locked(s, func() url.Values { return s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")] })
+	asked := locked(s, func() url.Values {
+		asked := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
+		if asked != nil {
+			s.uses++
+		}
+		if now.Uses > 0 && s.uses >= now.Uses {
+			clear(s.access)
+		}
+		return asked
+	})
 	switch {
 	case now.Open:
 		s.MCP.ServeHTTP(w, r)
