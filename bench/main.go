@@ -25,7 +25,7 @@ type section struct {
 }
 
 func main() {
-	only := flag.String("only", "", "run only these `sections`, with commas between: herd, variations, clients, traffic, outage, overhead, keyed, memory")
+	only := flag.String("only", "", "run only these `sections`, with commas between: herd, variations, clients, traffic, outage, overhead, doubts, keyed, memory")
 	plotFile := flag.String("plot", "", "draw the herd's requests over time to this .png or .svg `file`")
 	flag.Parse()
 
@@ -37,6 +37,7 @@ func main() {
 		{"traffic", measureTraffic},
 		{"outage", measureOutage},
 		{"overhead", measureOverhead},
+		{"doubts", measureDoubts},
 		{"keyed", measureKeyed},
 		{"memory", measureMemory},
 	}, func(s section) bool { return *only != "" && !slices.Contains(names, s.name) })

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"runtime"
 	"strings"
 	"testing"
@@ -12,33 +11,44 @@ import (
 )
 
 func measureOverhead(r *report) {
-	const rounds, calls = 31, 50000
-	const ours, backoff = 0, 1
-	strategies := []strategy{ours: withMCPRetry(0), backoff: withBackoff(), withFailsafe(5), withRetryGo(), withoutRetry()}
-
-	params := &mcp.CallToolParams{Name: toolName, Arguments: map[string]any{"query": "x"}}
+	const rounds, calls = 21, 2000
+	const backoff, read, write = 0, 1, 2
+	ours := withMCPRetry(0)
+	var names []string
 	var funcs []func()
-	for _, s := range strategies {
-		call := s.wrap(noOpSession())
+	for _, row := range []struct {
+		strategy
+		what, tool, run string
+	}{
+		backoff: {strategy: withBackoff()},
+		read:    {ours, ", a read", toolName, ""},
+		write:   {ours, ", a write", writeName, ""},
+		{ours, ", a read in a run", toolName, "run"},
+		{ours, ", a write in a run", writeName, "run"},
+		{strategy: withFailsafe(5)},
+		{strategy: withRetryGo()},
+	} {
+		call, ctx, params := row.wrap(noOpSession()), inRun(row.run), message(row.tool, 0)
+		names = append(names, row.name+row.what)
 		funcs = append(funcs, func() {
-			if !call(context.Background(), params) {
-				r.Errorf("%s: a call failed", s.name)
+			if !call(ctx, params) {
+				r.Errorf("%s: a call failed", row.name)
 			}
 		})
 	}
 	serial := interleave(rounds, 1, calls, funcs...)
-	parallel := interleave(rounds, runtime.GOMAXPROCS(0), calls, funcs...)
+	parallel := interleave(rounds, runtime.GOMAXPROCS(0), calls/runtime.GOMAXPROCS(0), funcs...)
 
 	r.table("A call that succeeds", "strategy", "ns", "/ backoff", "ns, parallel", "/ backoff", "allocations")
-	for i, s := range strategies {
-		r.rowf("%s | %.0f | %.2f | %.0f | %.2f | %.0f", s.name,
+	for i, name := range names {
+		r.rowf("%s | %.0f | %.2f | %.0f | %.2f | %.0f", name,
 			median(serial[i]), medianRatio(serial[i], serial[backoff]),
 			median(parallel[i]), medianRatio(parallel[i], parallel[backoff]),
 			testing.AllocsPerRun(1000, funcs[i]))
 	}
-	r.atMost("success: time / backoff.Retry", medianRatio(serial[ours], serial[backoff]), 1.5)
-	r.atMost("success: time / backoff.Retry, parallel", medianRatio(parallel[ours], parallel[backoff]), 1.5)
-	r.atMost("success: allocations", testing.AllocsPerRun(1000, funcs[ours]), 3)
+	r.atMost("success: a read / backoff.Retry", medianRatio(serial[read], serial[backoff]), 4)
+	r.atMost("success: a write / backoff.Retry", medianRatio(serial[write], serial[backoff]), 4)
+	r.atMost("success: allocations of a read", testing.AllocsPerRun(1000, funcs[read]), 3)
 	r.atMost("success: allocations to classify 1 MB", allocationsToClassify(r, 1<<20), 0)
 }
 

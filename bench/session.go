@@ -8,10 +8,14 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-const toolName = "lookup"
+// The stub's tools are one read, and two writes that take no key.
+const (
+	toolName       = "lookup"
+	writeName      = "send_mail"
+	otherWriteName = "send_text"
+)
 
-// A stubSession stands for a server with one read-only tool, which it answers
-// with no transport in between.
+// A stubSession stands for a server with no transport in between.
 type stubSession func(*mcp.CallToolParams) *mcp.CallToolResult
 
 func (s stubSession) CallTool(_ context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
@@ -19,11 +23,12 @@ func (s stubSession) CallTool(_ context.Context, params *mcp.CallToolParams) (*m
 }
 
 func (stubSession) ListTools(context.Context, *mcp.ListToolsParams) (*mcp.ListToolsResult, error) {
-	return &mcp.ListToolsResult{Tools: []*mcp.Tool{{
-		Name:        toolName,
-		InputSchema: map[string]any{"type": "object"},
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
-	}}}, nil
+	schema := map[string]any{"type": "object"}
+	return &mcp.ListToolsResult{Tools: []*mcp.Tool{
+		{Name: toolName, InputSchema: schema, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
+		{Name: writeName, InputSchema: schema},
+		{Name: otherWriteName, InputSchema: schema},
+	}}, nil
 }
 
 func (stubSession) ReadResource(context.Context, *mcp.ReadResourceParams) (*mcp.ReadResourceResult, error) {

@@ -3,13 +3,12 @@ package main
 import (
 	"runtime"
 	"sync"
-	"time"
 )
 
 // interleave times each function in turn, round after round, so that a busy
 // spell on the machine falls on all of them. In a round, each of the workers
-// calls the function n times. It returns nanoseconds per call, indexed by
-// function and round.
+// calls the function n times. It returns nanoseconds of processor time per call,
+// indexed by function and round.
 func interleave(rounds, workers, n int, funcs ...func()) [][]float64 {
 	times := make([][]float64, len(funcs))
 	for round := range rounds {
@@ -17,7 +16,7 @@ func interleave(rounds, workers, n int, funcs ...func()) [][]float64 {
 			i := (round + turn) % len(funcs) // nobody always goes first
 			runtime.GC()                     // nor pays for another's garbage
 			var wg sync.WaitGroup
-			start := time.Now()
+			start := cpuTime()
 			for range workers {
 				wg.Go(func() {
 					for range n {
@@ -26,7 +25,7 @@ func interleave(rounds, workers, n int, funcs ...func()) [][]float64 {
 				})
 			}
 			wg.Wait()
-			times[i] = append(times[i], float64(time.Since(start))/float64(workers*n))
+			times[i] = append(times[i], float64(cpuTime()-start)/float64(workers*n))
 		}
 	}
 	return times
