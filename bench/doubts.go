@@ -47,11 +47,10 @@ func measureDoubts(r *report) {
 func (load doubtLoad) caller(r *report, doubts int) func() {
 	answer := unavailable()
 	c := client.Wrap(stubSession(func(*mcp.CallToolParams) *mcp.CallToolResult { return answer }), nil)
-	r.Cleanup(func() { _ = c.Close() })
 	for n := range doubts {
 		c.Do(inRun(load.doubtRun(n)), message(load.doubtTool, n))
 	}
-	if open, err := c.Doubts(r.Context()); len(open) != doubts {
+	if open, err := c.Doubts(context.Background()); len(open) != doubts {
 		r.Fatalf("%s: %d doubts are open, want %d: %v", load.name, len(open), doubts, err)
 	}
 
