@@ -145,11 +145,13 @@ func (c *call) identify(s *callState) callIdentity {
 		}
 		argument = cmp.Or(argument, idempotency.KeyArgument)
 	}
-	id := callIdentity{digest: s.arguments.Digest(c.name, argument), givenIn: argument}
-	if argument != "" {
-		id.givenKey = s.arguments.Key(argument)
+	if c.identity.digest == "" || c.identity.givenIn != argument {
+		c.identity = callIdentity{digest: s.arguments.Digest(c.name, argument), givenIn: argument}
+		if argument != "" {
+			c.identity.givenKey = s.arguments.Key(argument)
+		}
 	}
-	return id
+	return c.identity
 }
 
 // reasonForHold puts the ledger's reason for not sending a write in the client's terms.

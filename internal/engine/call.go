@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/rpc"
@@ -34,6 +35,10 @@ type call struct {
 	approver     Approver // may be nil
 	// excused is the time spent on approval, which counts toward no limit.
 	excused time.Duration
+
+	// These spare a call in a run from encoding and digesting its arguments twice.
+	frozen   *idempotency.Arguments
+	identity callIdentity
 
 	// hasPast means that earlier calls, or the program, may have a say in this one, so that it must be admitted.
 	hasPast bool

@@ -63,14 +63,14 @@ func (c *call) prepare(ctx context.Context) callState {
 
 // snapshot freezes the arguments, so that every attempt sends the same bytes.
 func (c *call) snapshot(s callState) callState {
-	if s.arguments != nil {
-		return s
+	if c.frozen == nil {
+		arguments, err := idempotency.Freeze(c.toolParams().Arguments)
+		if err != nil {
+			return s.endUnsent(badArguments(err))
+		}
+		c.frozen = &arguments
 	}
-	arguments, err := idempotency.Freeze(c.toolParams().Arguments)
-	if err != nil {
-		return s.endUnsent(badArguments(err))
-	}
-	s.arguments = &arguments
+	s.arguments = c.frozen
 	return s
 }
 
