@@ -103,6 +103,8 @@ func TestNotionServer(t *testing.T) {
 		{"write whose reply the server lost", unflagged, write, []notionError{dropped}, ending{classify.Stop, "", 1, true}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
+			// A write that equals one in doubt would be held, so each is to another page.
+			args[write]["parent"] = arguments{"page_id": strings.ReplaceAll(test.name, " ", "-")}
 			api.reset(test.errors...)
 			expect(t, call(t, test.client, test.tool, args[test.tool]), test.want)
 
