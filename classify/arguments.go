@@ -41,3 +41,17 @@ func argumentValues(arguments any) []string {
 	}
 	return values
 }
+
+// showsArgument reports whether a code is one of the call's values in some spelling, a part of
+// one, or made from one. A short value or a plain word is within many codes by chance.
+func showsArgument(code string, echo wording.Echo) bool {
+	const shortest = 4
+	return echo != nil && slices.ContainsFunc(echo(), func(value string) bool {
+		if len(code) >= shortest && strings.Contains(value, code) {
+			return true
+		}
+		isTelling := len(value) >= shortest && (!isWord(value) || value != strings.ToLower(value))
+		folded := fold(clip(value, 2*maxCodeBytes))
+		return folded == fold(code) || isTelling && folded != "" && strings.Contains(fold(code), folded)
+	})
+}

@@ -40,7 +40,7 @@ func (t *table) judge(f *failure) Verdict {
 	r := t.weighWork(t.decide(f), f)
 	v := Verdict{
 		Class:      r.Class,
-		Code:       strings.Clone(cmp.Or(r.code, f.numberAsCode())),
+		Code:       t.codeToReport(r, f),
 		RPCCode:    f.rpc,
 		Status:     f.status,
 		Wait:       f.wait,
@@ -174,15 +174,25 @@ func (t *table) wasThrown(r ruling, f *failure) bool {
 	return number.name == numberInternalError && number.MayHaveRun
 }
 
-// numberAsCode returns what to report for a failure that has no named code.
-func (f *failure) numberAsCode() string {
-	switch {
-	case f.number != 0 && f.number != f.rpc:
-		return strconv.FormatInt(f.number, 10)
-	case f.status != 0:
-		return statusCode(f.status)
+// codeToReport returns the failure's name, or else its number or status. Codes are logged, and a
+// server may echo an argument where its code belongs, so only the table can vouch for such a one.
+func (t *table) codeToReport(r ruling, f *failure) string {
+	for _, code := range []string{r.code, f.numberAsCode(), when(f.status != 0, statusCode(f.status))} {
+		rule, known := t.find(code)
+		switch isOurs := known && (!rule.family || rule.source == "HTTP"); {
+		case code == "":
+		case isOurs, !showsArgument(code, f.echo):
+			return strings.Clone(code)
+		case known:
+			return strings.Trim(rule.name, "*_") // the family's name says what it can
+		}
 	}
 	return ""
+}
+
+// numberAsCode returns the server's own number for the failure, if it has one.
+func (f *failure) numberAsCode() string {
+	return when(f.number != 0 && f.number != f.rpc, strconv.FormatInt(f.number, 10))
 }
 
 // keptWords copies the start of the server's words, so that a verdict does not

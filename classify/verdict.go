@@ -14,7 +14,8 @@ type Verdict struct {
 	Class Class
 	// Code is the error code in the server's spelling or, if it was inferred, in
 	// the table's. It may be empty. It has at most 64 letters, digits and "_-.:/",
-	// and is never shaped like a credential. A secret made of ordinary words, in a
+	// is never shaped like a credential, and shows none of Response.Arguments unless
+	// the table has that very code. Any other secret made of ordinary words, in a
 	// field for codes, cannot be told from a code.
 	Code string
 	// RPCCode is the JSON-RPC error number, or 0.

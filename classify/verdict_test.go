@@ -71,3 +71,25 @@ func TestClassAsText(t *testing.T) {
 		t.Error("decoded a class that does not exist")
 	}
 }
+
+func TestCodeShowsNoArgument(t *testing.T) {
+	rules := newRules(t, ruleFile(`patterns: [{match: '^No (\w+)', class: stop, code: $1}]`))
+	arguments := map[string]any{"coupon": "Spring_Sale", "pin": 4821, "note": "for jane_doe", "kind": "card", "state": "not_found"}
+	for text, want := range map[string]string{
+		`{"error":"Spring_Sale"}`:               "fix",
+		`{"code":"SPRING-SALE","status":404}`:   "fix http_404",
+		`{"code":"spring_sale_not_found"}`:      "fix not_found",
+		`{"adcp_error":{"code":"Spring_Sale"}}`: "stop",
+		`{"code":4821}`:                         "fix",
+		`{"type":"jane_doe"}`:                   "fix",
+		"No Spring_Sale today":                  "stop",
+		`{"code":"card_cracked"}`:               "fix card_cracked",
+		`{"code":"not_found"}`:                  "fix not_found",
+	} {
+		t.Run(text, func(t *testing.T) {
+			response := failedText(text)
+			response.Arguments = arguments
+			check(t, rules, response, want)
+		})
+	}
+}

@@ -23,7 +23,7 @@ func (t *table) weighWork(r ruling, f *failure) ruling {
 
 	if s.unknown && r.name == "" && r.Class == FixAndRetry {
 		// Nothing else explains the failure, and there is nothing in the call to fix.
-		code := cmp.Or(r.code, f.numberAsCode(), codeUnknownOutcome)
+		code := cmp.Or(t.codeToReport(r, f), codeUnknownOutcome)
 		r, _ = t.ruleFor(codeUnknownOutcome)
 		r.basis, r.code = onWording, code
 	}
