@@ -65,5 +65,5 @@ func ExampleClient_Inspect() {
 	}
 	// Output:
 	// book: sent again under the same key (0 warnings)
-	// get_booking: stops, and says it may have run (1 warnings)
+	// get_booking: gives up, but may be called again (1 warnings)
 }

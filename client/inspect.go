@@ -77,6 +77,8 @@ func reportOf(belief engine.Belief) ToolReport {
 		Why:          groundFor(facts, entry, own),
 	}
 	switch {
+	case facts.NamedAsRead && !report.SafeToResend:
+		report.IfReplyLost = "gives up, but may be called again"
 	case !report.SafeToResend:
 		report.IfReplyLost = "stops, and says it may have run"
 	case belief.MaxAttempts == 1:
@@ -111,6 +113,8 @@ func groundFor(facts toolcache.Facts, declared toolcache.Entry, own engine.Tool)
 		return "idempotent, by your settings"
 	case facts.Idempotent:
 		return "idempotent, by the server's idempotentHint"
+	case facts.NamedAsRead:
+		return "not marked, though its name is that of a read"
 	case declared.RequiredKey != "":
 		return "the seller does not declare that it honours keys"
 	case declared.ReadOnly, declared.Idempotent, declared.KeyArgument != "":

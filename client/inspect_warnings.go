@@ -42,7 +42,7 @@ func warningsAbout(tool *mcp.Tool, facts toolcache.Facts, own engine.Tool) []Too
 	switch {
 	case hasRuled, facts.KeyArgument != "":
 	case looksLikeRead && !facts.ReadOnly && !facts.Idempotent:
-		warn(Tool{ReadOnly: new(true)}, "Its name suggests a read, but it does not count as one. If it changes nothing, say so.")
+		warn(Tool{ReadOnly: new(true)}, "Its name suggests a read, but nothing marks it as one. If it changes nothing, say so.")
 	case facts.ReadOnly && kind >= toolname.Changes && !endsInReading:
 		warn(Tool{ReadOnly: new(false)}, "It is marked read-only, but %q suggests a change. If it makes one, a resend makes it twice.", verb)
 	case facts.Idempotent && !facts.ReadOnly && kind >= toolname.Adds:

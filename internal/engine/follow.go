@@ -71,7 +71,7 @@ type news struct {
 func (f *follower) follow(ctx context.Context, first *job.Status) delivery.Report {
 	ctx, release := session.Bind(ctx, f.lifetime)
 	defer release()
-	schedule := job.Schedule{FirstBackoff: f.limits.retry.InitialWait, MaxBackoff: f.limits.retry.MaxWait}
+	schedule := job.Schedule{Retry: f.limits.retry}
 	if f.description != nil {
 		schedule.Interval = f.description.PollInterval
 	}

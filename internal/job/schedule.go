@@ -1,8 +1,9 @@
 package job
 
 import (
-	"math/rand/v2"
 	"time"
+
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 const (
@@ -29,10 +30,11 @@ func pollAfter(count float64, unit time.Duration) time.Duration {
 type Schedule struct {
 	// Interval is the time between polls until the server names one. Zero lets it grow.
 	Interval time.Duration
-	// FirstBackoff and MaxBackoff bound the wait after a poll that failed.
-	FirstBackoff, MaxBackoff time.Duration
+	// Retry sets the wait after a poll that failed.
+	Retry retry.Policy
 
-	waited, backoff time.Duration
+	waited   time.Duration
+	failures int // in a row
 }
 
 // AfterStatus returns the wait after a poll that was answered.
@@ -40,7 +42,7 @@ func (s *Schedule) AfterStatus(status Status) time.Duration {
 	if status.PollAfter > 0 {
 		s.Interval = status.PollAfter
 	}
-	s.backoff = 0
+	s.failures = 0
 	wait := s.Interval
 	if wait == 0 {
 		wait = min(max(s.waited/elapsedShare, firstInterval), steadyInterval)
@@ -52,8 +54,6 @@ func (s *Schedule) AfterStatus(status Status) time.Duration {
 // AfterFailure returns the wait after a poll that failed, where the server asked for a wait
 // of at least asked.
 func (s *Schedule) AfterFailure(asked time.Duration) time.Duration {
-	s.backoff = min(max(2*s.backoff, s.FirstBackoff), s.MaxBackoff)
-	// An outage fails every waiter at once, and they should not all come back together.
-	jittered := s.backoff - rand.N(s.backoff/2+1)
-	return max(jittered, min(asked, maxInterval), s.Interval, minInterval)
+	s.failures++
+	return max(s.Retry.Wait(s.failures), min(asked, maxInterval), s.Interval, minInterval)
 }

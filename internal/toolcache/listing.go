@@ -11,6 +11,7 @@ import (
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
 	"github.com/mcpretry/mcpretry/internal/resend"
+	"github.com/mcpretry/mcpretry/retry"
 )
 
 const (
@@ -116,10 +117,10 @@ func (c *Cache) start(ctx, lifetime context.Context, q Query, why reason) *listi
 }
 
 func (c *Cache) noteFailure(failure *delivery.Report, q Query) {
-	pause := min(min(q.FirstWait, maxPause)<<min(c.failures, 16), maxPause)
+	c.failures++
+	pause := retry.Policy{InitialWait: q.FirstWait, MaxWait: maxPause}.Wait(c.failures)
 	c.failure, c.failedOn = failure, q.Generation.Session
 	c.retryAt = time.Now().Add(max(pause, min(failure.Verdict.Wait, listLifetime)))
-	c.failures++
 }
 
 // NoteAnswer ends the pause after a listing that never reached the server, since the
