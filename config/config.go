@@ -36,6 +36,7 @@ import (
 	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/dial"
+	"github.com/mcpretry/mcpretry/internal/wrap"
 	"github.com/mcpretry/mcpretry/signin"
 )
 
@@ -96,7 +97,11 @@ func (g *Group) Shutdown(ctx context.Context) error {
 // is started. Ctx bounds only the opening of the journal. Opts may be nil.
 func Open(ctx context.Context, path string, opts *Options) (*Group, error) {
 	opts = cmp.Or(opts, new(Options))
-	file, err := configfile.Load(path, configfile.Options{Only: opts.Only, Defaults: opts.Client, Rules: opts.Rules, LookupEnv: opts.LookupEnv})
+	written, err := configfile.Parse(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := wrap.Resolve(written, configfile.Options{Only: opts.Only, Defaults: opts.Client, Rules: opts.Rules, LookupEnv: opts.LookupEnv})
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ type checkKeyFlags struct {
 }
 
 func newCheckKeyCommand(std streams) *cobra.Command {
-	f := checkKeyFlags{server: serverFlags{skipsProxies: true}}
+	var f checkKeyFlags
 	command := &cobra.Command{
 		Use:   "check-key --tool NAME --args JSON --other-args JSON [flags] SERVER",
 		Short: "Check with real writes that a tool honours its idempotency key",

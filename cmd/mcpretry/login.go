@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
 	"github.com/mcpretry/mcpretry/internal/untrusted"
-	"github.com/mcpretry/mcpretry/internal/wrap"
 	"github.com/mcpretry/mcpretry/signin"
 )
 
@@ -47,7 +45,7 @@ func newLogoutCommand(std streams) *cobra.Command {
 }
 
 func withAccountAction(command *cobra.Command, std streams, act accountAction) *cobra.Command {
-	f := serverFlags{skipsProxies: true}
+	var f serverFlags
 	f.register(command)
 	command.Args = cobra.MaximumNArgs(1)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -96,21 +94,7 @@ func (f *serverFlags) accounts(args []string) ([]*configfile.Server, error) {
 	if err := f.check(nil); err != nil {
 		return nil, err
 	}
-	if f.config == "" {
-		server, err := f.endpoint()
-		return []*configfile.Server{server}, err
-	}
-
-	file, err := configfile.Parse(f.config)
-	if err != nil {
-		return nil, err
-	}
-	// A server that is behind the proxy has its URL back. A file that no host reads has none such.
-	// No backup is needed, since nothing is written.
-	if unwrapped, _, err := wrap.Unwrap(file, nil, os.DevNull); err == nil {
-		file, _ = configfile.From(unwrapped) // Unwrap has checked it
-	}
-	config, err := file.Resolve(configfile.Options{Only: f.only})
+	config, err := f.load(nil, nil)
 	if err != nil {
 		return nil, err
 	}

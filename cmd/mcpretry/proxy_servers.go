@@ -56,11 +56,18 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 }
 
 func (f *proxyFlags) hostTimeoutOf(s *configfile.Server) func(string) (time.Duration, bool) {
-	if f.hostTimeout == "" {
-		return s.HostTimeout
+	return func(hostName string) (time.Duration, bool) {
+		switch {
+		case f.hostTimeout != "":
+			timeout, _ := f.timeout() // it has been checked
+			return timeout, false
+		case f.listen != "":
+			// The host may be on another machine, where its files can raise its default.
+			return s.HostTimeout("")
+		default:
+			return s.HostTimeout(hostName)
+		}
 	}
-	timeout, _ := f.timeout() // it has been checked
-	return func(string) (time.Duration, bool) { return timeout, false }
 }
 
 // configChain returns the value of outerConfigs for this proxy's children. A host's own file

@@ -29,9 +29,6 @@ type serverFlags struct {
 	sse     bool
 	oauth   oauthFlags
 	headers []headerSource
-	// skipsProxies means that a wrapped server in the file is reached directly. A proxy would hide
-	// its keys and its sign-in.
-	skipsProxies bool
 	// allowsEmptyHeaders lets the variable of a --header-env be set to nothing.
 	allowsEmptyHeaders bool
 }
@@ -119,18 +116,10 @@ func (f *serverFlags) load(command []string, rules rulesFlag) (*configfile.Confi
 // resolve returns the chosen servers of a file.
 func (f *serverFlags) resolve(file *configfile.File, rules rulesFlag) (*configfile.Config, error) {
 	layers, err := rules.layers()
-	servers := file
-	if f.skipsProxies && err == nil {
-		servers, err = wrap.SeeThrough(file)
-	}
 	if err != nil {
 		return nil, err
 	}
-	config, err := servers.Resolve(configfile.Options{Only: f.only, Rules: layers})
-	if err == nil {
-		config.File = file // whose lines are the ones that the user sees
-	}
-	return config, err
+	return wrap.Resolve(file, configfile.Options{Only: f.only, Rules: layers})
 }
 
 func (f *serverFlags) endpoint() (*configfile.Server, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,7 @@ func printActivity(w io.Writer, journal string) {
 		for _, count := range counts {
 			total += count
 		}
-		fmt.Fprintf(w, "  %s: %s\n", shownName(server), counted(total, "call"))
+		fmt.Fprintf(w, "  %s: %s\n", shownName(cmp.Or(server, "unnamed")), counted(total, "call"))
 		for _, each := range []struct{ ending, words string }{
 			{endedRetried, "failed at first, and went through when the proxy tried again"},
 			{endedReplayed, "repeated an earlier call, and got its answer without running twice"},

@@ -47,7 +47,7 @@ type toolsFlags struct {
 }
 
 func newToolsCommand(std streams) *cobra.Command {
-	f := toolsFlags{server: serverFlags{skipsProxies: true}}
+	var f toolsFlags
 	command := &cobra.Command{
 		Use:     "tools [flags] SERVER",
 		Short:   "Show which of a server's tools are safe to resend, and why",

@@ -16,7 +16,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpretry/mcpretry/internal/configfile"
-	"github.com/mcpretry/mcpretry/internal/document"
 	"github.com/mcpretry/mcpretry/internal/userdir"
 	"github.com/mcpretry/mcpretry/internal/wrap"
 )
@@ -36,7 +35,7 @@ type editor struct {
 	dryRun  bool
 	backups wrap.Backups
 	// plan returns a file as it is to become.
-	plan func(*configfile.File) (*document.Document, []wrap.Change, error)
+	plan func(*configfile.File) (*configfile.File, []wrap.Change, error)
 	// prepare, if set, is called before a file is changed.
 	prepare func() error
 }
@@ -64,7 +63,7 @@ func newWrapCommand(std streams) *cobra.Command {
 			return err
 		}
 		e.prepare = install
-		e.plan = func(file *configfile.File) (*document.Document, []wrap.Change, error) {
+		e.plan = func(file *configfile.File) (*configfile.File, []wrap.Change, error) {
 			return wrap.Wrap(file, wrap.Options{Program: program, Flags: flags, Only: e.only})
 		}
 		return e.run(command.Context(), paths)
@@ -75,7 +74,7 @@ func newWrapCommand(std streams) *cobra.Command {
 func newUnwrapCommand(std streams) *cobra.Command {
 	e := &editor{streams: std, verb: "unwrap"}
 	command := e.command("Undo wrap, and keep any other changes to the file", "")
-	e.plan = func(file *configfile.File) (*document.Document, []wrap.Change, error) {
+	e.plan = func(file *configfile.File) (*configfile.File, []wrap.Change, error) {
 		return wrap.Unwrap(file, e.only, e.backups)
 	}
 	command.RunE = func(command *cobra.Command, paths []string) error { return e.run(command.Context(), paths) }
@@ -165,7 +164,7 @@ func (e *editor) edit(path string, agrees func() bool) error {
 			return err
 		}
 	}
-	backup, err := e.backups.Save(e.verb, file.Document, edited)
+	backup, err := e.backups.Save(e.verb, file.Document, edited.Document)
 	if err == nil {
 		fmt.Fprintf(e.out, "Done; restart the host for it to take effect. The old file is kept as\n  %s\n", escapeControls(backup))
 	}

@@ -98,8 +98,8 @@ func Hosts() []Host {
 		references: noReference, passesOn: basicName.MatchString, allowsStubs: true,
 	}, {
 		Name: "Zed", clientName: "zed", timeout: time.Minute, timeoutUnit: time.Second, timeoutOfAll: []string{"context_server_timeout"},
-		files:      []string{"~/.config/zed/settings.json", "~/AppData/Roaming/Zed/settings.json", "./.zed/settings.json"},
-		companions: []string{"~/.config/zed/settings.json", "~/AppData/Roaming/Zed/settings.json"},
+		files:      []string{"~/.config/zed/settings.json", "CONFIG/zed/settings.json", "./.zed/settings.json"},
+		companions: []string{"~/.config/zed/settings.json", "CONFIG/zed/settings.json"},
 		listKey:    "context_servers", references: noReference, allowsStubs: true, switches: zedSwitches,
 	}, {
 		Name: "opencode", clientName: "opencode", timeout: time.Minute, timeoutUnit: time.Millisecond,

@@ -19,12 +19,12 @@ var basicName = regexp.MustCompile(`(?i)^(PATH|HOME|PWD|USER|LOGNAME|SHELL|TERM|
 
 func namesNoSecret(name string) bool { return basicName.MatchString(name) || !redact.NamesSecret(name) }
 
-// looksLikeValue reports whether what stands in a name's place is more likely a secret.
-func looksLikeValue(name string) bool {
+// IsVariableName reports whether what stands in a name's place is one, and not more likely a secret.
+func IsVariableName(name string) bool {
 	if name == strings.ToUpper(name) {
-		return redact.HasKeyShape(name)
+		return envName.MatchString(name) && !redact.HasKeyShape(name)
 	}
-	return redact.IsCredential(name)
+	return envName.MatchString(name) && !redact.IsCredential(name)
 }
 
 // isSecret judges a variable by the key that it is used under, its name and its value.

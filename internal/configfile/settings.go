@@ -116,10 +116,12 @@ func (r *resolver) tool(n *document.Node, t *client.Tool) {
 	// For a tool, zero would mean the server's timeout.
 	const off = -time.Nanosecond
 	r.fields(n, fieldSet{
-		"read_only":       func(n *document.Node) { t.ReadOnly = new(r.flag(n)) },
-		"idempotent":      func(n *document.Node) { t.Idempotent = new(r.flag(n)) },
-		"takes_key":       func(n *document.Node) { t.TakesKey = new(r.flag(n)) },
-		"key_argument":    func(n *document.Node) { t.KeyArgument = r.word(n, "the name of an argument, or a pointer such as /request/idempotency_key") },
+		"read_only":  func(n *document.Node) { t.ReadOnly = new(r.flag(n)) },
+		"idempotent": func(n *document.Node) { t.Idempotent = new(r.flag(n)) },
+		"takes_key":  func(n *document.Node) { t.TakesKey = new(r.flag(n)) },
+		"key_argument": func(n *document.Node) {
+			t.KeyArgument = r.word(n, "the name of an argument, or a pointer such as /request/idempotency_key")
+		},
 		"job":             func(n *document.Node) { t.Job = r.job(n) },
 		"paid":            func(n *document.Node) { t.Paid = new(r.flag(n)) },
 		"retry":           func(n *document.Node) { r.policy(n, &t.Retry) },

@@ -138,7 +138,7 @@ func (v *variables) fromEnvironment(name string) (string, error) {
 	case ok:
 		v.given[name] = value
 		return value, nil
-	case !envName.MatchString(name), looksLikeValue(name):
+	case !IsVariableName(name):
 		return "", errors.New("want the name of an environment variable, not its value")
 	default:
 		return "", fmt.Errorf("the environment variable %s is not set", name)

@@ -55,6 +55,12 @@ func (c change) obstacleInEndpoint() string {
 			return fmt.Sprintf("%q needs names with plain values", key)
 		}
 	}
+	// A token that stands in a name's place would become an argument.
+	for _, name := range append(valuesOf(c.Reach.Get("env_http_headers")), c.Reach.Get("bearer_token_env_var")) {
+		if name != nil && !configfile.IsVariableName(name.Text) {
+			return "it has a value where the name of a variable belongs"
+		}
+	}
 	switch {
 	case c.CommandKey != "", len(c.Reach.Get("args").AllItems()) > 0, !c.URL().Is(document.String):
 		return `it needs either "command" or "url"`

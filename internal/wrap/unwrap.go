@@ -11,7 +11,7 @@ import (
 
 // Unwrap returns the file with the servers that [Wrap] has changed as they were, and with whatever
 // else has been edited since. Only, if set, names the servers to change.
-func Unwrap(file *configfile.File, only []string, backups Backups) (*document.Document, []Change, error) {
+func Unwrap(file *configfile.File, only []string, backups Backups) (*configfile.File, []Change, error) {
 	edited, changes, err := each(file, only, change.unwrap)
 	if original := backups.original(file); original != nil && len(only) == 0 && err == nil {
 		// It may have had wrapped servers already.
@@ -37,17 +37,21 @@ func (c change) unwrap() (text string, isMade bool) {
 	return "the host reaches it directly again", true
 }
 
-// SeeThrough returns the file as it would be if it were unwrapped, for a reader who wants the servers
-// themselves and not their proxies.
-func SeeThrough(file *configfile.File) (*configfile.File, error) {
+// Resolve is [configfile.File.Resolve] for the servers themselves, whether or not they are wrapped.
+// A proxy in between would hide their keys, their sign-in and which of their calls may have run.
+func Resolve(file *configfile.File, opts configfile.Options) (*configfile.Config, error) {
 	if behind, _ := Count(file); behind == 0 || file.Format == document.YAML {
-		return file, nil
+		return file.Resolve(opts)
 	}
-	doc, _, err := each(file, nil, change.unwrap)
+	unwrapped, _, err := each(file, nil, change.unwrap)
 	if err != nil {
 		return nil, err
 	}
-	return configfile.From(doc)
+	config, err := unwrapped.Resolve(opts)
+	if err == nil {
+		config.File = file // whose lines are the ones that the user sees
+	}
+	return config, err
 }
 
 // flags are the options of a proxy that was put in by [Wrap].

@@ -66,7 +66,7 @@ type change struct {
 }
 
 // each applies edit to the chosen servers, and returns the file that results.
-func each(file *configfile.File, only []string, edit func(change) (text string, isMade bool)) (*document.Document, []Change, error) {
+func each(file *configfile.File, only []string, edit func(change) (text string, isMade bool)) (*configfile.File, []Change, error) {
 	if file.Format == document.YAML {
 		return nil, nil, fmt.Errorf("%s: no host reads YAML; serve this file with mcpretry proxy --config", file.Path)
 	}
@@ -83,16 +83,17 @@ func each(file *configfile.File, only []string, edit func(change) (text string, 
 			return nil, nil, fmt.Errorf("%s has no server %q", file.Path, name)
 		}
 	}
-	edited, err := editor.Apply()
-	if err == nil {
-		_, err = configfile.From(edited) // what we cannot read, the host may not either
+	doc, err := editor.Apply()
+	if err != nil {
+		return nil, nil, err
 	}
+	edited, err := configfile.From(doc)
 	return edited, changes, err
 }
 
 // Wrap returns the file with each of its servers behind a proxy of its own. Their names stay, and
 // so do those of their tools, so the host's rules about them still apply.
-func Wrap(file *configfile.File, opts Options) (*document.Document, []Change, error) {
+func Wrap(file *configfile.File, opts Options) (*configfile.File, []Change, error) {
 	path, err := filepath.Abs(file.Path)
 	if err != nil {
 		return nil, nil, err
@@ -161,7 +162,7 @@ func areScalars(nodes []*document.Node) bool {
 }
 
 func valuesOf(mapping *document.Node) (values []*document.Node) {
-	for _, member := range mapping.Members {
+	for _, member := range mapping.AllMembers() {
 		values = append(values, member.Value)
 	}
 	return values

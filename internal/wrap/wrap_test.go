@@ -45,7 +45,7 @@ func wrapped(t *testing.T, file *configfile.File) (*configfile.File, []wrap.Chan
 	if err != nil {
 		t.Fatal(err)
 	}
-	return must(configfile.From(doc)), changes
+	return doc, changes
 }
 
 func unwrapped(t *testing.T, file *configfile.File, backups wrap.Backups) *document.Document {
@@ -54,7 +54,7 @@ func unwrapped(t *testing.T, file *configfile.File, backups wrap.Backups) *docum
 	if err != nil {
 		t.Fatal(err)
 	}
-	return doc
+	return doc.Document
 }
 
 func valueOf(n *document.Node) (value any) {
@@ -178,7 +178,8 @@ func TestWhatWouldNotWorkAsBeforeIsLeft(t *testing.T) {
 		`{"url": "https://h", "oauth": {"clientId": "c"}}`:       `"oauth"`,
 		`{"url": "https://h", "headersHelper": "x"}`:             "headersHelper",
 		`{"url": "https://h", "headers": ["a"]}`:                 `"headers"`,
-		`{}`:                                                     "no command",
+		`{"url": "https://h", "bearer_token_env_var": "sk-1"}`:   "name of a variable",
+		`{}`: "no command",
 	} {
 		text := `{"deniedMcpServers": [{"serverCommand": ["denied"]}, {"serverUrl": "https://denied.*"}], "mcpServers": {"a": ` + entry + "}}"
 		after, changes := wrapped(t, parse("mcp.json", text))
@@ -231,8 +232,8 @@ func FuzzWrap(f *testing.F) {
 			return
 		}
 		_, _, _ = wrap.Unwrap(file, nil, noBackups) // it must not panic
-		if doc, _, err = wrap.Wrap(file, wrap.Options{Program: program}); err == nil {
-			unwrapped(t, must(configfile.From(doc)), noBackups)
+		if after, _, err := wrap.Wrap(file, wrap.Options{Program: program}); err == nil {
+			unwrapped(t, after, noBackups)
 		}
 	})
 }
