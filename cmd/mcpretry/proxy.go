@@ -61,7 +61,7 @@ func newProxyCommand(std streams) *cobra.Command {
 	flags.StringVar(&f.tokenEnv, "token-env", "", "hosts must send the value of `VAR` as a bearer token;\nneeded on any address but loopback")
 	flags.StringArrayVar(&f.allowed, "allow-host", nil, "also accept `NAME` in Host and Origin; repeatable")
 	flags.IntVar(&f.maxSessions, "max-sessions", serve.DefaultMaxSessions, "serve at most `N` sessions at once")
-	f.proxyTuning.register(command)
+	f.registerTuning(command)
 	flags.StringVar(&f.hostFile, "host-file", "", "take the settings and the timeout of --name from this\nhost's config `FILE`")
 	flags.StringVar(&f.name, "name", "", "the server's `NAME` in that file")
 	flags.StringVar(&f.stateHome, "state-home", "", "the value of "+stateHomeVariable+", if that is not set")

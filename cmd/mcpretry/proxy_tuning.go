@@ -19,7 +19,7 @@ type proxyTuning struct {
 	serverLog   bool
 }
 
-func (t *proxyTuning) register(command *cobra.Command) {
+func (t *proxyTuning) registerTuning(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&t.journal, "journal", "", "keep the calls in doubt in this SQLite `FILE`, or in\n\"memory\" (default: the config's journal, or on stdio\nmcpretry/journal.db in the user's state folder)")
 	flags.StringVar(&t.hostTimeout, "host-timeout", "", "the host gives up on a call after this `TIME`, such as\n90s, or never if \"off\" (default: by its file or name)")

@@ -52,7 +52,7 @@ func newWrapCommand(std streams) *cobra.Command {
 	e := &editor{streams: std, verb: "wrap"}
 	command := e.command("Put the servers in a host's config file behind the proxy", wrapHelp)
 	var tuning proxyTuning
-	tuning.register(command)
+	tuning.registerTuning(command)
 	command.RunE = func(command *cobra.Command, paths []string) error {
 		flags, err := tuning.asArguments()
 		if err != nil {
