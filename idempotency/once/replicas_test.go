@@ -25,6 +25,10 @@ func stateless(server *mcp.Server) http.Handler {
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})
 }
 
+func withSessions(server *mcp.Server) http.Handler {
+	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil)
+}
+
 func dial(t *testing.T, url string, opts client.Options) *client.Client {
 	t.Helper()
 	if opts.Retry.MaxAttempts == 0 {
@@ -44,7 +48,8 @@ func dial(t *testing.T, url string, opts client.Options) *client.Client {
 // A fleet is replicas with keys in their own memories, behind a balancer that picks one at random.
 type fleet struct {
 	shop
-	url string
+	url   string
+	serve func(*mcp.Server) http.Handler
 
 	mu       sync.Mutex
 	dice     *rand.Rand
@@ -55,10 +60,12 @@ type fleet struct {
 	sends                               int
 }
 
-func newFleet(t *testing.T, size int) *fleet {
-	f := &fleet{dice: rand.New(rand.NewPCG(22, uint64(size)))}
+func newFleet(t *testing.T, size int) *fleet { return newFleetOf(t, size, stateless) }
+
+func newFleetOf(t *testing.T, size int, serve func(*mcp.Server) http.Handler) *fleet {
+	f := &fleet{serve: serve, dice: rand.New(rand.NewPCG(22, uint64(size)))}
 	for range size {
-		f.replicas = append(f.replicas, stateless(f.server(once.Options{})))
+		f.replicas = append(f.replicas, f.serve(f.server(once.Options{})))
 	}
 	web := httptest.NewServer(f)
 	t.Cleanup(web.Close)
@@ -73,16 +80,23 @@ func (f *fleet) setFaults(lostRequests, lostReplies, restarts float64) {
 }
 
 func (f *fleet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		// A session's own stream would hold the lock for good.
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	i := f.dice.IntN(len(f.replicas))
-	replica := f.replicas[i]
+	replica := f.replicas[0]
+	// Only tool calls throw the dice, so that the timing of other requests changes no story.
 	if bytes.Contains(body, []byte(`"tools/call"`)) {
+		i := f.dice.IntN(len(f.replicas))
+		replica = f.replicas[i]
 		f.sends++
 		if f.dice.Float64() < f.restarts {
-			f.replicas[i] = stateless(f.server(once.Options{}))
+			f.replicas[i] = f.serve(f.server(once.Options{}))
 		}
 		if f.dice.Float64() < f.lostRequests {
 			panic(http.ErrAbortHandler)
@@ -149,10 +163,10 @@ func TestKeysInMemoryNeverRunOurClientsCallTwice(t *testing.T) {
 				f := newFleet(t, size)
 				place := way(t, f.url)
 				doubts := 0
-				for n := range 30 {
+				for n := range 24 {
 					// The first orders meet restarts but lose nothing, and so must succeed.
 					isHealthy := n < 6
-					if f.setFaults(0.15, 0.3, 0.2); isHealthy {
+					if f.setFaults(0.15, 0.4, 0.4); isHealthy {
 						f.setFaults(0, 0, 0.2)
 					}
 					f.runs.Store(0)
@@ -177,6 +191,29 @@ func TestKeysInMemoryNeverRunOurClientsCallTwice(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestARestartThatEndsTheSession(t *testing.T) {
+	for name, way := range ways {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := newFleetOf(t, 1, withSessions)
+			place := way(t, f.url)
+			for n, restarts := range []float64{1, 0} {
+				f.setFaults(0, 0, restarts)
+				if err := place(n).Err(); err != nil {
+					t.Error(err)
+				}
+			}
+			f.setFaults(0, 1, 1)
+			lost := place(2)
+			f.setFaults(0, 0, 0)
+			if repeat := place(2); !lost.Unknown || !repeat.Unknown {
+				t.Errorf("first %v, and then %v", lost, repeat)
+			}
+			f.wantRuns(t, 3)
+		})
 	}
 }
 
@@ -250,7 +287,7 @@ func TestAGatewayThatDropsTheStoresNameCausesNoDuplicate(t *testing.T) {
 func TestARestartBetweenRoundsIsNoReasonForANewKey(t *testing.T) {
 	f := newFleet(t, 1)
 	f.work = func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"q": &mcp.ListRootsParams{}}, RequestState: "+"}, nil
+		return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"q": &mcp.ListRootsParams{}}, RequestState: "+"}, nil //nolint:staticcheck // a client answers this with no handler
 	}
 	c := dial(t, f.url, client.Options{})
 	f.setFaults(0, 0, 1)
