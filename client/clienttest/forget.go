@@ -69,7 +69,7 @@ func (s *Server) holdSession(id string) (release func()) {
 
 // closeForgottenLocked frees the forgotten sessions that no request holds.
 func (s *Server) closeForgottenLocked() {
-	if s.closed {
+	if s.life.Err() != nil {
 		return
 	}
 	for session := range s.mcp.Sessions() {

@@ -78,7 +78,7 @@ func (s *Server) serveDelete(w http.ResponseWriter, id string) {
 	defer s.mu.Unlock()
 	status := http.StatusNotFound
 	for session := range s.mcp.Sessions() {
-		if session.ID() == id && !s.closed && !s.isForgottenLocked(id) {
+		if session.ID() == id && s.life.Err() == nil && !s.isForgottenLocked(id) {
 			s.workers.Go(func() { _ = session.Close() }) // its client has left
 			status = http.StatusNoContent
 		}
@@ -116,7 +116,7 @@ func (s *Server) actOnHTTP(w http.ResponseWriter, req *request, step Step) {
 	}
 	select {
 	case <-req.original.Context().Done():
-	case <-s.closing:
+	case <-s.life.Done():
 	}
 	panic(http.ErrAbortHandler)
 }
@@ -125,15 +125,13 @@ func (s *Server) actOnHTTP(w http.ResponseWriter, req *request, step Step) {
 func (s *Server) forward(w http.ResponseWriter, r *http.Request, step Step) {
 	ticket := rand.Text()
 	r.Header.Set(ticketHeader, ticket)
-	s.mu.Lock()
-	s.tickets[ticket] = step
-	s.mu.Unlock()
+	s.tickets.Store(ticket, step)
 	s.handler.ServeHTTP(w, r)
 
 	// A call that its client gave up on may still be on its way to the tool. Any
 	// other has either used its ticket or never will.
 	if r.Context().Err() == nil {
-		s.redeem(&mcp.RequestExtra{Header: r.Header})
+		s.tickets.Delete(ticket)
 	}
 }
 
@@ -142,11 +140,8 @@ func (s *Server) redeem(extra *mcp.RequestExtra) (Step, bool) {
 	if extra == nil || extra.Header.Get(ticketHeader) == "" {
 		return Step{}, false
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	ticket := extra.Header.Get(ticketHeader)
-	step := s.tickets[ticket]
-	delete(s.tickets, ticket) // a later round of the same call finds the zero step
+	stored, _ := s.tickets.LoadAndDelete(extra.Header.Get(ticketHeader))
+	step, _ := stored.(Step) // a later round of the same call finds the zero step
 	return step, true
 }
 

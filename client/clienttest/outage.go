@@ -1,14 +1,19 @@
 package clienttest
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/mcpretry/mcpretry/internal/session"
+)
 
 // Restart drops every session and every connection that Dial made, and waits for
 // the tools that are running. Keys, counts and scripts survive, as they would in a
 // database.
 func (s *Server) Restart() {
 	s.crash()
-	for session := range s.mcp.Sessions() {
-		_ = session.Close() // it is being dropped
+	for open := range s.mcp.Sessions() {
+		_ = open.Close() // it is being dropped
 	}
 }
 
@@ -39,16 +44,13 @@ func (s *Server) crash() {
 	s.pipes.dropConnections()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	close(s.crashed)
-	s.crashed = make(chan struct{})
+	s.endUptime()
+	s.uptime, s.endUptime = context.WithCancel(s.life)
 }
 
-// nextCrash returns a channel that the next restart, outage or Close closes.
-func (s *Server) nextCrash() <-chan struct{} {
+// untilCrash returns a context that also ends with the next restart, outage or Close.
+func (s *Server) untilCrash(ctx context.Context) (context.Context, func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return s.closing
-	}
-	return s.crashed
+	return session.Bind(ctx, s.uptime)
 }

@@ -16,14 +16,13 @@ type pipeNetwork struct {
 	server    *http.Server
 	isDown    func() bool
 	incoming  chan net.Conn
-	closed    chan struct{}
-	closeOnce sync.Once
-	conns     sync.Map // the server's open ends, as keys
+	closed    <-chan struct{} // when the server is
+	conns     sync.Map        // the server's open ends, as keys
 	serving   sync.WaitGroup
 }
 
-func newPipeNetwork(handler http.Handler, isDown func() bool) *pipeNetwork {
-	n := &pipeNetwork{isDown: isDown, incoming: make(chan net.Conn), closed: make(chan struct{})}
+func newPipeNetwork(handler http.Handler, isDown func() bool, closed <-chan struct{}) *pipeNetwork {
+	n := &pipeNetwork{isDown: isDown, incoming: make(chan net.Conn), closed: closed}
 	n.transport.Store(n.newTransport())
 	n.server = &http.Server{Handler: handler, ConnState: func(conn net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
@@ -85,10 +84,7 @@ func (n *pipeNetwork) Accept() (net.Conn, error) {
 	}
 }
 
-func (n *pipeNetwork) Close() error {
-	n.closeOnce.Do(func() { close(n.closed) })
-	return nil
-}
+func (*pipeNetwork) Close() error { return nil }
 
 func (*pipeNetwork) Addr() net.Addr {
 	return &net.UnixAddr{Net: "pipe", Name: "clienttest"}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/pause"
 )
 
 var errCutOff = errors.New("clienttest: the call was cut off")
@@ -17,7 +19,9 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 		step = s.arrive(tool.Name, req.Params.Arguments)
 	}
 	stream := step.stream
-	progress := reporter{req: req, crashed: s.nextCrash()}
+	ctx, release := s.untilCrash(ctx)
+	defer release()
+	progress := reporter{req: req}
 
 	var result *mcp.CallToolResult
 	runOnce := func() {
@@ -32,8 +36,8 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 		if step.next == nil {
 			break
 		}
-		if err := progress.spend(ctx, step.interval, step.duration); err != nil {
-			return nil, err
+		if !progress.spend(ctx, step.interval, step.duration) {
+			return nil, errCutOff
 		}
 	}
 
@@ -51,42 +55,28 @@ func (s *Server) play(ctx context.Context, tool Tool, req *mcp.CallToolRequest) 
 	case step.http != nil:
 		return nil, errors.New("clienttest: this step needs HTTP")
 	}
-	select {
-	case <-ctx.Done():
-	case <-progress.crashed:
-	}
+	<-ctx.Done()
 	return nil, errors.New("clienttest: the call hung")
 }
 
 // A reporter sends the progress of one call.
 type reporter struct {
 	req     *mcp.CallToolRequest
-	crashed <-chan struct{}
 	reports int
 }
 
 // spend lets the duration pass, with a report at the end of each whole interval.
-func (r *reporter) spend(ctx context.Context, interval, duration time.Duration) error {
+// It returns false if ctx ends first.
+func (r *reporter) spend(ctx context.Context, interval, duration time.Duration) bool {
 	token := r.req.Params.GetProgressToken()
 	wantsReports := token != nil && interval > 0
 	for ; wantsReports && duration >= interval; duration -= interval {
-		if err := r.sleep(ctx, interval); err != nil {
-			return err
+		if !pause.For(ctx, interval) {
+			return false
 		}
 		r.reports++
 		// A real server works on although its client has left.
 		_ = r.req.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(r.reports)})
 	}
-	return r.sleep(ctx, duration)
-}
-
-func (r *reporter) sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return errCutOff
-	case <-r.crashed:
-		return errCutOff
-	}
+	return pause.For(ctx, duration)
 }

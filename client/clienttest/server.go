@@ -11,7 +11,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -47,17 +46,17 @@ type Server struct {
 	mcp      *mcp.Server
 	handler  http.Handler
 	pipes    *pipeNetwork
-	closing  chan struct{}
+	tickets  sync.Map        // the steps on their way from HTTP to a tool
+	life     context.Context // ends with Close
+	end      context.CancelFunc
 	workers  sync.WaitGroup // started only with mu held, and never once closed
 
-	mu      sync.Mutex
-	closed  bool
-	tools   map[string]*toolState
-	tickets map[string]Step             // steps on their way from HTTP to a tool
-	dialled map[*mcp.ClientSession]bool // the open sessions that Dial made
+	mu    sync.Mutex
+	tools map[string]*toolState
 
-	upAt       time.Time      // when the latest outage ends
-	crashed    chan struct{}  // closed and replaced by each restart or outage
+	upAt       time.Time       // when the latest outage ends
+	uptime     context.Context // ends, and is replaced, with each restart or outage
+	endUptime  context.CancelFunc
 	generation int            // starts each session ID; those of earlier generations are forgotten
 	forgotten  Step           // the answer on a forgotten session
 	posts      map[string]int // the POSTs being served, by session ID
@@ -65,15 +64,9 @@ type Server struct {
 
 // NewServer starts a server with no tools. Opts may be nil.
 func NewServer(opts *Options) *Server {
-	s := &Server{
-		closing: make(chan struct{}),
-		tools:   map[string]*toolState{},
-		tickets: map[string]Step{},
-		dialled: map[*mcp.ClientSession]bool{},
-		crashed: make(chan struct{}),
-		posts:   map[string]int{},
-	}
-	s.endpoint = "http://localhost/mcp/" + rand.Text()
+	s := &Server{endpoint: "http://localhost/mcp/" + rand.Text(), tools: map[string]*toolState{}, posts: map[string]int{}}
+	s.life, s.end = context.WithCancel(context.Background())
+	s.uptime, s.endUptime = context.WithCancel(s.life)
 	if opts != nil {
 		s.opts = *opts
 	}
@@ -88,7 +81,7 @@ func NewServer(opts *Options) *Server {
 		Stateless:    s.opts.ProtocolVersion == "" || s.opts.ProtocolVersion >= firstStatelessVersion,
 		JSONResponse: s.opts.JSONResponse,
 	})
-	s.pipes = newPipeNetwork(s, s.isDown)
+	s.pipes = newPipeNetwork(s, s.isDown, s.life.Done())
 	return s
 }
 
@@ -110,28 +103,16 @@ func (s *Server) Dial(ctx context.Context) (*mcp.ClientSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.track(session) {
-		return nil, errors.Join(errors.New("clienttest: the server is closed"), session.Close())
-	}
-	return session, nil
-}
-
-// track keeps a session for Close to find, until it ends. It reports false if the
-// server is already closed.
-func (s *Server) track(session *mcp.ClientSession) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return false
+	if s.life.Err() != nil {
+		return nil, errors.Join(errors.New("clienttest: the server is closed"), session.Close())
 	}
-	s.dialled[session] = true
 	s.workers.Go(func() {
-		_ = session.Wait() // how it ended is for its user to hear
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.dialled, session)
+		defer context.AfterFunc(s.life, func() { _ = session.Close() })() // its server is gone
+		_ = session.Wait()                                                // how it ended is for its user to hear
 	})
-	return true
+	return session, nil
 }
 
 // Script adds to the steps that the next calls to a tool meet, one each. When
@@ -180,19 +161,12 @@ func (s *Server) ClearHistory() {
 
 // Close stops the server and closes the sessions that Dial made.
 func (s *Server) Close() {
+	s.pipes.dropConnections() // first, so that no client reads the error that ends its call
 	s.mu.Lock()
-	alreadyClosed, dialled := s.closed, slices.Collect(maps.Keys(s.dialled))
-	s.closed = true
+	s.end()
 	s.mu.Unlock()
-	if alreadyClosed {
-		return
-	}
-	close(s.closing)
 	s.pipes.close()
 	s.Restart()
-	for _, session := range dialled {
-		_ = session.Close() // its server is gone
-	}
 	s.workers.Wait()
 }
 

@@ -124,21 +124,16 @@ func (e *execution) replay(digest string) *mcp.CallToolResult {
 // answer turns what a tool returned into what the client is sent.
 func answer(content map[string]any, err error) *mcp.CallToolResult {
 	if err == nil {
-		return success(content)
+		structured := map[string]any{}
+		maps.Copy(structured, content)
+		text, _ := json.Marshal(structured) // go-sdk reports content that does not encode
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: structured}
 	}
 	result := &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: err.Error()}}}
 	if content != nil {
 		result.StructuredContent = content
 	}
 	return result
-}
-
-func success(content map[string]any) *mcp.CallToolResult {
-	if content == nil {
-		content = map[string]any{}
-	}
-	text, _ := json.Marshal(content) // go-sdk reports content that does not encode
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: content}
 }
 
 func keyOf(arguments json.RawMessage) string {
