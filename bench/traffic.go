@@ -24,6 +24,7 @@ type traffic struct {
 type trafficResult struct {
 	perSecond float64 // successes
 	failed    float64 // percent
+	typical   float64 // the median of the seconds to a success
 	slow      float64 // the 99th percentile of the seconds to a success
 	perCall   float64 // requests
 }
@@ -31,7 +32,8 @@ type trafficResult struct {
 func measureTraffic(r *report) {
 	const runs = 5
 	r.table("Steady traffic, mcpretry / plain loop, median of 5 runs",
-		"server and load", "successes a second", "failed, %", "p99 seconds", "requests per call")
+		"server and load", "successes a second", "failed, %", "p50 seconds", "p99 seconds", "requests per call")
+	var lost, slowest float64
 	for _, tr := range []traffic{
 		{name: "10% refused at random, 64 workers", limiter: atRandom(0.1), workers: 64, span: time.Minute},
 		{name: "20% refused at random, 50 arrivals a second", limiter: atRandom(0.2), arrivals: 50, span: time.Minute},
@@ -44,21 +46,26 @@ func measureTraffic(r *report) {
 		{name: "600 in any minute, 11 arrivals a second", limiter: slidingWindow(600, time.Minute), arrivals: 11, span: 10 * time.Minute},
 	} {
 		ours, plain := tr.medianOfRuns(r.T, withMCPRetry(0), runs), tr.medianOfRuns(r.T, withPlainLoop(5), runs)
-		r.rowf("%s | %.1f / %.1f | %.1f / %.1f | %.1f / %.1f | %.2f / %.2f", tr.name,
-			ours.perSecond, plain.perSecond, ours.failed, plain.failed, ours.slow, plain.slow, ours.perCall, plain.perCall)
+		r.rowf("%s | %.1f / %.1f | %.1f / %.1f | %.1f / %.1f | %.1f / %.1f | %.2f / %.2f", tr.name,
+			ours.perSecond, plain.perSecond, ours.failed, plain.failed,
+			ours.typical, plain.typical, ours.slow, plain.slow, ours.perCall, plain.perCall)
+		lost, slowest = max(lost, 1-ours.perSecond/plain.perSecond), max(slowest, ours.slow)
 	}
+	r.atMost("traffic: share of the plain loop's successes that is lost", lost, 0.1)
+	r.atMost("traffic: p99 seconds", slowest, 30)
 }
 
 func (tr traffic) medianOfRuns(t *testing.T, s strategy, runs int) trafficResult {
-	var perSecond, failed, slow, perCall []float64
+	var perSecond, failed, typical, slow, perCall []float64
 	for range runs {
 		synctest.Test(t, func(t *testing.T) {
 			got := tr.run(t, s)
 			perSecond, failed = append(perSecond, got.perSecond), append(failed, got.failed)
+			typical = append(typical, got.typical)
 			slow, perCall = append(slow, got.slow), append(perCall, got.perCall)
 		})
 	}
-	return trafficResult{median(perSecond), median(failed), median(slow), median(perCall)}
+	return trafficResult{median(perSecond), median(failed), median(typical), median(slow), median(perCall)}
 }
 
 func (tr traffic) run(t *testing.T, s strategy) trafficResult {
@@ -121,6 +128,7 @@ func (tr traffic) run(t *testing.T, s strategy) trafficResult {
 	return trafficResult{
 		perSecond: inSpan / tr.span.Seconds(),
 		failed:    100 * (1 - float64(len(took))/calls),
+		typical:   took[len(took)/2],
 		slow:      took[len(took)*99/100],
 		perCall:   requests / calls,
 	}
