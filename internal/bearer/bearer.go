@@ -28,6 +28,7 @@ type Challenge struct {
 	MetadataURL string
 }
 
+// ChallengeIn returns the Bearer challenge of a response.
 func ChallengeIn(resp *http.Response) Challenge {
 	// One that is malformed counts as none, and the well-known addresses are tried.
 	challenges, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate"))
