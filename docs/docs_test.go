@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -53,11 +54,41 @@ func TestEverySnippetComesFromCompiledCode(t *testing.T) {
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	for path, page := range readAll(t, ".md") {
-		for _, link := range regexp.MustCompile(`\]\(([\w./-]+)[)#]`).FindAllStringSubmatch(page, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), link[1])); err != nil && !strings.Contains(link[1], "interop") && !strings.Contains(link[1], "bench") {
+	pages := readAll(t, ".md")
+	for path, page := range pages {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(page, -1) {
+			target, anchor := path, link[2]
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(path), link[1])
+			}
+			// A module zip leaves out the modules within it.
+			isOtherModule := regexp.MustCompile(`interop|bench|mcpgo`).MatchString(link[1])
+			if _, err := os.Stat(target); err != nil && !isOtherModule {
 				t.Errorf("%s links to %s, which is missing", path, link[1])
 			}
+			if anchor != "" && !slices.Contains(anchorsOf(pages[target]), anchor) {
+				t.Errorf("%s links to %s#%s, which is no heading", path, link[1], anchor)
+			}
+		}
+	}
+}
+
+// anchorsOf returns the names that GitHub gives to a page's headings.
+func anchorsOf(page string) []string {
+	var anchors []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(page, -1) {
+		words := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
+	}
+	return anchors
+}
+
+func TestReadmeLinksToEveryPage(t *testing.T) {
+	pages := readAll(t, ".md")
+	for path := range pages {
+		isInManual := filepath.Dir(path) == filepath.Join("..", "docs")
+		if isInManual && !strings.Contains(pages[filepath.Join("..", "README.md")], "(docs/"+filepath.Base(path)) {
+			t.Errorf("the README does not link to %s", path)
 		}
 	}
 }
