@@ -74,7 +74,7 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	switch {
 	case age >= max(e.Lifetime, w.lifetime()), slices.Contains(s.alive, e.ID):
 		return unrelated
-	case s.isHealthyHere(e) && (!isEqual || s.isTwin(e)):
+	case s.isHealthyHere(e) && s.isSeparateFrom(e, isEqual):
 		return unrelated
 	case !isEqual && (!isOpen || age >= ShortHold || !s.rewords(e)):
 		return unrelated
@@ -103,9 +103,27 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 	}
 }
 
+// isSeparateFrom reports whether the write is another intent than one that is still going well.
+func (s *search) isSeparateFrom(e idempotency.Entry, isEqual bool) bool {
+	if isEqual {
+		return s.isTwin(e)
+	}
+	return !s.wasGivenUpOn(e)
+}
+
+// wasGivenUpOn reports whether a write had been unanswered for so long when this one began that its
+// caller has likely timed out, and told the model of a failure.
+func (s *search) wasGivenUpOn(e idempotency.Entry) bool {
+	return e.State == idempotency.Pending && s.write.Began.Sub(s.beginningOf(e)) >= callersPatience
+}
+
+func (s *search) beginningOf(e idempotency.Entry) time.Time {
+	return cmp.Or(s.notesOf(e).Began, e.Started)
+}
+
 // isTwin reports whether the write is a separate intent from an equal one that is under way.
 func (s *search) isTwin(e idempotency.Entry) bool {
-	return s.write.Run == "" || areTwins(s.write.Began, cmp.Or(s.notesOf(e).Began, e.Started))
+	return s.write.Run == "" || areTwins(s.write.Began, s.beginningOf(e))
 }
 
 // isHealthyHere reports whether a call of this ledger is sending an entry's write or following
@@ -131,7 +149,7 @@ func (s *search) relationToRunning(e idempotency.Entry, isEqual bool) relation {
 	switch {
 	case isEqual && (hasDoubt || !s.isTwin(e)):
 		return unanswered
-	case hasDoubt:
+	case hasDoubt, !isEqual && s.wasGivenUpOn(e):
 		return reworded
 	case isLocal, isLater, isEqual && w.Idempotent:
 		return unrelated

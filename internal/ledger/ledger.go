@@ -16,6 +16,7 @@
 //	equals a doubt, with none       is held for 24 hours         is held for 10 minutes
 //	rewords a doubt                 is held for 10 minutes       is sent
 //	equals an unanswered write      joins it, after a second     is sent
+//	rewords an unanswered write     is held, after 30 seconds    is sent
 package ledger
 
 import (
@@ -41,6 +42,9 @@ const (
 	// twinGap is how far apart equal writes may begin and still be separate intents, as are the
 	// calls of one turn of a model.
 	twinGap = time.Second
+	// callersPatience is the shortest time after which hosts commonly give up on a call, which they
+	// may do without cancelling it.
+	callersPatience = 30 * time.Second
 
 	// openTimeout bounds a use of the journal that a call waits for.
 	openTimeout = 30 * time.Second

@@ -44,7 +44,7 @@ const (
 	// These have a title for a name.
 	titledWords = " task ticket issue card event meeting item "
 	proseWords  = " note comment message msg text body content subject title headline description desc summary reason memo" +
-		" caption prompt detail instruction remark explanation feedback markdown html "
+		" caption prompt detail instruction remark explanation feedback reply greeting markdown html "
 )
 
 func roleOf(name string) role {
@@ -124,9 +124,9 @@ func countCaseless(text string) (count int) {
 
 func looksLikeIdentifier(text string) bool { return strings.ContainsAny(text, "0123456789@/") }
 
-var addressList = regexp.MustCompile(`^[^\s,@]+@[^\s,]+(?:, ?[^\s,@]+@[^\s,]+)+$`)
+var addressList = regexp.MustCompile(`^[^\s,;@]+@[^\s,;]+(?:[,;] ?[^\s,;@]+@[^\s,;]+)+$`)
 
-// isAddressList reports whether a text is several mail addresses with commas between them.
+// isAddressList reports whether a text is several mail addresses with commas or semicolons between them.
 func isAddressList(text string) bool { return len(text) <= maxScanned && addressList.MatchString(text) }
 
 // mention matches an address, a link, an amount, a ticket, or a number long enough to be an ID. Shorter
@@ -171,7 +171,7 @@ func spelling(text string) string {
 		return text
 	}
 	// A channel, a user or a price comes with its sign or without.
-	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@$")
+	text = strings.TrimLeft(namedAddress.ReplaceAllString(text, "$1"), "#@$€£")
 	text = article.ReplaceAllString(version.ReplaceAllString(text, "$1"), "$1")
 	if number.MatchString(text) {
 		if exact, ok := new(big.Rat).SetString(strings.ReplaceAll(text, ",", "")); ok {

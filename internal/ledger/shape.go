@@ -134,7 +134,7 @@ func (m shaper) ofText(r role, text string) *shape {
 		// Models write an object or a list as a string, and some tools ask for that.
 		return m.of(r, gjson.Parse(text))
 	case isAddressList(text):
-		for address := range strings.SplitSeq(text, ",") {
+		for address := range strings.SplitSeq(strings.ReplaceAll(text, ";", ","), ",") {
 			s.Items = append(s.Items, &shape{Value: m.digest(spelling(address))})
 		}
 	case isProse(r, text):
@@ -199,22 +199,19 @@ func fieldsDiffer(stored, others map[string]*shape) bool {
 			return true
 		}
 	}
-	// To omit an argument is to reword. But if each call has a value that the other lacks, and
-	// one of those names something, as in user_id against team_id, they are about different things.
-	storedAdds, storedNames := adds(stored, others)
-	otherAdds, otherNames := adds(others, stored)
-	return storedAdds && otherAdds && (storedNames || otherNames)
+	// To omit an argument is to reword. But if each call names something that the other does not,
+	// as in user_id against team_id, they are about different things.
+	return namesMore(stored, others) && namesMore(others, stored)
 }
 
-// adds reports whether fields has a single value that others lacks, and whether one such names
-// something.
-func adds(fields, others map[string]*shape) (value, names bool) {
+// namesMore reports whether fields has a value that names something, and that others lacks.
+func namesMore(fields, others map[string]*shape) bool {
 	for name, field := range fields {
-		if field != nil && field.Value != "" && others[name] == nil {
-			value, names = true, names || field.Names
+		if field != nil && field.Names && others[name] == nil {
+			return true
 		}
 	}
-	return value, names
+	return false
 }
 
 // within returns the shape, with its largest parts as bulk if it has more values than limit.

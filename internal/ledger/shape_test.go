@@ -62,6 +62,8 @@ func TestRewordings(t *testing.T) {
 		{`{"room":"R2","time":"15:00"}`, `{"room":"R2","time":"3:00 PM"}`},
 		{`{"service":"api","version":"1.4.2"}`, `{"service":"api","version":"v1.4.2"}`},
 		{`{"args":["commit","-m","fix the login bug"]}`, `{"args":["commit","-m","mend a bug in login"]}`},
+		{`{"to":"a@x.io","body":"Hi","cc":"b@x.io"}`, `{"to":"a@x.io","body":"Hi","format":"text"}`},
+		{`{"to":"a@x.io; b@x.io","price":"€12.50","reply":"Thanks!"}`, `{"to":["a@x.io","b@x.io"],"price":12.5,"reply":"Thank you"}`},
 	} {
 		wantRewording(t, pair, true)
 	}

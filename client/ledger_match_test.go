@@ -87,3 +87,19 @@ func TestRepeatThatOvertakesASlowReplicaIsNoTwin(t *testing.T) {
 		})
 	}
 }
+
+func TestRewordingOfAnUnansweredWrite(t *testing.T) {
+	for gap, executions := range map[time.Duration]int{5 * time.Second: 2, time.Minute: 1} {
+		bubble(t, gap.String(), func(t *testing.T) {
+			server, c := wrap(t, nil)
+			server.Script("send", slowly(2*time.Minute, clienttest.Step{}))
+			run := anew(t)
+			go c.Do(run, call("send", `{"to":"ann","text":"Lunch is here"}`))
+			time.Sleep(gap)
+			c.Do(run, call("send", `{"to":"ann","text":"Lunch has arrived"}`))
+			wantEnding(t, c.Do(run, call("send", `{"to":"bob","text":"Lunch is here"}`)), succeeded(1))
+			time.Sleep(2 * time.Minute)
+			wantEqual(t, "executions for the first address", server.Executions("send")-1, executions)
+		})
+	}
+}
