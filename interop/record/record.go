@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ type server struct {
 	Name        string
 	Args        []string // to node
 	Env         []string
+	Home        map[string]json.RawMessage // files that it reads from its home directory, by path
 	Read, Write mcp.CallToolParams
 
 	Error   json.RawMessage            // the API's body for an error
@@ -77,6 +79,9 @@ func (s server) record(ctx context.Context, out *json.Encoder) error {
 		return err
 	}
 	defer os.RemoveAll(home)
+	if err := s.furnish(home); err != nil {
+		return err
+	}
 
 	host := mcp.NewClient(&mcp.Implementation{Name: "record", Version: "1"}, nil)
 	// Some of these servers never answer the probe of a later version.
@@ -104,6 +109,20 @@ func (s server) record(ctx context.Context, out *json.Encoder) error {
 			if !api.hasPlayed() {
 				return fmt.Errorf("%s: the call did not reach the mock, so its label is wrong", r.ID)
 			}
+		}
+	}
+	return nil
+}
+
+// furnish writes the server's files, since some take their token from nowhere else.
+func (s server) furnish(home string) error {
+	for name, content := range s.Home {
+		path := filepath.Join(home, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			return err
 		}
 	}
 	return nil
