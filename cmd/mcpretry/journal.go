@@ -73,6 +73,9 @@ func (j *journalCommand) newListCommand() *cobra.Command {
 			return usageError("name one journal, and nothing after it")
 		case *state != "" && !slices.Contains(states, *state):
 			return usageError("--state must be one of: " + strings.Join(states, ", "))
+		case j.source.isUnused():
+			fmt.Fprintln(j.out.err, noProxyYet)
+			return nil
 		}
 		return j.withJournal(command.Context(), func(journal *idempotency.Journal) error {
 			return j.out.printEntries(journal.List(command.Context()), *state, *jobIDs)
@@ -102,7 +105,8 @@ func (j *journalCommand) newResolveCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return j.out.printResult(map[string]any{"id": id, "state": state}, fmt.Sprintf("%s is %s", tableCell(id), state))
+				meaning := map[idempotency.State]string{idempotency.Done: "it ran", idempotency.Refused: "it did not run, and may be sent again"}
+				return j.out.printResult(map[string]any{"id": id, "state": state}, fmt.Sprintf("%s is %s: %s", tableCell(id), state, meaning[state]))
 			})
 		},
 	}

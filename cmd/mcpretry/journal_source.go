@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"regexp"
@@ -24,6 +25,7 @@ var (
 // A journalSource says where a journal is.
 type journalSource struct {
 	sqlitePath       string
+	isDefault        bool
 	isPostgres       bool
 	postgresVariable string
 }
@@ -37,6 +39,7 @@ func (s *journalSource) take(operands []string, needed int) (rest []string, err 
 	case s.isPostgres:
 		return operands, nil
 	case len(operands) <= needed:
+		s.isDefault = true
 		s.sqlitePath, err = userdir.State(defaultJournal)
 		return operands, err
 	case connectionString.MatchString(operands[0]):
@@ -45,6 +48,14 @@ func (s *journalSource) take(operands []string, needed int) (rest []string, err 
 		s.sqlitePath = operands[0]
 		return operands[1:], nil
 	}
+}
+
+const noProxyYet = "No proxy has run yet. A host starts one when it needs a server."
+
+// isUnused reports whether this is the proxies' journal, and none has made it yet.
+func (s *journalSource) isUnused() bool {
+	_, err := os.Stat(s.sqlitePath)
+	return s.isDefault && errors.Is(err, fs.ErrNotExist)
 }
 
 func (s *journalSource) open(ctx context.Context) (*sqlstore.Store, error) {

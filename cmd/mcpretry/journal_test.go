@@ -109,7 +109,7 @@ paid done TIME "pay desk" charge - yes -
 	want(exitBadInput, "only a pending one", "resolve", "paid", "refused")
 	want(exitOK, "pruned 0\n", "prune", "--older-than", "90d")
 	want(exitOK, `{"pruned":2}`, "prune", "--older-than", "0s", "--json")
-	want(exitOK, "doubt is done\n", "resolve", ledger.DoubtID("doubt"), "ran")
+	want(exitOK, "doubt is done: it ran\n", "resolve", ledger.DoubtID("doubt"), "ran")
 	want(exitOK, `{"id":"doubt","state":"done"}`, "resolve", "doubt", "done", "--json")
 	if printed := want(exitOK, "", "list", "--state", "crashed-or-in-doubt"); printed != "no operations or doubts\n" {
 		t.Errorf("what is left in doubt is %q", printed)
@@ -290,7 +290,8 @@ func TestJournalCommandLines(t *testing.T) {
 	wantJournal(t, exitUsage, "list, prune, resolve")
 	wantJournal(t, exitUsage, "list, prune, resolve", address)
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
-	wantJournal(t, exitBadInput, "journal.db", "list")
+	wantJournal(t, exitOK, "", "list")
+	wantJournal(t, exitBadInput, "journal.db", "resolve", "doubt_a", "ran")
 	wantJournal(t, exitUsage, "the name of", "prune", "--postgres-env=", "--older-than", "1d")
 	wantJournal(t, exitUsage, "--postgres-env", "list", address)
 	wantJournal(t, exitUsage, "--postgres-env", "list", "user=app password=hunter2")

@@ -3,12 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -35,11 +32,11 @@ proxies that do not use the default one.`,
 			if rest, err := source.take(operands, 0); err != nil || len(rest) > 0 {
 				return usageError("name at most one journal, a SQLite file")
 			}
-			if len(operands) == 0 {
+			if source.isDefault {
 				printWrapped(std.out)
 			}
-			if _, err := os.Stat(source.sqlitePath); errors.Is(err, fs.ErrNotExist) && len(operands) == 0 {
-				fmt.Fprintln(std.out, "No proxy has run yet. A host starts one when it needs a server.")
+			if source.isUnused() {
+				fmt.Fprintln(std.out, noProxyYet)
 				return nil
 			}
 			store, err := source.open(command.Context())

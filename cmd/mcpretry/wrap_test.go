@@ -130,6 +130,7 @@ func TestFromWrapToStatus(t *testing.T) {
 	wantIn(mustRun(t, "n\n", "wrap"), "(Gemini CLI)", "shop: ", "[y/N]", "not changed")
 	wantIn(mustRun(t, "", "wrap", "--dry-run", path), "not changed")
 	wantIn(mustRun(t, "", "status"), "0 of 1 server behind", "No proxy has run yet")
+	mustRun(t, "", "journal", "list")
 	wantIn(mustRun(t, "y\n", "wrap"), "Done")
 
 	asHost(t, path, proxyCall(1, "pay"))
