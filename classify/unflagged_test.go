@@ -57,6 +57,7 @@ func TestWriteThatIsNothingButAnErrorHasFailed(t *testing.T) {
 		"Upload failed: the name is too long":           "fix",
 		`{"error":"No.","status":400,"took":3}`:         "fix http_400",
 		"Error: 1146 (42S02): no":                       "fix",
+		"❌ Error: ":                                     "fix",
 		"Error: no":                                     "fix",
 		"Error: read ECONNRESET\n    at TCP.onRead":     "retry ECONNRESET may-have-run",
 		`"Error: timed out"`:                            "retry timeout may-have-run",

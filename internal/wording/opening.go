@@ -68,6 +68,9 @@ func IsError(text, tool string, echo Echo) bool {
 	case label.onlyMentionsError(), echo.givesAll(text, cause):
 	case label.is(0, wholeMessages), label.namesActionOf(tool):
 		announces = true
+	case isPlain && cause == ":":
+		// The exception had no message.
+		announces = true
 	case split(cause).is(0, noCause):
 	case isPlain && cause[0] == ':':
 		announces = true
