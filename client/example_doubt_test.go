@@ -59,7 +59,7 @@ func ExampleClient_Resolve() {
 
 	// Later, you find that the mail never went out.
 	if err := c.Resolve(ctx, lost.DoubtID(), client.DidNotRun); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(c.Do(ctx, mail)) // success
 	// Output:

@@ -33,8 +33,8 @@ type TenantOptions struct {
 	IdleTimeout time.Duration
 }
 
-// A ClientOrGroup is a [*Client], a [*Group], or a type that embeds one, as package config's does.
-type ClientOrGroup interface {
+// A TenantClient is a [*Client], a [*Group], or a type that embeds one, as package config's does.
+type TenantClient interface {
 	Shutdown(context.Context) error
 	Close() error
 	isFor(*tenant.Tenant) bool
@@ -52,14 +52,14 @@ func (g *Group) isFor(t *tenant.Tenant) bool {
 // Tenants share no session, list of tools, pacing, run, operation, key or doubt, even if their
 // options name one journal. A tenant's doubts outlast its client. Where the journal has no Store,
 // each tenant gets one of its own in memory.
-type Tenants[C ClientOrGroup] struct {
+type Tenants[C TenantClient] struct {
 	pool *tenant.Pool[C]
 }
 
 // NewTenants returns Tenants that call open when a tenant has no client. Open must pass its context
 // to [Open], [Connect] or config.Open, which is how they know whose client they make. It runs on a
 // goroutine of its own, once for all the callers that wait for it. Opts may be nil.
-func NewTenants[C ClientOrGroup](open func(ctx context.Context, tenant string) (C, error), opts *TenantOptions) *Tenants[C] {
+func NewTenants[C TenantClient](open func(ctx context.Context, tenant string) (C, error), opts *TenantOptions) *Tenants[C] {
 	openChecked := func(ctx context.Context, id string) (none C, _ error) {
 		opened, err := open(ctx, id)
 		if err == nil && !opened.isFor(tenant.From(ctx)) {

@@ -15,7 +15,7 @@ import (
 
 // This file holds every match on the wording of an error from go-sdk, net/http or
 // oauth2. If one of them changes its wording, the error is no longer recognised and
-// counts as one that may have run, which costs a retry and never a duplicate.
+// counts as one that may have run, which makes a doubt and never a duplicate.
 
 // go-sdk marks its own HTTP failures with this JSON-RPC error, which it does not
 // export. Servers use the number too, so the message must match as well.

@@ -37,11 +37,30 @@ func TestCoreImportsNoAdaptersDependency(t *testing.T) {
 	}
 }
 
-func TestNoPackageBelowTheClientImportsIt(t *testing.T) {
-	for _, name := range []string{"resend", "delivery", "session", "toolcache", "ledger", "loopguard", "engine", "group", "feedback"} {
-		if slices.Contains(dependencies(t, "{{.ImportPath}}", module+"/internal/"+name), module+"/client") {
-			t.Errorf("internal/%s imports client", name)
+// layers is the table in docs/architecture.md, from the top.
+var layers = []string{
+	"cmd/mcpretry config internal/configfile internal/wrap internal/proxy",
+	"client internal/group",
+	"internal/engine internal/feedback",
+	"internal/tenant internal/ledger internal/toolcache internal/loopguard",
+	"internal/dial internal/session internal/conn internal/stdio",
+	"internal/delivery internal/resend",
+	"classify retry idempotency internal/rpc internal/job internal/identity internal/redact",
+}
+
+func TestNoLayerImportsOneAbove(t *testing.T) {
+	var above []string
+	for _, layer := range layers {
+		paths := strings.Fields(layer)
+		for i := range paths {
+			paths[i] = module + "/" + paths[i]
 		}
+		for _, used := range dependencies(t, "{{.ImportPath}}", paths...) {
+			if slices.Contains(above, used) {
+				t.Errorf("one of %s imports %s", layer, used)
+			}
+		}
+		above = append(above, paths...)
 	}
 }
 

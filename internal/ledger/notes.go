@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
@@ -87,6 +88,6 @@ func (l *Ledger) annotate(ctx context.Context, id string, change func(*notes)) (
 
 // withLatest returns a new list of the last few of list and then more.
 func withLatest(list []string, more ...string) []string {
-	joined := append(list[:len(list):len(list)], more...)
+	joined := slices.Concat(list, more)
 	return joined[max(0, len(joined)-maxRewordings):]
 }

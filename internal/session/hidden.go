@@ -67,7 +67,7 @@ func (r *roundCounter) MarshalJSON() ([]byte, error) {
 }
 
 // sent leaves out the encodings that were made for a user's log. If none is recognised as go-sdk's
-// they all count, so that a change there costs a retry and never a duplicate.
+// they all count, so that a change there makes a doubt and never a duplicate.
 func (r *roundCounter) sent() int32 {
 	if bySDK := r.bySDK.Load(); bySDK > 0 {
 		return bySDK
