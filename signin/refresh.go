@@ -145,16 +145,35 @@ func (t *Transport) renew(refused string) (*grant, error) {
 	return &g, nil
 }
 
-// refresh asks the issuer for new tokens. Not even Close cancels it, since the issuer may have
-// rotated them by then.
-func (t *Transport) refresh(g *grant) (*oauth2.Token, error) {
+// refresh asks the issuer for new tokens. If the issuer has not said how it takes a client's
+// secret, the way that works is noted in g. Package oauth2 would try the second way after any
+// failure, and so resend a token that may be spent, or turn an outage into a refusal.
+func (t *Transport) refresh(g *grant) (token *oauth2.Token, err error) {
+	styles := []oauth2.AuthStyle{oauth2.AuthStyleInHeader, oauth2.AuthStyleInParams}
+	switch {
+	case g.AuthStyle != oauth2.AuthStyleAutoDetect:
+		styles = []oauth2.AuthStyle{g.AuthStyle}
+	case g.ClientSecret == "" && t.opts.ClientSecret == "":
+		styles = []oauth2.AuthStyle{oauth2.AuthStyleInParams}
+	}
+	for _, style := range styles {
+		if token, err = t.redeem(g, style); err == nil {
+			g.AuthStyle = style
+		}
+		if !endsGrant(err) {
+			break
+		}
+	}
+	return token, err
+}
+
+// redeem sends the refresh token once. Not even Close cancels it, since the issuer may have
+// rotated the tokens by then.
+func (t *Transport) redeem(g *grant, style oauth2.AuthStyle) (*oauth2.Token, error) {
 	// Unlike oauth2.Config, this can send the resource, as MCP requires.
 	request := clientcredentials.Config{
-		TokenURL: g.TokenURL, ClientID: g.ClientID, ClientSecret: cmp.Or(g.ClientSecret, t.opts.ClientSecret), AuthStyle: g.AuthStyle,
+		TokenURL: g.TokenURL, ClientID: g.ClientID, ClientSecret: cmp.Or(g.ClientSecret, t.opts.ClientSecret), AuthStyle: style,
 		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.RefreshToken}, "resource": {g.Resource}},
-	}
-	if request.AuthStyle == oauth2.AuthStyleAutoDetect && request.ClientSecret == "" {
-		request.AuthStyle = oauth2.AuthStyleInParams // detection would send the token twice
 	}
 	web := &http.Client{Transport: t.base, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		if originOf(next.URL) != originOf(via[0].URL) || len(via) > maxRedirects {

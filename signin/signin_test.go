@@ -21,6 +21,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/zalando/go-keyring"
 	"go.uber.org/goleak"
+	"golang.org/x/oauth2"
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
@@ -206,6 +207,38 @@ func TestIssuersOutageSignsNobodyOut(t *testing.T) {
 		r.Expire()
 		r.mustSend(c)
 		r.wantCounts(mock.Counts{Registrations: 1, SignIns: 1, Refreshes: 1})
+	}
+}
+
+func TestIssuerThatListsNoWayToSendTheSecret(t *testing.T) {
+	for name, style := range map[string]oauth2.AuthStyle{"header": oauth2.AuthStyleInHeader, "form": oauth2.AuthStyleInParams} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, mock.Settings{Unlisted: style})
+			r.opts.ClientID, r.opts.ClientSecret = "ours", "hunter2-hunter2"
+			c := r.signedIn()
+			var sends atomic.Int32
+			r.Set(func(s *mock.Settings) {
+				s.TokenDoor = func(w http.ResponseWriter, _ *http.Request) bool {
+					fails := sends.Add(1) == 1
+					if fails {
+						w.WriteHeader(http.StatusGatewayTimeout)
+					}
+					return fails
+				}
+			})
+			r.Expire()
+			if _, err := post(r.transport(), r.URL); err == nil || sends.Load() != 1 {
+				t.Errorf("got %v after %d sends of the refresh token, want a failure after one", err, sends.Load())
+			}
+			r.mustSend(c)
+
+			sends.Store(1)
+			r.Expire()
+			if r.mustSend(c); sends.Load() != 2 {
+				t.Errorf("a later refresh took %d sends", sends.Load()-1)
+			}
+			r.wantCounts(mock.Counts{SignIns: 1, Refreshes: 2})
+		})
 	}
 }
 

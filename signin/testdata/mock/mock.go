@@ -34,6 +34,9 @@ type Settings struct {
 	Resource  string // what the server calls itself, if not its URL
 	Issuer    string // the issuer that the server names, if not its own
 	Page      string // the authorization endpoint, if not the issuer's own
+	// Unlisted, if set, is the only way in which the issuer takes a client's secret, and its
+	// metadata then lists none.
+	Unlisted oauth2.AuthStyle
 	// Door and TokenDoor see the server's and the token endpoint's requests first, and report
 	// whether they have answered.
 	Door, TokenDoor func(http.ResponseWriter, *http.Request) bool
@@ -146,11 +149,15 @@ func (s *Site) describeServer(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (s *Site) describeIssuer(w http.ResponseWriter, _ *http.Request) {
-	reply(w, http.StatusOK, object{
+	metadata := object{
 		"issuer": s.IssuerURL, "authorization_endpoint": cmp.Or(s.now().Page, s.IssuerURL+"/authorize"),
 		"token_endpoint": s.IssuerURL + "/token", "registration_endpoint": s.IssuerURL + "/register",
 		"code_challenge_methods_supported": []string{"S256"}, "token_endpoint_auth_methods_supported": []string{"none", "client_secret_post"},
-	})
+	}
+	if s.now().Unlisted != oauth2.AuthStyleAutoDetect {
+		delete(metadata, "token_endpoint_auth_methods_supported")
+	}
+	reply(w, http.StatusOK, metadata)
 }
 
 func (s *Site) register(w http.ResponseWriter, _ *http.Request) {
@@ -178,6 +185,11 @@ func (s *Site) token(w http.ResponseWriter, r *http.Request) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	client, _, isInHeader := r.BasicAuth()
+	if isInHeader != (s.settings.Unlisted == oauth2.AuthStyleInHeader) {
+		reply(w, http.StatusUnauthorized, object{"error": "invalid_client"})
+		return
+	}
 	asked := s.codes[r.FormValue("code")]
 	delete(s.codes, r.FormValue("code"))
 	if asked.Get("code_challenge") != oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) {
@@ -193,7 +205,7 @@ func (s *Site) token(w http.ResponseWriter, r *http.Request) {
 		s.counts.Refreshes++
 		clear(s.access)
 	}
-	if asked == nil || r.FormValue("resource") != asked.Get("resource") || r.FormValue("client_id") != asked.Get("client_id") {
+	if asked == nil || r.FormValue("resource") != asked.Get("resource") || cmp.Or(client, r.FormValue("client_id")) != asked.Get("client_id") {
 		reply(w, http.StatusBadRequest, object{"error": "invalid_grant", "error_description": "not valid: " + r.Form.Encode()})
 		return
 	}
