@@ -273,6 +273,9 @@ func TestWriteThatMayHaveRunIsNotSentAgain(t *testing.T) {
 				w.Header().Set("WWW-Authenticate", challenge)
 			}
 			w.Header().Set("Content-Type", "application/json")
+			if strings.HasPrefix(body, "data:") {
+				w.Header().Set("Content-Type", "text/event-stream")
+			}
 			w.WriteHeader(http.StatusUnauthorized)
 			fmt.Fprint(w, body)
 		}
@@ -281,6 +284,7 @@ func TestWriteThatMayHaveRunIsNotSentAgain(t *testing.T) {
 		"the reply is lost":       func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"the 401 has a result":    refuse("Bearer", `{"jsonrpc":"2.0","id":7,"result":{"content":[]}}`),
 		"the tool passes one on":  refuse("", `{"jsonrpc":"2.0","id":7,"error":{"code":-32603,"message":"upstream: 401"}}`),
+		"a stream passes one on":  refuse("", `data: {"jsonrpc":"2.0","id":7,"error":{"code":-32603,"message":"upstream: 401"}}`+"\n\n"),
 		"the outcome is not sure": refuse("Bearer", `{"error":"invalid_token","message":"The token expired during the request. The payment may have been processed."}`),
 	} {
 		t.Run(name, func(t *testing.T) {

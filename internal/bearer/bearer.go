@@ -54,9 +54,10 @@ func MayHaveRun(resp *http.Response, hadToken bool) bool {
 	resp.Body = io.NopCloser(bytes.NewReader(body))
 
 	reply, _ := rpc.Skim(string(body), "")
-	// A guard at the door sends a challenge, or has not read the request's ID. This is rather
-	// a tool that passes on the 401 of a service that it called.
-	isPassedOn := hadToken && !ChallengeIn(resp).IsGiven && reply.ID != "" && reply.ID != "null"
+	isPastTheDoor := reply.ID != "" && reply.ID != "null" || rpc.MediaType(resp.Header) == rpc.EventStream
+	// A guard at the door sends a challenge, or has neither read the request's ID nor opened a
+	// stream. This is rather a tool that passes on the 401 of a service that it called.
+	isPassedOn := hadToken && !ChallengeIn(resp).IsGiven && isPastTheDoor
 	verdict := new(classify.Rules).Classify(classify.Response{Status: resp.StatusCode, Header: resp.Header, Body: body})
 	return isPassedOn || reply.Result != "" || verdict.MayHaveRun
 }
