@@ -1,10 +1,15 @@
 // Package otelclient traces and measures a client's calls with OpenTelemetry,
 // under the names of the semantic conventions for MCP.
 //
-// Each call is one span, with the server's name in mcpretry.server and an "attempt"
-// event per send, and carries its trace context in _meta. Two metrics are
-// recorded, both by class and code: mcp.client.operation.duration per call and
-// mcpretry.attempts per send.
+// Each call is one span, with mcpretry.server, mcpretry.attempts and
+// mcpretry.unknown, and carries its trace context in _meta. Each send adds an
+// "attempt" event, with mcpretry.attempt and mcpretry.wait in seconds. Two metrics
+// are recorded: mcp.client.operation.duration per call and mcpretry.attempts per send.
+//
+// All four have mcpretry.class and mcpretry.code, and on failure error.type and any
+// rpc.response.status_code. Spans and metrics also have mcp.method.name, and
+// gen_ai.tool.name or gen_ai.prompt.name. Servers choose codes and models choose
+// names, so metrics keep the first 500 combinations, and after those say _OTHER.
 //
 // No argument, result, message, URI or key is recorded.
 package otelclient
