@@ -11,7 +11,7 @@ import (
 )
 
 func measureOverhead(r *report) {
-	const rounds, calls = 21, 2000
+	const rounds, calls = 11, 10000
 	const backoff, read, write = 0, 1, 2
 	ours := withMCPRetry(0)
 	var names []string
