@@ -22,7 +22,8 @@ type Session interface {
 }
 
 // A Client classifies and retries the calls to one MCP server. It is safe for concurrent
-// use. Get one from [Wrap] or [Connect].
+// use. Get one from [Open], [Connect] or [Wrap]. What is said of a client from Connect holds for
+// one from Open too.
 //
 // When clients or [Middleware] are nested, the outermost does the work, under its own
 // options, and the others pass each attempt through. Wrap of a *Client inherits those of
@@ -55,9 +56,9 @@ func (c *Client) Do(ctx context.Context, params *mcp.CallToolParams) Outcome {
 }
 
 // CallTool is [Client.Do] under go-sdk's contract. A tool's failure is a result with
-// IsError set, and so is a protocol error that a model can fix, because a Go error ends
-// the run in most frameworks. If such a failure may have run, the result gains a last text
-// item that says so. So is a call that is held back, as the repeat of one in doubt. Any other failure is an [*Error].
+// IsError set. So are a protocol error that a model can fix and a repeat that is held,
+// because a Go error ends the run in most frameworks. If such a failure may have run, the
+// result says so in its last text item. Any other failure is an [*Error].
 func (c *Client) CallTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
 	return serve[*mcp.CallToolResult](ctx, c, orEmpty(params))
 }

@@ -33,8 +33,8 @@ const (
 	// CodeClientClosed means that [Client.Close] ended the call, or that [Client.Shutdown] turned it away.
 	CodeClientClosed = delivery.CodeClientClosed
 
-	// CodePaced means that the call ran out of time before its first send, held by a
-	// server's wait or by [Options.MaxInFlight].
+	// CodePaced means that the call was never sent. It was shed under overload, or ran out of
+	// time behind a server's wait or [Options.MaxInFlight].
 	CodePaced = engine.CodePaced
 	// CodeLoadShedding means that the server answered input_required and asked for nothing.
 	CodeLoadShedding = delivery.CodeLoadShedding

@@ -16,7 +16,7 @@ import (
 // Job shows no ID, unless it is in an unexported field or in a value that is logged as JSON.
 //
 // A job belongs to the server that started it, and is never shown to another. Servers are
-// told apart by [Options.Name], or else by their own name and their URL.
+// told apart by [Options.Name], or else by their own name and their URL or command.
 type Job struct {
 	handle job.Handle
 }

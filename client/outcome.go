@@ -73,7 +73,7 @@ func (o Outcome) Replayed() bool { return o.inEngine().Replayed() }
 
 // Advice returns what a model should do next, in the client's own words and with none of the
 // server's. [Outcome.ForModel] ends with it. For a success it is empty, unless the result is that
-// of an earlier call.
+// of an earlier call, or the server has lost its state.
 func (o Outcome) Advice() string { return o.inEngine().Advice() }
 
 // Server returns the server's name: [Options.Name], or else the one that it gives itself,

@@ -11,7 +11,7 @@ import (
 //
 //   - The repeat of a write that may have run goes under the first call's key. If there is none,
 //     it is held for 24 hours or until a finding settles the doubt, and ends with [CodeCallInDoubt].
-//   - So does, for 10 minutes, the same write in other words.
+//   - The same write in other words is held for 10 minutes, whether or not it has a key.
 //   - The repeat of a write that is still unanswered shares its answer.
 //   - A call that fails alike [Options.MaxRepeats] times, with no successful write in between, is
 //     not sent for a minute, and ends with [CodeRepeatedCall].

@@ -6,8 +6,8 @@
 // schema. [OpenExistingSQLite] and [OpenExistingPostgres] do neither.
 //
 // A migration only adds columns, in one transaction, so older workers that have the
-// database open go on working. None can open it afterwards. On PostgreSQL it steps aside
-// for workers while a backup or a long transaction holds the table.
+// database open go on working. They cannot open it again. On PostgreSQL it steps
+// aside for workers while a backup or a long transaction holds the table.
 //
 // Every use of the database ends with its context, or else after 30 seconds.
 package sqlstore
