@@ -24,7 +24,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/idempotency"
@@ -52,7 +51,8 @@ type Options struct {
 	Store idempotency.Store
 	// Caller names who makes a call. Each caller has keys of their own. Nil means the UserID of
 	// the request's bearer token. Callers with no name share their keys, but get an answer only
-	// with the Authorization and X-Api-Key headers of the call that made it.
+	// with the same headers that look like credentials, such as Authorization, Cookie and X-User.
+	// The older SSE transport hides headers, so there they get one only in the same session.
 	Caller func(context.Context, *mcp.CallToolRequest) string
 	// RequireKey refuses a call without a key to a tool that offers one.
 	RequireKey bool
@@ -90,18 +90,6 @@ func withDefaults(given *Options) Options {
 	return opts
 }
 
-func userOf(ctx context.Context, req *mcp.CallToolRequest) string {
-	// The older SSE transport leaves the token only in the session's context.
-	token := auth.TokenInfoFromContext(ctx)
-	if req.Extra != nil {
-		token = cmp.Or(req.Extra.TokenInfo, token)
-	}
-	if token == nil {
-		return ""
-	}
-	return token.UserID
-}
-
 type keyInContext struct{}
 
 // Key returns a key for a handler to pass to its own upstream, or "" if the call has none. It is
@@ -125,15 +113,11 @@ type call struct {
 }
 
 // newCall identifies a request, whose arguments have had key taken out.
-func newCall(req *mcp.CallToolRequest, caller, key string) *call {
+func newCall(req *mcp.CallToolRequest, key, caller string, credentials []string) *call {
 	arguments, _ := idempotency.Freeze(req.Params.Arguments) // they are an object, since they held a key
 	bare, pin := keypin.Split(key)
 	// Credentials cannot scope a key: a repeat with a refreshed token would run as a new call.
 	// In the digest they make it a conflict. The key, which is not stored, salts them.
-	var credentials []string
-	if caller == "" && req.Extra != nil {
-		credentials = []string{req.Extra.Header.Get("Authorization"), req.Extra.Header.Get("X-Api-Key")}
-	}
 	return &call{
 		req:         req,
 		id:          idPrefix + digestOf(caller, bare),

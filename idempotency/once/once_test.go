@@ -246,12 +246,41 @@ func TestATaskIsMadeOnce(t *testing.T) {
 	}
 }
 
-type bearer string
+// A header is a name and a value, which it adds to every request.
+type header [2]string
 
-func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (h header) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(b))
+	r.Header.Set(h[0], h[1])
 	return http.DefaultTransport.RoundTrip(r)
+}
+
+func TestCallersWithNoNameAreToldApart(t *testing.T) {
+	for _, name := range []string{"Cookie", "Api-Key", "X-Auth-Token", "X-Forwarded-User", "X-Tenant-Id", "Authorization"} {
+		s := new(shop)
+		server, isSSE := s.server(once.Options{}), name == "Authorization"
+		handler := stateless(server)
+		if isSSE {
+			handler = mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil)
+		}
+		web := httptest.NewServer(handler)
+		for _, user := range [][3]string{{"ada", ran, replayed}, {"bob", reused, reused}} {
+			httpClient := &http.Client{Transport: header{name, user[0]}}
+			var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: web.URL, HTTPClient: httpClient}
+			if isSSE {
+				transport = &mcp.SSEClientTransport{Endpoint: web.URL, HTTPClient: httpClient}
+			}
+			session, err := newSDK(nil).Connect(t.Context(), transport, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			want(t, session, under("k", 1), user[1])
+			want(t, session, under("k", 1), user[2])
+			_ = session.Close()
+		}
+		web.Close()
+		s.wantRuns(t, 1)
+	}
 }
 
 func TestNoCallerGetsAnothersResult(t *testing.T) {
@@ -267,7 +296,7 @@ func TestNoCallerGetsAnothersResult(t *testing.T) {
 		return &auth.TokenInfo{UserID: user, Expiration: time.Now().Add(time.Hour)}, nil
 	}
 	connectAs := func(token string, transport func(*http.Client) mcp.Transport) *mcp.ClientSession {
-		session, err := newSDK(nil).Connect(t.Context(), transport(&http.Client{Transport: bearer(token)}), nil)
+		session, err := newSDK(nil).Connect(t.Context(), transport(&http.Client{Transport: header{"Authorization", "Bearer " + token}}), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

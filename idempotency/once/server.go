@@ -27,6 +27,8 @@ type server struct {
 	next mcp.MethodHandler
 	// offered has the names of the tools that are known to be offered a key.
 	offered sync.Map
+	// sessions has a random name for each open session whose credentials cannot be seen.
+	sessions sync.Map
 }
 
 func (k *keeper) wrap(next mcp.MethodHandler) mcp.MethodHandler {
@@ -60,8 +62,9 @@ func (s *server) callTool(ctx context.Context, req *mcp.CallToolRequest) (mcp.Re
 	isBlank := key.IsNull() || key == `""`
 	switch {
 	case !isBlank:
+		caller, credentials := s.identify(ctx, req)
 		// A key that is no string counts as it is written.
-		return s.serve(ctx, newCall(&stripped, s.opts.Caller(ctx, req), cmp.Or(key.Text(), string(key)))).unpack()
+		return s.serve(ctx, newCall(&stripped, cmp.Or(key.Text(), string(key)), caller, credentials)).unpack()
 	case s.opts.RequireKey:
 		return missingKey.answer().unpack()
 	default:
