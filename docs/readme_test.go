@@ -25,7 +25,8 @@ func Example() {
 
 	c, err := client.Open(ctx, client.Server{URL: url}, nil) // or Command, for a local server
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer c.Close()
 
