@@ -79,11 +79,12 @@ func (p *Proxy) newHost(ctx context.Context, send func(rpc.Message)) *Host {
 // The end of ctx cancels the frame's requests.
 func (h *Host) Take(ctx context.Context, post Post) {
 	answers := newAnswers(post)
-	defer answers.add(nil)
+	if answers.awaited == 0 {
+		defer post.Answer(post.Refusals)
+	}
 	for _, m := range post.Messages {
 		switch {
 		case m.IsRequest():
-			answers.expect()
 			h.begin(ctx, h.newRequest(m, post), answers.add)
 		case m.IsResponse():
 			if asked, ok := h.questions.take(m.ID); ok {
@@ -304,15 +305,16 @@ type answers struct {
 	gathered []rpc.Message
 }
 
-// newAnswers awaits one add besides those that are expected, for the end of the frame.
+// newAnswers counts the requests beforehand, so that the last one to end delivers. Were that left to
+// the reader of the frame, it could block on a host that reads only once it has finished writing.
 func newAnswers(post Post) *answers {
-	return &answers{deliver: post.Answer, awaited: 1, gathered: post.Refusals}
-}
-
-func (a *answers) expect() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.awaited++
+	a := &answers{deliver: post.Answer, gathered: post.Refusals}
+	for _, m := range post.Messages {
+		if m.IsRequest() {
+			a.awaited++
+		}
+	}
+	return a
 }
 
 func (a *answers) add(answer *rpc.Message) {
