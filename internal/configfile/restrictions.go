@@ -1,6 +1,7 @@
 package configfile
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -105,22 +106,27 @@ func (r *resolver) isAbout(item *document.Node, e Entry) bool {
 	}
 }
 
-// RulesByAddress returns what says whether the host's lists of servers would judge an entry
-// otherwise if its command or URL were changed.
-func (f *File) RulesByAddress() (func(Entry) bool, error) {
+// IsRuledByAddress reports whether the host's lists of servers might judge an entry otherwise if
+// its command or URL were changed.
+func (f *File) IsRuledByAddress(e Entry) (bool, error) {
 	r, err := f.newResolver(Options{})
 	if err != nil {
-		return nil, err
+		return false, err
 	}
+	r.folder = cmp.Or(e.project, r.folder)
 	r.readRestrictions()
-	return func(e Entry) bool {
-		byCommand := func(item *document.Node) bool { return item.Get("serverCommand") != nil }
-		byAddress := func(item *document.Node) bool {
-			return (byCommand(item) || item.Get("serverUrl") != nil) && r.isAbout(item, e)
+	for _, project := range f.Root.Get("projects").AllMembers() {
+		if project.Key == e.project {
+			r.addRestrictions(&r.reader, project.Value)
 		}
-		// Once any command is listed as allowed, the proxy's would have to be.
-		return hasItem(r.allowedServers, byCommand) || hasItem(r.allowedServers, byAddress) || hasItem(r.deniedServers, byAddress)
-	}, r.err()
+	}
+	byCommand := func(item *document.Node) bool { return item.Get("serverCommand") != nil }
+	byAddress := func(item *document.Node) bool {
+		// Only the host knows how it fills in and compares a URL, so every pattern counts.
+		return item.Get("serverUrl") != nil && e.URLKey != "" || byCommand(item) && r.isAbout(item, e)
+	}
+	// Once any command is listed as allowed, the proxy's would have to be.
+	return hasItem(r.allowedServers, byCommand) || hasItem(r.allowedServers, byAddress) || hasItem(r.deniedServers, byAddress), r.err()
 }
 
 func hasItem(lists []*document.Node, wanted func(*document.Node) bool) bool {

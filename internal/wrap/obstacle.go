@@ -46,7 +46,7 @@ func (c change) obstacleInChild(line []string) string {
 
 func (c change) obstacleInEndpoint() string {
 	for _, key := range []string{"oauth", "auth", "scopes", "oauth_resource"} {
-		if value := c.Reach.Get(key); !value.IsAbsent() && value.Text != "false" {
+		if value := c.Reach.Get(key); !value.IsAbsent() && (key != "oauth" || value.Text != "false") {
 			return fmt.Sprintf("%q sets up the host's own sign-in", key)
 		}
 	}
@@ -66,9 +66,15 @@ func (c change) obstacleInEndpoint() string {
 		return `it needs either "command" or "url"`
 	case slices.ContainsFunc(configfile.URLKeys(), func(key string) bool { return key != c.URLKey && c.Reach.Get(key).AsText() != "" }):
 		return "it has two URLs"
+	case slices.ContainsFunc(c.Reach.Get(c.host.EnvKey).AllMembers(), isOwnVariable):
+		return "it has a variable whose name the proxy needs"
 	case strings.HasPrefix(c.URL().Text, "ws"), slices.Contains([]string{"ws", "websocket"}, c.Reach.Get("type").AsText()):
 		return "the proxy does not speak WebSocket"
 	default:
 		return ""
 	}
+}
+
+func isOwnVariable(m document.Member) bool {
+	return m.Key == urlVariable || strings.HasPrefix(m.Key, "MCPRETRY_HEADER_")
 }

@@ -98,15 +98,13 @@ func Wrap(file *configfile.File, opts Options) (*configfile.File, []Change, erro
 	if err != nil {
 		return nil, nil, err
 	}
-	isRuledByAddress, err := file.RulesByAddress()
-	if err != nil {
-		return nil, nil, err
-	}
 	return each(file, opts.Only, func(c change) (string, bool) {
 		if obstacle := c.obstacle(); obstacle != "" {
 			return obstacle, false
 		}
-		if isRuledByAddress(c.Entry) {
+		if isRuled, err := file.IsRuledByAddress(c.Entry); err != nil {
+			return "what the host forbids cannot be told: " + err.Error(), false
+		} else if isRuled {
 			return "the host allows or denies it by its command or URL", false
 		}
 		args := slices.Concat([]string{"proxy", hostFileFlag + path, "--name=" + c.Name}, opts.Flags)

@@ -179,12 +179,34 @@ func TestWhatWouldNotWorkAsBeforeIsLeft(t *testing.T) {
 		`{"url": "https://h", "headersHelper": "x"}`:             "headersHelper",
 		`{"url": "https://h", "headers": ["a"]}`:                 `"headers"`,
 		`{"url": "https://h", "bearer_token_env_var": "sk-1"}`:   "name of a variable",
+		`{"url": "https://DENIED.example/mcp"}`:                  "by its command or URL",
+		`{"url": "${SET_ONLY_FOR_THE_HOST}"}`:                    "by its command or URL",
+		`{"url": "https://h", "auth": false}`:                    `"auth"`,
+		`{"url": "https://h", "env": {"MCPRETRY_URL": "x"}}`:     "variable whose name",
 		`{}`: "no command",
 	} {
 		text := `{"deniedMcpServers": [{"serverCommand": ["denied"]}, {"serverUrl": "https://denied.*"}], "mcpServers": {"a": ` + entry + "}}"
 		after, changes := wrapped(t, parse("mcp.json", text))
 		if string(after.Bytes) != text || string(unwrapped(t, after, noBackups).Bytes) != text || !strings.Contains(changes[0].Text, want) {
 			t.Errorf("%s: got %v and %s", entry, changes, after.Bytes)
+		}
+	}
+}
+
+func TestProjectsOwnListsKeepItsServerUnwrapped(t *testing.T) {
+	home, project := t.TempDir(), t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("USERPROFILE", home)
+	_ = os.Mkdir(filepath.Join(project, ".claude"), 0o700)
+	text := `{"projects": {` + document.Quote(project) + `: {"mcpServers": {"a": {"url": "https://h/mcp"}}}}}`
+	for lists, isWrapped := range map[string]bool{
+		`{}`: true,
+		`{"deniedMcpServers": [{"serverUrl": "https://h/*"}]}`:                           false,
+		`{"allowedMcpServers": [{"serverName": "a"}, {"serverUrl": "https://other/*"}]}`: false,
+	} {
+		_ = os.WriteFile(filepath.Join(project, ".claude", "settings.json"), []byte(lists), 0o600)
+		if _, changes := wrapped(t, parse(filepath.Join(home, ".claude.json"), text)); changes[0].IsMade != isWrapped {
+			t.Errorf("%s: got %v", lists, changes)
 		}
 	}
 }
