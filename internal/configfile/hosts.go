@@ -71,7 +71,7 @@ func Hosts() []Host {
 		Name: "Claude Code", clientName: "claudecode", timeoutUnit: time.Millisecond,
 		files:      []string{"~/.claude.json", "./.mcp.json"},
 		pathMark:   regexp.MustCompile(`/\.(claude|mcp)\.json$`),
-		companions: []string{"./.claude/settings.json", "./.claude/settings.local.json", "~/.claude/settings.json"},
+		companions: append(claudePolicies(claudePolicyFolder()), "./.claude/settings.json", "./.claude/settings.local.json", "~/.claude/settings.json"),
 	}, {
 		Name: "Cursor", files: []string{"~/.cursor/mcp.json", "./.cursor/mcp.json"},
 	}, {
@@ -153,6 +153,9 @@ func existing(files []string, project string) []string {
 	for _, file := range files {
 		root, rest, _ := strings.Cut(file, "/")
 		path := filepath.Join(map[string]string{"~": home, "CONFIG": settings, ".": project}[root], rest)
+		if filepath.IsAbs(file) {
+			path = file
+		}
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) && !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
