@@ -167,11 +167,12 @@ func TestReleaseFreesACallFromTheFallback(t *testing.T) {
 
 // A caller repeats a write until it succeeds, whatever it is told, while both servers misbehave.
 func TestFallbackNeverDoublesAnEffect(t *testing.T) {
+	t.Parallel()
 	faults := []clienttest.Step{
 		{}, clienttest.LoseReply(), clienttest.Fail("rate_limited"), clienttest.Status(429, 0), clienttest.Status(503, 0),
 		clienttest.AfterRunning(clienttest.Status(502, 0)), clienttest.AfterRunning(clienttest.Fail("internal_error")),
 	}
-	for seed := range uint64(60) {
+	for seed := range seedsUpTo(60) {
 		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			random, p := rand.New(rand.NewPCG(seed, 0)), newServerPair(t)
 			tool, group := []string{"send", "pay"}[seed%2], p.group(t)

@@ -46,6 +46,15 @@ func bubble(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
+// seedsUpTo returns how many seeds a property test plays. A short run is for the race detector,
+// which makes each ten times as slow.
+func seedsUpTo(all uint64) uint64 {
+	if testing.Short() {
+		return all / 4
+	}
+	return all
+}
+
 // newServer has one tool of each kind: pay takes a key, send takes none, read is
 // read-only and put is idempotent.
 func newServer(t *testing.T, opts *clienttest.Options) *clienttest.Server {

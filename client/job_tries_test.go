@@ -22,8 +22,9 @@ import (
 // Workers that share a journal try one operation at random times, which often overlap, and meet
 // random mishaps. The checks in jobWorld.check and jobWorker.Swap hold whatever the order.
 func TestRandomTriesOfAJob(t *testing.T) {
+	t.Parallel()
 	const seeds, tries = 100, 6
-	for seed := range uint64(seeds) {
+	for seed := range seedsUpTo(seeds) {
 		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			w := newJobWorld(t, random)

@@ -30,8 +30,9 @@ var (
 //
 // A seed fixes the choices. The client's jitter and the order of goroutines can still vary.
 func TestModel(t *testing.T) {
+	t.Parallel()
 	const steps = 40
-	for seed := range *modelSeeds {
+	for seed := range seedsUpTo(*modelSeeds) {
 		bubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			m := newModel(t, rand.New(rand.NewPCG(seed, 0)))
 			defer m.close(seed)

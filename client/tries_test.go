@@ -47,6 +47,7 @@ func mishaps() []mishap {
 // A caller repeats one write until it succeeds, and meets random mishaps on the way. Whatever
 // their order, a keyed write runs once, and an unkeyed one is not sent after it was in doubt.
 func TestRepeatedTriesNeverRunAWriteTwice(t *testing.T) {
+	t.Parallel()
 	const seeds, tries = 80, 6
 	scopes := map[string]func(context.Context) context.Context{
 		"run":       func(ctx context.Context) context.Context { return client.WithRun(ctx, "run") },
@@ -56,7 +57,7 @@ func TestRepeatedTriesNeverRunAWriteTwice(t *testing.T) {
 		},
 	}
 	for name, scope := range scopes {
-		for seed := range uint64(seeds) {
+		for seed := range seedsUpTo(seeds) {
 			bubble(t, fmt.Sprint(name, " ", seed), func(t *testing.T) {
 				random, all := rand.New(rand.NewPCG(seed, 0)), mishaps()
 				tool := []string{"pay", "pay", "send"}[random.IntN(3)]
