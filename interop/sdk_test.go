@@ -126,6 +126,7 @@ func (s *shop) thrownPassword(t *testing.T) {
 		t.Fatalf("there is nothing to leak, or nowhere to: message %q, log %q", outcome.Message(), &log)
 	}
 	logger.Error("the caller's own record", "outcome", outcome, "error", outcome.Err())
+	outcome.Release() // or the repeat would be held
 	result, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: "leaky"})
 	if err != nil {
 		t.Fatal(err)
