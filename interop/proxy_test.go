@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -56,6 +57,10 @@ func TestProxy(t *testing.T) {
 		t.Run(name+" host on http", func(t *testing.T) {
 			checkHost(t, host, func(url string) []string { return []string{listeningProxy(t, mcpretry, "--url", url)} })
 		})
+	}
+	// Under nohup the proxy would inherit an ignored hang-up, and rightly go on ignoring it.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	for _, signal := range []syscall.Signal{0, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 		t.Run("no child outlives "+strings.Replace(signal.String(), "signal 0", "the input", 1), func(t *testing.T) { checkNoChildIsLeft(t, mcpretry, signal) })
