@@ -79,6 +79,12 @@ func viewRound(view mcp.Result, members map[string]rpc.JSON) {
 }
 
 func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
+	goesUnread := relays && len(raw) > maxRelayedView
+	// A search for the ends of isError and resultType, whose capitals are rare, takes a fraction
+	// of the time that finding the members does.
+	if goesUnread && isAlways(raw, `Error"`, "false") && isAlways(raw, `Type"`, `"complete"`) {
+		return &mcp.CallToolResult{Meta: viewMeta("", &source{json: raw})}, nil
+	}
 	members := maps.Collect(raw.Members())
 	content, flag := members["content"], members["isError"]
 	view := new(mcp.CallToolResult)
@@ -90,7 +96,7 @@ func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
 	switch {
 	case !isWellFormed && !relays:
 		return nil, &rpc.Malformed{Reason: delivery.ErrSchema, Content: raw}
-	case relays && len(raw) > maxRelayedView && !view.IsError:
+	case goesUnread && !view.IsError:
 		view.Meta = viewMeta("", &source{json: raw})
 		return view, nil
 	case relays:
@@ -108,6 +114,15 @@ func viewToolResult(raw rpc.JSON, relays bool) (mcp.Result, error) {
 	}
 	view.Meta = viewMeta(members["_meta"], &source{json: raw, items: len(view.Content), isError: flag.IsTrue()})
 	return view, nil
+}
+
+// isAlways reports whether every member of raw whose name has that ending, at any depth, has that value.
+func isAlways(raw rpc.JSON, ending, value string) bool {
+	_, rest, found := strings.Cut(string(raw), ending)
+	for found && strings.HasPrefix(rest, ":"+value) {
+		_, rest, found = strings.Cut(rest, ending)
+	}
+	return !found
 }
 
 // viewListing keeps of each tool what decides whether it is safe to send again.

@@ -38,6 +38,27 @@ func TestFailureKeepsItsContentAndGainsOneText(t *testing.T) {
 	})
 }
 
+func TestLargeResultIsAFailureOnlyByItsOwnFlag(t *testing.T) {
+	content := `"content":[{"type":"text","text":"` + strings.Repeat("row ", 50_000) + `"}]`
+	f := newFake(t)
+	h := greeted(t, quick(f.overStdio()))
+	for result, isFailure := range map[string]bool{
+		`{` + content + `}`:                                          false,
+		`{` + content + `,"isError":false}`:                          false,
+		`{` + content + `,"structuredContent":{"isError":true}}`:     false,
+		`{` + content + `,"isError":true}`:                           true,
+		`{"isError" : true,` + content + `}`:                         true,
+		`{"_meta":{"isError":false},` + content + `,"isError":true}`: true,
+		`{` + content + `,"resultType":"partial"}`:                   true,
+	} {
+		f.on("tools/call", replying(result))
+		got := h.ask("tools/call", `{"name":"read","arguments":{"n":`+strconv.Itoa(len(result))+`}}`).Get("result")
+		if isUntouched := got.Raw == result; isUntouched == isFailure {
+			t.Errorf("%s: passed on untouched: %v", strings.Replace(result, content, "…", 1), isUntouched)
+		}
+	}
+}
+
 func TestCredentialIsHiddenInEveryFailureAndNothingElse(t *testing.T) {
 	const echo = `tulip\u0026garden or tulip%26garden is wrong`
 	f := newFake(t)
