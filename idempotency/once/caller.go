@@ -16,6 +16,9 @@ import (
 var credentialWords = strings.Fields(`auth key token secret cookie jwt assertion cert pass
 	user email login principal identity subject tenant account customer org team workspace client-id`)
 
+// usualHeaders come with every request, and say nothing of who makes it.
+var usualHeaders = []string{"Accept", "Accept-Encoding", "Content-Length", "Content-Type", "User-Agent"}
+
 // identify returns the name of a request's caller, or failing that whatever tells callers apart.
 func (s *server) identify(ctx context.Context, req *mcp.CallToolRequest) (caller string, credentials []string) {
 	switch caller = s.opts.Caller(ctx, req); {
@@ -45,14 +48,21 @@ func userOf(ctx context.Context, req *mcp.CallToolRequest) string {
 
 func credentialsIn(header http.Header) (credentials []string) {
 	for name, values := range header {
-		name = strings.ToLower(name)
-		looksLikeOne := slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(name, word) })
-		if looksLikeOne && name != "user-agent" && !strings.HasPrefix(name, "mcp-") {
-			credentials = append(credentials, name+": "+strings.Join(values, ", "))
+		if mayBeCredential(name) {
+			credentials = append(credentials, strings.ToLower(name)+": "+strings.Join(values, ", "))
 		}
 	}
 	slices.Sort(credentials)
 	return credentials
+}
+
+func mayBeCredential(header string) bool {
+	header = http.CanonicalHeaderKey(header)
+	if slices.Contains(usualHeaders, header) || strings.HasPrefix(header, "Mcp-") {
+		return false
+	}
+	header = strings.ToLower(header)
+	return slices.ContainsFunc(credentialWords, func(word string) bool { return strings.Contains(header, word) })
 }
 
 // nameOf returns a name that no other session has had, in any process.
