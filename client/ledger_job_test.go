@@ -47,6 +47,18 @@ func TestRunningJobHoldsItsRepeat(t *testing.T) {
 	})
 }
 
+func TestJobThatIsSeenRunningKeepsHoldingWithNoRun(t *testing.T) {
+	bubble(t, "", func(t *testing.T) {
+		server, opts := newUnkeyedRenderer(t, jobCutting)
+		c := connect(t, server.Dial, opts)
+		for range 10 {
+			waitBriefly(t.Context(), c, invitation)
+			time.Sleep(5 * time.Minute)
+		}
+		wantEqual(t, "jobs", server.Executions("render"), 1)
+	})
+}
+
 func TestJobThatIsBeingFollowedHoldsOnlyARepeat(t *testing.T) {
 	for name, c := range map[string]struct {
 		run, arguments string

@@ -103,3 +103,45 @@ func TestRewordingOfAnUnansweredWrite(t *testing.T) {
 		})
 	}
 }
+
+func TestDifferentCallIsNotBelievedOfAnEqualOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("send", clienttest.LoseReply())
+		run, first, reworded := anew(t), call("send", `{"text":"Lunch is here"}`), call("send", `{"text":"Lunch has arrived"}`)
+		id := c.Do(run, first).DoubtID()
+		c.Do(run, reworded)
+		c.Do(run, first)
+		wantEqual(t, "the finding", c.Do(run, finding(id, "different_call")).Code, "finding_refused")
+		wantEnding(t, c.Do(run, reworded), heldBack)
+	})
+}
+
+func TestRewordingStaysHeldUntilTheModelHearsOfALateSuccess(t *testing.T) {
+	for word, reply := range map[string]string{"ran": "the call ran", "different_call": "send the separate request"} {
+		bubble(t, word, func(t *testing.T) {
+			server, c := wrap(t, nil)
+			server.Script("send", slowly(70*time.Second, clienttest.Step{}))
+			run, reworded := anew(t), call("send", `{"text":"Lunch has arrived"}`)
+			go c.Do(run, call("send", `{"text":"Lunch is here"}`))
+			time.Sleep(time.Minute)
+			id := c.Do(run, reworded).DoubtID()
+			time.Sleep(time.Minute)
+			wantText(t, c.Do(run, finding(id, "did_not_run")), "known to have run")
+			wantEnding(t, c.Do(run, reworded), heldBack)
+			wantText(t, c.Do(run, finding(id, word)), reply)
+			wantEqual(t, "executions", server.Executions("send"), 1)
+			wantEnding(t, c.Do(run, reworded), succeeded(1))
+		})
+	}
+}
+
+func TestKeyIsKeptForTheWaitThatIsAdvised(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("pay", clienttest.LoseReply(), clienttest.Status(429, 15*time.Minute))
+		time.Sleep(c.Do(t.Context(), call("pay", "")).Wait)
+		wantEnding(t, c.Do(t.Context(), call("pay", "")), succeeded(1))
+		wantEqual(t, "executions", server.Executions("pay"), 1)
+	})
+}

@@ -144,6 +144,21 @@ func TestReconnectSparesAClientInUse(t *testing.T) {
 	})
 }
 
+func TestTenantsDoubtOutlastsANewTokenInItsURL(t *testing.T) {
+	server := newServer(t, nil)
+	url, token := listen(t, server).URL, "old"
+	s := &service{server: server, Tenants: client.NewTenants(func(ctx context.Context, _ string) (*client.Client, error) {
+		return client.Open(ctx, client.Server{URL: url + "?token=" + token}, nil)
+	}, nil)}
+	defer s.Close()
+	server.Script("send", clienttest.LoseReply())
+	run := anew(t)
+	s.do(run, t, "ada", call("send", ""))
+	token = "new"
+	s.Reconnect("ada")
+	wantEnding(t, s.do(run, t, "ada", call("send", "")), heldBack)
+}
+
 func TestTenantsShutdownMakesNoDoubt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newService(t, nil, nil)

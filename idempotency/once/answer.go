@@ -107,16 +107,23 @@ func replay(e idempotency.Entry) answer {
 		}
 		return answer{err: wire}
 	case fate(e.Code) == failed, fate(e.Code) == asked:
-		return inDoubt(e.ID).answer()
+		return replayOfDoubt(e.ID)
 	case e.Server != owner:
 		// The store is at its first schema, and has not even kept whether the call failed.
-		return inDoubt(e.ID).answer()
+		return replayOfDoubt(e.ID)
 	default:
 		// The result was too large or too old, or an operator has said that the call ran.
 		result = textResult("This call succeeded earlier and was not run again. Its result was not kept.")
 	}
 	result.Meta = withEntry(result.Meta, replayMarker, true)
 	return answer{result: result}
+}
+
+// replayOfDoubt returns the answer to a repeat of a call whose outcome is not known.
+func replayOfDoubt(id string) answer {
+	a := inDoubt(id).answer()
+	a.result.SetMeta(mcp.Meta{replayMarker: true})
+	return a
 }
 
 // An otherResult is the replay of a result of a type that go-sdk does not have.

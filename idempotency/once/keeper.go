@@ -68,7 +68,7 @@ func (k *keeper) admit(ctx context.Context, c *call) (*claim, answer) {
 		case stored.State == idempotency.Done:
 			return nil, replay(stored)
 		case !stored.Running():
-			return nil, inDoubt(c.id).answer()
+			return nil, replayOfDoubt(c.id)
 		case time.Now().After(giveUp) || !pause.For(ctx, poll):
 			return nil, stillRunning.answer()
 		}

@@ -121,11 +121,11 @@ func TestHowAHandlerEnds(t *testing.T) {
 		"busy":             {failWith(fmt.Errorf("wrapped: %w", once.Busy(time.Second))), "retry-same-call busy", "retry-same-call busy", 2},
 		"not run":          {failWith(once.NotRun(errors.New("no such item"))), "fix-and-retry call_not_run", "fix-and-retry call_not_run", 2},
 		"not run, for nil": {failWith(once.NotRun(nil)), "fix-and-retry call_not_run", "fix-and-retry call_not_run", 2},
-		"may have run":     {failWith(once.MayHaveRun(fmt.Errorf("HTTP 429: %w", once.Busy(0)))), doubt, doubt, 1},
-		"panic":            {panics, doubt, doubt, 1},
-		"time limit":       {hangs, doubt, doubt, 1},
+		"may have run":     {failWith(once.MayHaveRun(fmt.Errorf("HTTP 429: %w", once.Busy(0)))), doubt, doubtAgain, 1},
+		"panic":            {panics, doubt, doubtAgain, 1},
+		"time limit":       {hangs, doubt, doubtAgain, 1},
 		"large result":     {large(false), ran, replayed, 1},
-		"large failure":    {large(true), "fix-and-retry", doubt, 1},
+		"large failure":    {large(true), "fix-and-retry", doubtAgain, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -402,10 +402,10 @@ func TestAnOperatorResolvesAKeyThatACrashLeftInDoubt(t *testing.T) {
 				t.Errorf("while the lease lasts: %v", err)
 			}
 			session := connect(t, s.server(once.Options{Store: journal.Store}), nil)
-			want(t, session, under("k", 1), doubt)
+			want(t, session, under("k", 1), doubtAgain)
 			want(t, session, under("starts the sweeps", "one"), "fix-and-retry invalid_params")
 			time.Sleep(7 * 24 * time.Hour)
-			want(t, session, under("k", 1), doubt)
+			want(t, session, under("k", 1), doubtAgain)
 
 			if err := journal.Resolve(t.Context(), id, finding); err != nil {
 				t.Fatal(err)
@@ -464,7 +464,7 @@ func TestAStoreThatKeepsNoAnswerMakesNoSuccessOfAFailure(t *testing.T) {
 	s := &shop{work: failWith(errors.New("no receipt"))}
 	session := connect(t, s.server(once.Options{Store: new(firstSchema)}), nil)
 	want(t, session, under("k", 1), "fix-and-retry")
-	want(t, session, under("k", 1), doubt)
+	want(t, session, under("k", 1), doubtAgain)
 	s.wantRuns(t, 1)
 }
 

@@ -116,4 +116,6 @@ const (
 	replayed = "success, replayed"
 	reused   = "stop idempotency_key_reused"
 	doubt    = "stop idempotency_outcome_unknown, may have run"
+
+	doubtAgain = doubt + ", replayed"
 )

@@ -41,7 +41,7 @@ func (c *call) admit(ctx context.Context, s callState) callState {
 }
 
 // readmit admits a call anew that has had no effect, because its server or its tool is not what
-// it was admitted for.
+// it was admitted for, or its key is of no use.
 func (c *call) readmit(ctx context.Context, s callState) callState {
 	if c.entry.IsClaimed() {
 		_ = c.entry.Settle(ctx, ledger.Result{History: resend.Untouched}) // admission then finds it pending

@@ -19,6 +19,9 @@ const (
 	ifMeantAgain   = "Call again only if it is to be done a second time."
 	noteJoined     = "Note: the same call was still under way, so this is its result, and the work was done once. " + ifMeantAgain
 	noteEarlierKey = "Note: this repeated an earlier call whose outcome was unclear, so the result may be that call's, and the work was done once. " + ifMeantAgain
+
+	noteEarlierFailure = "This is the answer to the same call as you made it earlier, which was not run again. That may have changed something before it failed. " +
+		"If you have checked, and have removed the cause, call once more, and it will run anew."
 )
 
 // ForModel returns what to put in the conversation.

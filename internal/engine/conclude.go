@@ -41,9 +41,12 @@ func (c *call) outcome(s *callState) Outcome {
 		advice:    s.advice,
 		redact:    c.opts.Redact,
 	}
-	if s.needsChecking() {
+	switch {
+	case s.needsChecking():
 		o.details.advice = c.adviceOnDoubt(s, &o)
 		o.details.secrets.doubt = c.entry
+	case c.isReplayOfEarlierFailure(s) && !c.scope.inOperation:
+		o.details.advice = noteEarlierFailure
 	}
 	return o
 }

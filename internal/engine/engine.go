@@ -42,6 +42,9 @@ func Borrow(borrowed conn.RoundTripper, opts *Options) *Engine {
 func Connect(ctx context.Context, dial func(context.Context) (conn.Live, error), opts *Options) (*Engine, error) {
 	opts = opts.withDefaults()
 	e := &Engine{core: newCore(opts, newMemory(opts, tenant.From(ctx)))}
+	if e.tenant != nil && opts.Name == "" {
+		e.source = e.tenant.NextClient()
+	}
 	if ctx.Err() != nil {
 		return nil, e.errorOf(delivery.Interrupted(ctx))
 	}

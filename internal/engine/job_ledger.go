@@ -75,11 +75,13 @@ func (c *call) awaitJob(ctx context.Context, s callState) callState {
 	stop := c.entry.Follow(ctx)
 	defer stop()
 	after := c.followJob(ctx, s)
-	if s.isHeld() && !after.job.hasEnded {
+	outcome := c.outcome(&after)
+	staysHeld := s.isHeld() && !after.job.hasEnded
+	if staysHeld && outcome.Code == CodeJobLost {
+		// Only a job that may still be running makes the hold start anew.
 		return s
 	}
 
-	outcome := c.outcome(&after)
 	end := ledger.JobEnd{ID: after.job.stored(), Code: cmp.Or(outcome.Code, ledger.JobSucceeded), Seen: after.job.hasEnded, InDoubt: outcome.Unknown}
 	if !end.Seen && end.Code != CodeJobBlocked && end.Code != CodeJobLost {
 		// Whatever cut the wait short says nothing of the job.
@@ -88,6 +90,9 @@ func (c *call) awaitJob(ctx context.Context, s callState) callState {
 	stored, err := c.entry.EndJob(ctx, end)
 	if err != nil {
 		c.logNotRecorded(ctx, outcome)
+	}
+	if staysHeld {
+		return s
 	}
 	resumed := s.job.first == nil
 	if resumed && stored == ledger.JobSucceeded && outcome.Code == CodeJobLost {

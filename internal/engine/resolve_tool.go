@@ -129,7 +129,10 @@ func (c *call) judgeFinding(ctx context.Context, found modelsFinding) (reply, er
 	case err != nil:
 		return reply{}, err
 	case doubt.HasSucceeded():
-		doubt.Hear(ctx)
+		// A model that believes otherwise may repeat the call all the same.
+		if found.Finding != findingDidNotRun {
+			doubt.Hear(ctx)
+		}
 		return replyToKnown(Ran, found), nil
 	case doubt.NeedsPerson, c.opts.needsPerson(doubt.Tool):
 		return c.referToPerson(ctx, doubt, found)
@@ -165,7 +168,8 @@ func (c *call) judgeDidNotRun(ctx context.Context, doubt ledger.Doubt, found mod
 	if !pause.Until(ctx, settled) {
 		return reply{}, ctx.Err()
 	}
-	return reply{codeLookAgain, "A call can take effect late, so only a check made from now on counts. Look again with a tool that reads from the same server, then report what you find. An error such as \"not found\" does not count, so prefer a list or a search. If there is none, tell the user."}, nil
+	return reply{codeLookAgain, "A call can take effect late, so only a check made from now on counts. Look again with a tool that reads from the same server, then report what you find. " +
+		"Only a tool that is marked read-only, or is named like list_…, get_… or search_…, counts, and an error such as \"not found\" does not. If there is no such tool, tell the user."}, nil
 }
 
 func (c *call) referToPerson(ctx context.Context, doubt ledger.Doubt, found modelsFinding) (reply, error) {
@@ -191,6 +195,8 @@ func replyToKnown(known Finding, found modelsFinding) reply {
 		return reply{codeFindingRefused, "The user has checked, and the call did not run. You may now repeat it."}
 	case known == DidNotRun:
 		return reply{text: textDidNotRun}
+	case found.Finding == findingDifferent:
+		return reply{text: "The earlier call ran, so do not repeat that. You may now send the separate request again."}
 	case found.Finding == findingDidNotRun:
 		return reply{codeFindingRefused, "The call is known to have run. Go on from there, and do not repeat it."}
 	default:

@@ -48,6 +48,7 @@ func (c *call) resultOf(s *callState) ledger.Result {
 		AddsDoubt:  s.state.AddedDoubt(),
 		KeepKey:    c.keepsKey(s),
 		FollowsJob: c.wait != nil && s.job != nil,
+		Wait:       s.last.Verdict.Wait,
 	}
 	if delivery.AsksForInput(s.last.Result) {
 		// With go-sdk's multi round-trip handling off, the caller continues with a second call.
@@ -75,6 +76,20 @@ func (c *call) keepsKey(s *callState) bool {
 		// With no run, an equal call is taken for a repeat only if the caller was invited to make one.
 		return invitesRepeat || c.scope.isSet() || c.entry != nil && c.entry.InheritsKey
 	}
+}
+
+// replaysWhatIsOver reports whether an earlier call's key has only brought back that call's failure,
+// although that is known to have had no effect. The caller may have removed its cause since.
+func (c *call) replaysWhatIsOver(s *callState) bool {
+	if s.attempts != 1 || !c.isReplayOfEarlierFailure(s) {
+		return false
+	}
+	isComplaint := s.last.Fate == resend.SeemsRefused && s.last.Verdict.Class == classify.FixAndRetry
+	return c.entry.WasCleared || isComplaint && c.entry.History < resend.InDoubt && !c.scope.inOperation
+}
+
+func (c *call) isReplayOfEarlierFailure(s *callState) bool {
+	return c.entry.IsClaimed() && c.entry.InheritsKey && !c.isContinuation() && !s.last.Succeeded() && isReplay(&s.last)
 }
 
 // countsAsLook reports whether the call's success would show a model something of the server's state.

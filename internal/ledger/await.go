@@ -43,6 +43,11 @@ func (l *Ledger) markAwaited(ctx context.Context, id string) (idempotency.Entry,
 	return l.annotate(ctx, id, func(n *notes) { n.Awaited = true })
 }
 
+// isUnheard reports whether a write has succeeded after a repeat was told that it is in doubt.
+func (l *Ledger) isUnheard(e idempotency.Entry) bool {
+	return e.State == idempotency.Done && l.notesOf(e).Awaited
+}
+
 // hear gives a repeat the news of a success. After that, an equal write is a new one.
 func (l *Ledger) hear(ctx context.Context, done idempotency.Entry) (*Entry, error) {
 	_, _ = l.annotate(ctx, done.ID, func(n *notes) { n.Awaited = false }) // at worst it is heard twice

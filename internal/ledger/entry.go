@@ -20,6 +20,8 @@ type Entry struct {
 	KeyMade time.Time
 	// InheritsKey means that the key is an earlier call's.
 	InheritsKey bool
+	// WasCleared means that the earlier call was in doubt, until a finding said that it did not run.
+	WasCleared bool
 
 	ledger *Ledger
 	// stored is the write's entry as last seen. It has no ID if there is none.
@@ -104,6 +106,8 @@ type Result struct {
 	FollowsJob bool
 	// Round is set if the server has asked for input, to the state that the answer will carry.
 	Round *string
+	// Wait is how long the caller is told to wait before it repeats the write.
+	Wait time.Duration
 }
 
 // LeavesSomething reports whether a later call needs to know of a plain write that has ended so.
@@ -141,25 +145,27 @@ func (e *Entry) Settle(ctx context.Context, result Result) error {
 		return nil
 	}
 	e.ledger.sweep(ctx, stored.ID)
-	if result.Round == nil && (result.History != resend.Untouched || !result.KeepKey) {
+	if e.ledger.keptFor(result, stored) == stored {
 		return nil
 	}
 	_, err = e.ledger.journal.Update(ctx, stored.ID, func(stored idempotency.Entry) (idempotency.Entry, error) {
-		return e.ledger.withReasonToKeep(stored, result.Round), nil
+		return e.ledger.keptFor(result, stored), nil
 	})
 	return err
 }
 
-// withReasonToKeep notes why the entry of a write that certainly did not run is still there: for
-// the continuation that will carry round, or if that is nil only for its key.
-func (l *Ledger) withReasonToKeep(e idempotency.Entry, round *string) idempotency.Entry {
-	if e.State != idempotency.Refused {
+// keptFor returns an entry as the call that a result leads to will need it.
+func (l *Ledger) keptFor(result Result, e idempotency.Entry) idempotency.Entry {
+	// A caller who waits as long as it was told must still find the entry.
+	e.Lifetime = max(e.Lifetime, 2*result.Wait)
+	isOnlyForKey := result.History == resend.Untouched && result.KeepKey
+	if e.State != idempotency.Refused || result.Round == nil && !isOnlyForKey {
 		return e
 	}
 	n := l.notesOf(e)
-	if n.Refused = round == nil; round != nil {
+	if n.Refused = result.Round == nil; result.Round != nil {
 		// A person may take long over the question.
-		n.Round, e.Lifetime = roundDigest(*round), max(e.Lifetime, LongHold)
+		n.Round, e.Lifetime = roundDigest(*result.Round), max(e.Lifetime, LongHold)
 	}
 	e.Notes = n.String()
 	return e

@@ -20,7 +20,7 @@ const (
 	mayHaveCrashed
 	// leftKey is an equal write that seemed refused, and has left its key in case it was not.
 	leftKey
-	// reworded is a write in doubt that this one rewords.
+	// reworded is a write that this one rewords, and that is in doubt as far as its caller knows.
 	reworded
 	// unheard is an equal write that has succeeded, after a repeat had stopped waiting for it.
 	unheard
@@ -76,7 +76,7 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 		return unrelated
 	case s.isHealthyHere(e) && s.isSeparateFrom(e, isEqual):
 		return unrelated
-	case !isEqual && (!isOpen || age >= ShortHold || !s.rewords(e)):
+	case !isEqual && (!isOpen && !s.isUnheard(e) || age >= ShortHold || !s.rewords(e)):
 		return unrelated
 	}
 	n := s.notesOf(e)
@@ -94,7 +94,7 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 		return sameKey
 	case isOpen:
 		return inDoubt
-	case e.State == idempotency.Done && n.Awaited && age < ShortHold:
+	case s.isUnheard(e) && age < ShortHold:
 		return unheard
 	case e.State == idempotency.Refused:
 		return s.relationToRefused(e, n)

@@ -84,10 +84,12 @@ func (l *Ledger) Resolve(ctx context.Context, id string, finding Finding) error 
 	default:
 		err = l.journal.Resolve(ctx, id, idempotency.Refused)
 	}
-	if err != nil || !IsPlain(id) {
+	if err != nil {
 		return err
 	}
-	l.askedToLook.Remove(runPrefixOf(id))
+	if IsPlain(id) {
+		l.askedToLook.Remove(runPrefixOf(id))
+	}
 
 	// The entry stays, so that a send which is still on its way can put it back in doubt.
 	_, err = l.journal.Update(ctx, id, func(stored idempotency.Entry) (idempotency.Entry, error) {
@@ -96,8 +98,14 @@ func (l *Ledger) Resolve(ctx context.Context, id string, finding Finding) error 
 		if stored.State == idempotency.Refused && (finding == Released || n.Retried) {
 			stored.Key = ""
 		}
-		n.Awaited = false
-		stored.Notes = n.String()
+		if stored.Doubted.IsZero() {
+			// A crash leaves no such mark.
+			stored.Doubted = stored.LastActive()
+		}
+		if n.Awaited {
+			n.Awaited = false
+			stored.Notes = n.String()
+		}
 		return stored, nil
 	})
 	return err
@@ -122,16 +130,13 @@ func (l *Ledger) DoubtIn(ctx context.Context, run, id string) (Doubt, error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	stored, err := l.journal.Get(ctx, id)
-	n := l.notesOf(stored)
-	// Whoever stopped waiting for the write was told that it is in doubt.
-	isUnheard := stored.State == idempotency.Done && n.Awaited
 	switch {
-	case errors.Is(err, idempotency.ErrInvalidName), err == nil && !isDoubt(stored) && !isUnheard:
+	case errors.Is(err, idempotency.ErrInvalidName), err == nil && !isDoubt(stored) && !l.isUnheard(stored):
 		return Doubt{}, ErrNoDoubt
 	case err != nil:
 		return Doubt{}, err
 	default:
-		return Doubt{Entry: stored, NeedsPerson: n.NeedsPerson, ledger: l, run: run}, nil
+		return Doubt{Entry: stored, NeedsPerson: l.notesOf(stored).NeedsPerson, ledger: l, run: run}, nil
 	}
 }
 

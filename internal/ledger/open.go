@@ -73,6 +73,7 @@ func (s *search) claim(ctx context.Context, earlier idempotency.Entry) (*Entry, 
 	}
 	entry, err := s.begin(ctx, w, id, n.String(), isDoubt(earlier))
 	if err != nil {
+		s.forgetRewordings(ctx, earlier)
 		return s.entryOf(earlier, historyOf(earlier)), err
 	}
 	if isNew {
@@ -111,6 +112,7 @@ func (l *Ledger) begin(ctx context.Context, w *Write, id, notes string, inDoubt 
 	if entry.InheritsKey {
 		// The key was left because nothing proved that its try did not run.
 		entry.History = max(entry.History, resend.Unproven)
+		entry.WasCleared = claim.Prior == "" && !claim.Entry.Doubted.IsZero()
 	}
 	entry.claim, entry.sender = &claim, own
 	entry.endLease = l.journal.Hold(context.WithoutCancel(ctx), claim)
@@ -140,8 +142,18 @@ func (l *Ledger) holdRewording(ctx context.Context, w *Write, earlier idempotenc
 	_, _ = l.annotate(ctx, earlier.ID, func(n *notes) { // without the note it stays held
 		others := slices.DeleteFunc(slices.Clone(n.Held), func(held string) bool { return held == w.Digest })
 		n.Held = withLatest(others, w.Digest)
+		// If the write has yet to succeed, nobody may be left to hear of that.
+		n.Awaited = n.Awaited || earlier.State == idempotency.Pending && earlier.Running()
 	})
 	return l.entryOfOther(earlier), ErrReworded
+}
+
+// forgetRewordings is for when an equal write is held. A model's word that the call which was just
+// held is a different one must not then free an earlier rewording.
+func (l *Ledger) forgetRewordings(ctx context.Context, earlier idempotency.Entry) {
+	if len(l.notesOf(earlier).Held) > 0 {
+		_, _ = l.annotate(ctx, earlier.ID, func(n *notes) { n.Held = nil }) // the write is held either way
+	}
 }
 
 // Recall says what is known of the past of a write that is not going to be sent, so that no

@@ -54,6 +54,12 @@ func roleOf(name string) role {
 		return unknownRole
 	case words[len(words)-1] == "name" && (len(words) == 1 || isAmong(words[0], titledWords)):
 		return labelling
+	case len(words) > 1 && words[len(words)-1] == "line":
+		// This is a line of an address, or a subject line.
+		return roleOf(words[len(words)-2])
+	case len(words) == 3 && isAmong(words[0], proseWords) && isAmong(words[1], " to for ") && words[0] != "reply":
+		// This is a note_to_recipient, and no reply_to_address.
+		return wording
 	case isAmong(words[len(words)-1], positionalWords):
 		return positional
 	case words[0] == "old", isAmong(words[len(words)-1], namingWords):
@@ -82,11 +88,21 @@ const (
 	longestParticle = len("van")
 )
 
+var (
+	// identifier matches one word that nobody would say, such as msg_a1b or ann@example.com.
+	identifier = regexp.MustCompile(`^[\w.+-]{0,99}\w[_:/@][\w.:/@-]{0,99}\w$`)
+	// plainSentences matches four words or more, written and ended as no program or address is.
+	plainSentences = regexp.MustCompile(`^\p{Lu}[\p{Ll}'’]*,?(?: [\pL\d'’,.!?-]+){2,} \p{Ll}+[.!?]$`)
+)
+
 // isProse reports whether a text is free wording.
 func isProse(r role, text string) bool {
 	switch {
-	case r == naming, r == positional, r == wording:
-		return r == wording
+	case r == wording:
+		return !identifier.MatchString(text)
+	case r == naming, r == positional:
+		// A query or a script may be meant for a model or a voice.
+		return len(text) <= maxScanned && plainSentences.MatchString(text)
 	case strings.ContainsRune("/~.", rune(text[0])):
 		// A path may have spaces.
 		return false
@@ -129,21 +145,29 @@ var addressList = regexp.MustCompile(`^[^\s,;@]+@[^\s,;]+(?:[,;] ?[^\s,;@]+@[^\s
 // isAddressList reports whether a text is several mail addresses with commas or semicolons between them.
 func isAddressList(text string) bool { return len(text) <= maxScanned && addressList.MatchString(text) }
 
-// mention matches an address, a link, an amount, a ticket, or a number long enough to be an ID. Shorter
-// numbers are left alone, since "3 pm" may come back as "15:00".
-var mention = regexp.MustCompile(`[\w.+-]+@[\w.-]*\w|\w+://\S*\w|\b[A-Z]{2,}-\d+|\d{1,3}(?:,\d{3})+|\d{3,}|[$€£#]\d+(?:,\d{3})*`)
+// mention matches an address, a link, an amount, or a number: a ticket's, a phone's, or any that is
+// long enough to be an ID. Shorter ones are left alone, since "3 pm" may come back as "15:00".
+var mention = regexp.MustCompile(`([\w.+-]+@[\w.-]*\w)|(\w+://\S*\w)|[$€£](\d+(?:,\d{3})*)\b|` +
+	`(?:\b[A-Z]{2,}-|#)(\d+)|(\d{3}[ .-]\d{3}[ .-]\d{4}|\d{1,3}(?:,\d{3})+|\d{3,})`)
 
-// mentions returns the identifiers within prose, each in one spelling.
-func mentions(text string) []string {
+// mentionKinds has a letter for the kind that each group of that pattern matches.
+const mentionKinds = " al$nn"
+
+// mentions returns the identifiers within prose, each in one spelling and after the letter of its kind.
+func mentions(text string) (found []string) {
 	if len(text) > maxScanned {
 		return nil
 	}
-	found := mention.FindAllString(text, maxMentions+1)
-	if len(found) > maxMentions {
+	matches := mention.FindAllStringSubmatch(text, maxMentions+1)
+	if len(matches) > maxMentions {
 		return nil
 	}
-	for i, identifier := range found {
-		found[i] = spelling(strings.TrimLeft(identifier, "$€£"))
+	for _, groups := range matches {
+		for i := 1; i < len(groups); i++ {
+			if groups[i] != "" {
+				found = append(found, mentionKinds[i:i+1]+spelling(groups[i]))
+			}
+		}
 	}
 	return found
 }
@@ -186,7 +210,7 @@ func spelling(text string) string {
 		return strings.Map(keepDigit, text)
 	case strings.Contains(text, "/"):
 		return path.Clean(text)
-	case looksLikeIdentifier(text):
+	case looksLikeIdentifier(text), strings.Contains(text, "."):
 		// An account's number is written in groups or not.
 		return strings.ReplaceAll(text, " ", "")
 	default:
@@ -195,7 +219,7 @@ func spelling(text string) string {
 }
 
 func parseTime(text string) (time.Time, bool) {
-	layouts := []string{"15:04", time.TimeOnly, "3:04 PM", "3:04PM", "3 PM", "3PM"}
+	layouts := []string{"15:04", time.TimeOnly, "3:04 PM", "3:04PM", "3 PM", "3PM", "January 2, 2006", "Jan 2, 2006", "2 January 2006", "2 Jan 2006"}
 	if isDate := len(text) >= len(time.DateOnly) && text[4] == '-'; isDate {
 		text = strings.Replace(text, " ", "T", 1)
 		layouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}

@@ -31,11 +31,11 @@ const (
 type shape struct {
 	Fields map[string]*shape `json:"o,omitempty"`
 	Items  []*shape          `json:"a,omitempty"`
-	// Value is set for a single value that is not prose. Names means that it picks something out,
-	// as an ID or an amount does, and is no mere setting.
+	// Value is set for a single value that is not prose. Names means that the value, an item or the
+	// field's own name picks something out, as an ID or an amount does, and is no mere setting.
 	Value string `json:"v,omitempty"`
 	Names bool   `json:"n,omitempty"`
-	// Mentions is set for prose, to the identifiers within it.
+	// Mentions is set for prose, to the identifiers within it. Each starts with the letter of its kind.
 	Mentions []string `json:"m,omitempty"`
 	// Bulk takes the place of all the others in a part that is too large to keep.
 	Bulk string `json:"b,omitempty"`
@@ -89,6 +89,8 @@ func (m shaper) ofObject(object gjson.Result) *shape {
 	// Two spellings of one name are taken in a fixed order.
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if field := m.of(roleOf(name), members[name]); field != nil {
+			// An object may be a table of files or of payees.
+			field.Names = field.Names || strings.ContainsAny(name, "./@")
 			fields[m.digest(withoutSeparators(strings.ToLower(name)))] = field
 		}
 	}
@@ -108,7 +110,7 @@ func (m shaper) ofList(r role, list []gjson.Result) *shape {
 	if len(items) == 0 {
 		return nil
 	}
-	return &shape{Items: items}
+	return &shape{Items: items, Names: items[0].Names}
 }
 
 // ofPositions takes a list for an object whose names are the positions.
@@ -139,7 +141,7 @@ func (m shaper) ofText(r role, text string) *shape {
 		}
 	case isProse(r, text):
 		for _, mention := range mentions(text) {
-			s.Mentions = append(s.Mentions, m.digest(mention))
+			s.Mentions = append(s.Mentions, mention[:1]+m.digest(mention[1:]))
 		}
 	default:
 		s.Value, s.Names = m.digest(spelling(text)), r == naming || r == labelling || looksLikeIdentifier(text)
@@ -159,13 +161,25 @@ func (s *shape) differs(other *shape) bool {
 	case s.Value != "" && other.Value != "":
 		return s.Value != other.Value
 	default:
-		// A rewording may add a detail or drop one, but does not put one in another's place.
-		return hasMore(s.Mentions, other.Mentions) && hasMore(other.Mentions, s.Mentions)
+		return mentionsDiffer(s.Mentions, other.Mentions)
 	}
 }
 
-func hasMore(list, other []string) bool {
-	return slices.ContainsFunc(list, func(item string) bool { return !slices.Contains(other, item) })
+// mentionsDiffer reports whether one text has an identifier in the place of another of its kind. A
+// rewording may add a detail or drop one, but does not do that.
+func mentionsDiffer(stored, others []string) bool {
+	isAmongAny := func(mention string, all []string) bool {
+		// An amount comes with its sign or without.
+		return slices.ContainsFunc(all, func(other string) bool { return other[1:] == mention[1:] })
+	}
+	for _, dropped := range stored {
+		for _, added := range others {
+			if dropped[0] == added[0] && !isAmongAny(dropped, others) && !isAmongAny(added, stored) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // asList takes a single value for a list of one.
@@ -194,14 +208,19 @@ func itemsDiffer(stored, others []*shape) bool {
 }
 
 func fieldsDiffer(stored, others map[string]*shape) bool {
+	shared, sharesName := 0, false
 	for name, field := range stored {
-		if other := others[name]; field != nil && other != nil && field.differs(other) {
-			return true
+		if other := others[name]; field != nil && other != nil {
+			if field.differs(other) {
+				return true
+			}
+			shared, sharesName = shared+1, sharesName || field.Names
 		}
 	}
 	// To omit an argument is to reword. But if each call names something that the other does not,
-	// as in user_id against team_id, they are about different things.
-	return namesMore(stored, others) && namesMore(others, stored)
+	// as in user_id against team_id, and they share little else, they are about different things.
+	haveOneSubject := sharesName && shared > 1
+	return !haveOneSubject && namesMore(stored, others) && namesMore(others, stored)
 }
 
 // namesMore reports whether fields has a value that names something, and that others lacks.

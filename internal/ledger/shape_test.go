@@ -64,6 +64,15 @@ func TestRewordings(t *testing.T) {
 		{`{"args":["commit","-m","fix the login bug"]}`, `{"args":["commit","-m","mend a bug in login"]}`},
 		{`{"to":"a@x.io","body":"Hi","cc":"b@x.io"}`, `{"to":"a@x.io","body":"Hi","format":"text"}`},
 		{`{"to":"a@x.io; b@x.io","price":"€12.50","reply":"Thanks!"}`, `{"to":["a@x.io","b@x.io"],"price":12.5,"reply":"Thank you"}`},
+		{`{"invoice":"I1","note_to_recipient":"Many thanks"}`, `{"invoice":"I1","note_to_recipient":"Thank you"}`},
+		{`{"query":"What are the main trends in solar power?"}`, `{"query":"Research the main trends in solar power."}`},
+		{`{"to":"a@x.io","body":"Invoice INV-1042 is overdue."}`, `{"to":"a@x.io","body":"Your invoice #1042 is overdue."}`},
+		{`{"text":"Please review #482"}`, `{"text":"Please review https://git.example/app/pull/482"}`},
+		{`{"note":"The budget is $50,000."}`, `{"note":"They have $50k."}`},
+		{`{"note":"Call 415-555-0123."}`, `{"note":"Ring her on 4155550123."}`},
+		{`{"body":"We refunded order 88213."}`, `{"body":"We have refunded your $40."}`},
+		{`{"title":"Pay rent","due":"2026-03-05"}`, `{"title":"Pay rent","due":"March 5, 2026"}`},
+		{`{"to":"a@x.io","body":"Hi","cc":"b@x.io"}`, `{"to":"a@x.io","body":"Hi","reply_to":"me@x.io"}`},
 	} {
 		wantRewording(t, pair, true)
 	}
@@ -101,6 +110,13 @@ func TestDifferentCalls(t *testing.T) {
 		{`{"sql":"UPDATE t SET a = $1 WHERE id = $2","params":[1,2]}`, `{"sql":"UPDATE t SET a = $1 WHERE id = $2","params":[2,1]}`},
 		{`{"argv":["cp","a","b"]}`, `{"argv":["cp","b","a"]}`},
 		{`{"channel":"C1","text":"OPS-12 is fixed now"}`, `{"channel":"C1","text":"OPS-47 is fixed now"}`},
+		{`{"payouts":{"ann@x.io":100}}`, `{"payouts":{"bob@x.io":250}}`},
+		{`{"files":{"a.txt":{"content":"x"}}}`, `{"files":{"b.txt":{"content":"x"}}}`},
+		{`{"user_ids":["u1"],"text":"Hello"}`, `{"group_ids":["g7"],"text":"Hello"}`},
+		{`{"path":"my_notes.txt"}`, `{"path":"my-notes.txt"}`},
+		{`{"address_line1":"12 high street"}`, `{"address_line1":"98 mill lane"}`},
+		{`{"subject":"user:anne","relation":"editor"}`, `{"subject":"user:bob","relation":"editor"}`},
+		{`{"reply_to":"ann","text":"Hello"}`, `{"reply_to":"bob","text":"Hello"}`},
 	} {
 		wantRewording(t, pair, false)
 	}

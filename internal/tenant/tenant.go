@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	"github.com/mcpretry/mcpretry/idempotency"
 )
@@ -16,7 +17,8 @@ type Tenant struct {
 	// prefix starts the IDs of the tenant's entries. Journals store it, so it never changes.
 	prefix string
 	// memory takes the place of a journal with no store, which would be lost with an idle client.
-	memory *idempotency.Journal
+	memory  *idempotency.Journal
+	clients atomic.Int32 // counts the calls of NextClient
 }
 
 func newTenant(id string, memory *idempotency.Journal) *Tenant {
@@ -32,6 +34,10 @@ func From(ctx context.Context) *Tenant {
 	t, _ := ctx.Value(contextKey{}).(*Tenant)
 	return t
 }
+
+// NextClient names a client that is being opened for the tenant, as its counterpart was named the
+// last time. It thus has that one's doubts, even if a new token has changed its URL or command.
+func (t *Tenant) NextClient() string { return fmt.Sprint(t.prefix, t.clients.Add(1)) }
 
 // PartOf returns a journal that has only the tenant's entries. If t is nil, that is the whole.
 func (t *Tenant) PartOf(whole *idempotency.Journal) *idempotency.Journal {
