@@ -12,6 +12,8 @@ type ruling struct {
 	basis  basis
 	code   string // to report
 	reason string // for Verdict.Explain
+	// mayBePartial means that the code may speak for only a part of the call.
+	mayBePartial bool
 }
 
 // A basis is the sort of evidence that a ruling rests on.
@@ -45,7 +47,7 @@ func (t *table) judge(f *failure) Verdict {
 		Status:     f.status,
 		Wait:       f.wait,
 		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f) || t.wasThrown(r, f),
-		Inferred:   r.basis == onWording && t.wording != trustWording,
+		Inferred:   r.basis == onWording && t.wording != trustWording || r.mayBePartial,
 		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, serverWords: f.keptWords()},
 	}
 	if r.basis == onWording || r.basis == onPattern {

@@ -49,7 +49,7 @@ func readDetail(o object, e *evidence) {
 
 // readHints reads what the server says about trying again.
 func readHints(o object, e *evidence) {
-	for _, key := range []string{"retryable", "isretryable", "retriable", "isretriable", "canretry", "shouldretry"} {
+	for _, key := range []string{"retryable", "isretryable", "retriable", "isretriable", "canretry", "shouldretry", "safetoretry"} {
 		switch scalar(o[key]) {
 		case true, "true":
 			e.hint = RetrySameCall

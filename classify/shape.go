@@ -25,7 +25,7 @@ var (
 		param hint hints help suggestion suggestions solution troubleshooting nextsteps documentationurl docsurl moreinfo
 		connecturl needed provided warning warnings stack stacktrace traceback exception meta metadata responsemetadata raw
 		extensions context requestid traceid correlationid timestamp tool toolname operation action method endpoint path
-		url config duration durationms errmsg errcode`)
+		url config duration durationms elapsed elapsedms executiontime region errmsg errcode`)
 )
 
 func isErrorField(key string) bool {

@@ -46,12 +46,21 @@ func (s errorShape) fits(v any, nest int) bool {
 	case string:
 		return s.fitsText(strings.TrimSpace(v), nest)
 	case []any:
-		// A longer list is more likely a listing of errors.
-		return len(v) == 1 && asMap(v[0]) != nil && s.fits(v[0], nest-1)
+		// A longer list is more likely a listing of errors, and one in other words a row of a table.
+		if len(v) != 1 {
+			return false
+		}
+		item := asObject(v[0])
+		isError := item.has("error") || item.has("message") && item.has("code", "errorcode")
+		return isError && s.fits(v[0], nest-1)
 	case map[string]any:
-		// Python's SDK wraps what a tool returns as "result", and AWS's server as "response".
+		// Python's SDK wraps what a tool returns as "result", and AWS's servers as "response" or
+		// as the content of another result.
 		if len(v) == 1 && object(v).has("result", "response") {
 			return s.fits(object(v).first("result", "response"), nest-1)
+		}
+		if items, _ := plain(v["content"]).([]any); len(v) == 1 && len(items) == 1 {
+			return s.fits(asObject(items[0]).text("text"), nest)
 		}
 		// A database's error has a place for a hint, even if that is null.
 		_, hasHint := v["hint"]
@@ -61,14 +70,15 @@ func (s errorShape) fits(v any, nest int) bool {
 }
 
 func (s errorShape) fitsText(text string, nest int) bool {
-	isShort := len(text) <= maxPatternBytes
-	if len(text) > maxJSONBytes || !isShort && !opensWithErrorField(text) {
+	if len(text) > maxJSONBytes {
 		return false
 	}
-	if value := decode(text); value != nil {
-		return s.fits(value, nest-1) && !s.echo().Repeats(text)
+	if len(text) <= maxPatternBytes || opensWithErrorField(text) {
+		if value := decode(text); value != nil {
+			return s.fits(value, nest-1) && !s.echo().Repeats(text)
+		}
 	}
-	return isShort && wording.IsError(text, s.tool, s.echo())
+	return wording.IsError(text, s.tool, s.echo())
 }
 
 // opensWithErrorField spares decoding most long successes.
@@ -82,19 +92,21 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	denies := s.deniesSuccess(o)
 	isError := denies || s.statesError(o, hasHint) && !o.saysAccepted()
 	// The errors of a check, or of a program's run, are the result that was asked for.
-	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout")
+	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout") || o.has("output") && asText(o["code"]) == "0"
 	if !isError || isReport || s.echo().Repeats(o.text("error", "message")) {
 		return false
 	}
-	isExplained := o.first("error", "errors", "message", "code", "errorcode") != nil || len(o.failedItems()) > 0
+	isExplained := o.first("error", "errors", "message", "code", "errorcode", "content", "output", "result") != nil || len(o.failedItems()) > 0
 	if denies && isExplained {
 		// So is the record of a failed job, which has an ID of its own.
 		return !o.has("id") || s.echo().Repeats(asText(o["id"]))
 	}
 	// An error may name what the call was about, but so does the state of a failed job.
-	mayNameSubject := o.has("error") && o.state() != "failed"
-	holdsData := slices.ContainsFunc(o.data(), func(v any) bool { return !mayNameSubject || !s.echo().Repeats(asText(v)) })
-	return !holdsData && !wording.TellsOfSuccess(o.text("message"), s.echo())
+	mayNameSubject := o.has("error") && o.state() != "failed" || o.state() == "error"
+	holdsData := slices.ContainsFunc(o.data(), func(v any) bool {
+		return asText(v) != "0" && (!mayNameSubject || !s.echo().Repeats(asText(v)))
+	})
+	return !holdsData && (o.state() == "error" || !wording.TellsOfSuccess(o.text("message"), s.echo()))
 }
 
 // deniesSuccess reports whether o says that the call itself did not succeed,

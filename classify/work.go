@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/mcpretry/mcpretry/internal/wording"
@@ -37,6 +39,12 @@ func (t *table) weighWork(r ruling, f *failure) ruling {
 		r.MayHaveRun, r.reason = true, r.reason+", but the reply also holds a record"
 	case s.unknown && !r.InFlight:
 		r.MayHaveRun, r.reason = true, r.reason+", but the reply says that the outcome is unknown"
+	case r.Class != RetrySameCall, r.InFlight, f.endpoint:
+		// A complaint lists and counts all sorts of things, and so does a gateway.
+	case s.tally:
+		r.MayHaveRun, r.reason = true, r.reason+", but the reply also counts what was done"
+	case s.surplus:
+		r.mayBePartial, r.reason = true, r.reason+", but the reply holds more than a refusal would"
 	}
 	return r
 }
@@ -52,6 +60,9 @@ type survey struct {
 	record  bool // it holds something with an ID, which the call may have made
 	isBatch bool // it lists items that failed, whose complaints are not about the whole call
 	unknown bool // it says that nobody knows what became of the call
+	// No list of words can name all work, so these two go by what a refusal has no use for.
+	surplus bool // it holds a number, a list, an ID or a position that is not about a limit
+	tally   bool // such a number or list is named by a verb in the past tense
 }
 
 // A place is a value in a reply, with what leads to it.
@@ -61,6 +72,8 @@ type place struct {
 	depth   int
 	inList  bool
 	inError bool // it is among the particulars of an error
+	// inRefusal means that it is within something that refusalWords names.
+	inRefusal bool
 }
 
 // The words of keys, by what they say of a value.
@@ -80,7 +93,19 @@ var (
 	idWords     = words.Set("id uuid sid arn")
 	// These IDs name the exchange or the caller, and come with any answer.
 	tracingWords = words.Set(`request req trace correlation span session error log event ray user account org tenant`)
+	// These belong to a refusal: what it is, which limit was met, whose that is, and when it ends.
+	refusalWords = words.Set(`code codes status errno number error errors version line column locations path duration took elapsed
+		limit limits limited rate ratelimit quota policy policies rule bucket scope scopes tier window period interval
+		retry retries attempt attempts backoff wait delay cooldown reset resets after until at time timestamp date ms seconds sec minutes
+		max maximum current used usage remaining available allowed requested required needed provided exceeded throttled
+		requests calls tokens credits cost capacity concurrency concurrent active queue
+		project workspace team client app api model idempotency`)
+	referenceWords = words.Set(`id uuid sid arn key hash sha`)
+	positionWords  = words.Set(`index row offset`)
 )
+
+// progress matches a place in a series, as in "batch 4 of 10".
+var progress = regexp.MustCompile(`\b(\d{1,6})(?: of |/)(\d{1,6})\b`)
 
 // holding returns the place of a value within p that has no name of its own.
 func (p place) holding(value any) place {
@@ -98,7 +123,22 @@ func (p place) hasWord(set map[string]bool) bool {
 // endsIn reports whether the last word of the key, which says what the value is, is in set.
 func (p place) endsIn(set map[string]bool) bool { return len(p.key) > 0 && set[p.key[len(p.key)-1]] }
 
+// namesStep leaves out the next steps, which are advice.
+func (p place) namesStep() bool { return p.endsIn(stepWords) && !slices.Contains(p.key, "next") }
+
 func (p place) namesDoneWork() bool { return p.hasWord(doneWords) && !p.hasWord(undoneWords) }
+
+// isSurplus reports whether p is named as nothing that a refusal would hold.
+func (p place) isSurplus() bool {
+	return len(p.key) > 0 && !p.inError && !p.inRefusal && !p.hasWord(refusalWords) && !p.hasWord(undoneWords)
+}
+
+// noteAmount takes in a number above zero, or a list that is not empty.
+func (s *survey) noteAmount(p place) {
+	isPastTense := func(word string) bool { return strings.HasSuffix(word, "ed") }
+	s.surplus = s.surplus || p.isSurplus()
+	s.tally = s.tally || p.isSurplus() && slices.ContainsFunc(p.key, isPastTense)
+}
 
 func (s *survey) run(parts []any) {
 	for _, part := range parts {
@@ -142,7 +182,7 @@ func (s *survey) visitObject(p place, members map[string]any) {
 	isResult := p.inList && p.namesResults() || p.namesDoneWork()
 	isFinishedItem := p.inList && o.saysSucceeded()
 	// A step that failed may have been preceded by others, and may itself have begun.
-	isStep := p.inList && p.endsIn(stepWords) && !slices.Contains(p.key, "next")
+	isStep := p.inList && p.namesStep()
 	if isResult && !o.holdsError() || isFinishedItem || isStep || showsExecution(o) {
 		s.done = true
 	}
@@ -156,7 +196,11 @@ func (s *survey) visitObject(p place, members map[string]any) {
 			continue
 		}
 		member.inError = p.inError || member.endsIn(particularWords)
-		s.record = s.record || mayBeRecord && s.isNewID(member)
+		member.inRefusal = p.inRefusal || p.hasWord(refusalWords)
+		s.record = s.record || mayBeRecord && s.isNewID(member, idWords)
+		// Beside an error, a bare ID is the error's own.
+		s.surplus = s.surplus || len(member.key) > 1 && member.isSurplus() && s.isNewID(member, referenceWords)
+		s.surplus = s.surplus || member.namesStep() && !isEmpty(member.value)
 		s.add(member)
 	}
 }
@@ -166,6 +210,9 @@ func (s *survey) visitList(p place, items []any) {
 		return
 	}
 	_, ofObjects := plain(items[0]).(map[string]any)
+	if !ofObjects || !asObject(items[0]).holdsError() {
+		s.noteAmount(p)
+	}
 	switch {
 	case p.namesDoneWork():
 		s.done = true
@@ -210,7 +257,17 @@ func (s *survey) visitText(p place, text string) {
 	if isName || s.readsWording {
 		s.done = s.done || outcome.PartlyDone
 		s.unknown = s.unknown || outcome.Unknown
+		s.surplus = s.surplus || showsProgress(clip(text, maxPatternBytes))
 	}
+}
+
+// showsProgress tells a place in a series from a limit that is used up, as in "60 of 60".
+func showsProgress(text string) bool {
+	return slices.ContainsFunc(progress.FindAllStringSubmatch(text, -1), func(numbers []string) bool {
+		reached, _ := strconv.Atoi(numbers[1])
+		total, _ := strconv.Atoi(numbers[2])
+		return 1 < reached && reached < total
+	})
 }
 
 func (s *survey) visitNumber(p place, number json.Number) {
@@ -219,11 +276,15 @@ func (s *survey) visitNumber(p place, number json.Number) {
 	countsDoneWork := p.namesDoneWork() && 0 < n && n < earliestTimestamp
 	isLaterStep := n > 1 && p.endsIn(stepWords)
 	s.done = s.done || countsDoneWork || isLaterStep
+	s.surplus = s.surplus || n > 0 && p.endsIn(positionWords)
+	if 0 < n && n < earliestTimestamp && !p.endsIn(idWords) {
+		s.noteAmount(p)
+	}
 }
 
 // isNewID reports whether p holds an ID that the call did not supply.
-func (s *survey) isNewID(p place) bool {
-	return p.endsIn(idWords) && !p.hasWord(tracingWords) && asText(p.value) != "" && !s.echo.Repeats(asText(p.value))
+func (s *survey) isNewID(p place, endings map[string]bool) bool {
+	return p.endsIn(endings) && !p.hasWord(tracingWords) && asText(p.value) != "" && !s.echo.Repeats(asText(p.value))
 }
 
 // showsExecution reports whether o is a GraphQL reply whose execution got past

@@ -90,6 +90,24 @@ func TestReplyWithErrorsAloneIsARefusal(t *testing.T) {
 	})
 }
 
+func TestThrottleBesideWhatNoRefusalHoldsResendsNoWrite(t *testing.T) {
+	const slow = `{"error":"rate_limited",`
+	checkTexts(t, nil, map[string]string{
+		slow + `"glazed":12}`:                            "retry rate_limited may-have-run throttle",
+		slow + `"invited":["ann"]}`:                      "retry rate_limited may-have-run throttle",
+		slow + `"total":100}`:                            "retry rate_limited throttle inferred",
+		slow + `"pot_id":"p1"}`:                          "retry rate_limited throttle inferred",
+		slow + `"failed_step":"glaze"}`:                  "retry rate_limited throttle inferred",
+		`{"errors":[{"index":7,"code":"rate_limited"}]}`: "retry rate_limited throttle inferred",
+		"RATE_LIMITED: batch 4 of 10 failed":             "retry RATE_LIMITED throttle inferred",
+
+		slow + `"limit":60,"used":60,"remaining":0,"window_seconds":60}`:  "retry rate_limited throttle",
+		slow + `"request_id":"r1","project_id":"p1","bucket":{"size":5}}`: "retry rate_limited throttle",
+		"RATE_LIMITED: 60 of 60 requests used":                            "retry RATE_LIMITED throttle",
+		`{"error":"invalid_input","supported":["red"]}`:                   "fix invalid_input",
+	})
+}
+
 func TestCodeAboutTheReplyComesAfterTheWork(t *testing.T) {
 	for code, want := range map[string]bool{
 		"result_too_large": true, "OutputSizeExceeded": true, "MALFORMED_REPLY": true, "missing_output": true,

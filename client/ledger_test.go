@@ -265,6 +265,19 @@ func TestWritesUnflaggedError(t *testing.T) {
 			wantEqual(t, tool+"'s attempts", c.Do(t.Context(), call(tool, "")).Attempts, attempts)
 		}
 	})
+	bubble(t, "that nothing explains comes with a caution", func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("send", jsonText(`{"error":"The pigeon is tired."}`))
+		wantText(t, c.Do(t.Context(), call("send", "")), "may have changed something")
+	})
+	for tool, class := range map[string]classify.Class{"job_status": classify.Success, "wait_for_job": classify.Success, "update_status": classify.FixAndRetry} {
+		bubble(t, "from "+tool, func(t *testing.T) {
+			server := newServer(t, nil)
+			server.AddTool(clienttest.Tool{Name: tool})
+			server.Script(tool, jsonText(failure))
+			wantEqual(t, "class", connect(t, server.Dial, nil).Do(anew(t), call(tool, "")).Class, class)
+		})
+	}
 	bubble(t, "is a read's data", func(t *testing.T) {
 		server, c := wrap(t, nil)
 		server.Script("read", jsonText(failure))

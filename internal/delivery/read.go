@@ -102,10 +102,10 @@ func judged(verdict classify.Verdict, stated resend.Fate) Report {
 		// What is in flight may be this call's earlier send, or the tool's own request
 		// to another service. Either way only a key makes a resend safe.
 		report.Fate = resend.MayHaveRun
-	case verdict.Inferred:
-		report.Fate = resend.SeemsRefused
 	case verdict.Rule() == "" && stated == resend.Refused:
 		report.Fate = resend.Unexplained
+	case verdict.Inferred:
+		report.Fate = resend.SeemsRefused
 	default:
 		report.Fate = stated
 	}

@@ -139,7 +139,7 @@ func (c *call) send(ctx context.Context, s callState) callState {
 		answered := c.withAnswer(s, &report)
 		answered.job = c.jobInAnswer(&answered, s.state.History())
 		// An error can be a read's data, and a job's is judged when the job is followed.
-		if answered.job != nil || s.state.IsHarmless() {
+		if answered.job != nil || c.tellsOfOtherThings(&s) {
 			return answered
 		}
 		unflagged := c.asIfWrite(&report)

@@ -147,7 +147,7 @@ func (c *call) callTool(ctx context.Context) callState {
 
 // learnFromToolCall tells those who keep track of calls how this one ended.
 func (c *call) learnFromToolCall(s *callState) {
-	last, isRead := s.last, s.state.IsHarmless()
+	last, isRead := s.last, c.tellsOfOtherThings(s)
 	if last.Succeeded() && isRead && c.opts.offersResolve(c.scope) {
 		// A read that brings only an error is a success, but shows a model nothing and can be a loop.
 		last = c.asIfWrite(&last)

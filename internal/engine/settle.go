@@ -95,7 +95,13 @@ func (c *call) isReplayOfEarlierFailure(s *callState) bool {
 // countsAsLook reports whether the call's success would show a model something of the server's state.
 // That takes less evidence than a resend does, since some SDKs mark every tool as a write by default.
 func (c *call) countsAsLook(s *callState) bool {
-	return s.state.IsHarmless() || c.opts.offersResolve(c.scope) && c.opts.mayRead(c.name)
+	return c.tellsOfOtherThings(s) || c.opts.offersResolve(c.scope) && c.opts.mayRead(c.name)
+}
+
+// tellsOfOtherThings reports whether the call's result is about the server's state, and not about
+// what became of the call. An error is then its data.
+func (c *call) tellsOfOtherThings(s *callState) bool {
+	return s.state.IsHarmless() || !c.scope.inOperation && s.tool.NamedAsReport && c.facts(s.tool.Facts).NamedAsReport
 }
 
 // noteLook tells the ledger of a read that has succeeded, by which a model may have checked on a write.

@@ -60,7 +60,7 @@ func (t Tool) applyTo(facts toolFacts) toolFacts {
 	// The name is the weakest evidence, and gives way to any word of the user's.
 	isPaid := t.Paid != nil && *t.Paid
 	if t.ReadOnly != nil || t.Idempotent != nil || isPaid || facts.KeyArgument != "" {
-		facts.NamedAsRead = false
+		facts.NamedAsRead, facts.NamedAsReport = false, false
 	}
 	return facts
 }

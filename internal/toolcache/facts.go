@@ -24,6 +24,8 @@ type Facts struct {
 	Idempotent bool
 	// NamedAsRead means that the server says nothing of the tool, and its name plainly only reads.
 	NamedAsRead bool
+	// NamedAsReport is the same for a name that only says that the tool tells how something is doing.
+	NamedAsReport bool
 	// OnlyAdds means that the server says that the tool destroys nothing.
 	OnlyAdds bool
 }
@@ -40,7 +42,9 @@ func Declared(tool *mcp.Tool) Facts {
 	description, _ := jsonvalue.Member(jsonvalue.Member(schema, "properties"), facts.KeyArgument)["description"].(string)
 	facts.KeyStore = keypin.StoreOf(tool.Meta, description)
 	// A tool that takes a key has said that it writes.
-	facts.NamedAsRead = tool.Annotations == nil && facts.KeyArgument == "" && toolname.PlainlyReads(tool.Name)
+	if tool.Annotations == nil && facts.KeyArgument == "" {
+		facts.NamedAsRead, facts.NamedAsReport = toolname.PlainlyReads(tool.Name), toolname.Reports(tool.Name)
+	}
 	return facts
 }
 
@@ -50,6 +54,7 @@ func Agreed(a, b Facts) Facts {
 	both.ReadOnly = a.ReadOnly && b.ReadOnly
 	both.Idempotent = a.Idempotent && b.Idempotent
 	both.NamedAsRead = a.NamedAsRead && b.NamedAsRead
+	both.NamedAsReport = a.NamedAsReport && b.NamedAsReport
 	both.OnlyAdds = a.OnlyAdds && b.OnlyAdds
 	if a.KeyArgument != b.KeyArgument {
 		both.KeyArgument, both.KeyHolder = "", ""

@@ -129,6 +129,17 @@ func PlainlyReads(name string) bool {
 	}
 }
 
+// Reports reports whether a tool's name says that it tells how something else is doing, as job_status,
+// pod_logs and wait_for_build do. That is less than to say that it changes nothing.
+func Reports(name string) bool {
+	words := Words(name)
+	changes := func(word string) bool { return VerbOf(word) > Reads || isAmong(word, spoilers) }
+	if len(words) < 2 || slices.ContainsFunc(words, changes) {
+		return false
+	}
+	return words[0] == "wait" || words[0] == "health" || isAmong(words[len(words)-1], " status health history log logs ")
+}
+
 func suggestsChange(word string) bool {
 	return isAmong(word, spoilers) || VerbOf(word) > Reads && !isAmong(word, alsoNouns)
 }

@@ -12,17 +12,22 @@ import (
 // its cause. A label alone, such as "Unable to reproduce", may as well be a title or a state,
 // unless it names the very thing that the tool was to do.
 
-const maxLabelBytes = 160
+const (
+	maxLabelBytes = 160
+	maxErrorBytes = 4 << 10
+)
 
 var (
 	labelEnd = regexp.MustCompile(`:[\s*{"A-Z]|:$|\n|\. | [-–—] `)
+	// attachment matches the start of a page or a stack, which is all that makes an error long.
+	attachment = regexp.MustCompile(`(?i)<html|\n\s+at \S`)
 	// errorStems spare most successes from being taken apart.
 	errorStems = []string{"err", "fail", "exception", "unable", "not", "couldn", "wrong", "40", "41", "42", "50", "52"}
 
 	// After one of these and a colon, any cause will do.
 	plainLabels = newForms(
 		"error .", "error -ing|while|when|during", "failed to", "* api error", "* error|exception has? occurred", "something went wrong",
-		"an? unexpected|unknown error",
+		"an? unexpected|unknown error", "tool execution|call? failed .",
 	)
 	// These also open titles and reports, so they count only before a known cause.
 	weakLabels = newForms(
@@ -58,6 +63,13 @@ func IsError(text, tool string, echo Echo) bool {
 	if !slices.ContainsFunc(errorStems, func(stem string) bool { return strings.Contains(lower, stem) }) {
 		return false
 	}
+	if len(text) > maxErrorBytes {
+		bulk := attachment.FindStringIndex(text[:maxErrorBytes])
+		if bulk == nil {
+			return false
+		}
+		text = text[:max(bulk[1], len(head))]
+	}
 	if end := labelEnd.FindStringIndex(head); end != nil {
 		head, cause = text[:end[0]], text[end[0]:]
 	}
@@ -77,7 +89,9 @@ func IsError(text, tool string, echo Echo) bool {
 	case isPlain, label.is(0, weakLabels):
 		announces = hasKnownCause(text, label)
 	}
-	return announces && !TellsOfSuccess(text, echo)
+	// Work that the call itself has left half done makes a doubt of its failure, and no success.
+	isOwnFailure := len(label) == 1 && label[0].word == "error" || label.namesActionOf(tool)
+	return announces && !hasSignOfSuccess(text, echo) && (isOwnFailure || !ReadOutcome(text, echo).PartlyDone)
 }
 
 // namesActionOf reports whether a label has the verb in a tool's name, as "Failed to create
@@ -125,11 +139,18 @@ func (e Echo) givesAll(text, cause string) bool {
 
 // TellsOfSuccess reports whether text says that work was done, or is the output of a program.
 func TellsOfSuccess(text string, echo Echo) bool {
+	return hasSignOfSuccess(text, echo) || ReadOutcome(text, echo).PartlyDone
+}
+
+func hasSignOfSuccess(text string, echo Echo) bool {
 	w := walker{text: ends(text), tokens: split(ends(text)), echo: echo}
 	for i := range w.tokens {
-		if w.closesOutput(i) || w.tokens.is(i, signsOfSuccess) && !w.tokens.is(i, negation) && !w.isEcho(i, i+1) {
+		// A complaint lists the values that would do, as in "one of: open, closed, resolved".
+		isChoice := i > 2 && w.tokens[i-1].raw == "," && w.tokens.isBreak(i-3) && w.tokens.isBreak(i+1)
+		isSign := w.tokens.is(i, signsOfSuccess) && !w.tokens.is(i, negation) && !isChoice
+		if w.closesOutput(i) || isSign && !w.isEcho(i, i+1) {
 			return true
 		}
 	}
-	return ReadOutcome(text, echo).PartlyDone
+	return false
 }
