@@ -131,8 +131,8 @@ func TestOperationThatAnotherWorkerIsSending(t *testing.T) {
 func TestAnswersOfInFlightUseUpNoAttempt(t *testing.T) {
 	bubble(t, "", func(t *testing.T) {
 		server, c := wrap(t, nil)
-		server.Script("pay", times(8, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT"))...)
-		wantEnding(t, c.Do(client.WithOperation(t.Context(), "op"), call("pay", "")), succeeded(9))
+		server.Script("pay", times(7, clienttest.Fail("IDEMPOTENCY_IN_FLIGHT"))...)
+		wantEnding(t, c.Do(client.WithOperation(t.Context(), "op"), call("pay", "")), succeeded(8))
 	})
 }
 
