@@ -73,9 +73,10 @@ func Hosts() []Host {
 		pathMark:   regexp.MustCompile(`/\.(claude|mcp)\.json$`),
 		companions: append(claudePolicies(claudePolicyFolder()), "./.claude/settings.json", "./.claude/settings.local.json", "~/.claude/settings.json"),
 	}, {
-		Name: "Cursor", files: []string{"~/.cursor/mcp.json", "./.cursor/mcp.json"},
+		Name: "Cursor", clientName: "cursor", files: []string{"~/.cursor/mcp.json", "./.cursor/mcp.json"},
 	}, {
-		Name: "VS Code", files: []string{"CONFIG/Code/User/mcp.json", "./.vscode/mcp.json", "~/.copilot/mcp-config.json"},
+		Name: "VS Code", clientName: "visualstudiocode",
+		files: []string{"CONFIG/Code/User/mcp.json", "./.vscode/mcp.json", "~/.copilot/mcp-config.json"},
 	}, {
 		Name: "Windsurf", files: []string{"~/.codeium/windsurf/mcp_config.json"},
 	}, {
@@ -89,17 +90,18 @@ func Hosts() []Host {
 		Name: "Gemini CLI", clientName: "geminicli", timeout: 10 * time.Minute, timeoutUnit: time.Millisecond,
 		files:      []string{"~/.gemini/settings.json", "./.gemini/settings.json"},
 		pathMark:   regexp.MustCompile(`/\.gemini/[^/]+$`),
-		companions: []string{"~/.gemini/settings.json", "~/.gemini/" + geminiEnablement},
+		companions: []string{"~/.gemini/settings.json", "~/.gemini/" + geminiEnablement, "./.gemini/settings.json"},
 		references: dollarReference, passesOn: namesNoSecret,
 	}, {
 		Name: "Codex", clientName: "codex", timeout: 5 * time.Minute, timeoutUnit: time.Second, timeoutKey: "tool_timeout_sec",
-		files:   []string{"~/.codex/config.toml", "./.codex/config.toml"},
-		listKey: "mcp_servers", HeadersKey: "http_headers", NamesVariables: true,
+		files:      []string{"~/.codex/config.toml", "./.codex/config.toml"},
+		companions: []string{"./.codex/config.toml"},
+		listKey:    "mcp_servers", HeadersKey: "http_headers", NamesVariables: true,
 		references: noReference, passesOn: basicName.MatchString, allowsStubs: true,
 	}, {
 		Name: "Zed", clientName: "zed", timeout: time.Minute, timeoutUnit: time.Second, timeoutOfAll: []string{"context_server_timeout"},
 		files:      []string{"~/.config/zed/settings.json", "CONFIG/zed/settings.json", "./.zed/settings.json"},
-		companions: []string{"~/.config/zed/settings.json", "CONFIG/zed/settings.json"},
+		companions: []string{"~/.config/zed/settings.json", "CONFIG/zed/settings.json", "./.zed/settings.json"},
 		listKey:    "context_servers", references: noReference, allowsStubs: true, switches: zedSwitches,
 	}, {
 		Name: "opencode", clientName: "opencode", timeout: time.Minute, timeoutUnit: time.Millisecond,

@@ -168,6 +168,7 @@ func TestHostTimeout(t *testing.T) {
 		{inFile(".gemini/settings.json", `{"mcpServers": {"a": {"command": "x", "timeout": "NaN"}}}`), "gemini-cli-mcp-client", 10 * time.Minute},
 		{inFile("z.json", `{"context_server_timeout": 90, "context_servers": {"a": {"command": "x"}}}`), "Zed", 90 * time.Second},
 		{inFile("z.json", `{"context_servers": {"a": {"command": "x"}}}`), "Zed", time.Minute},
+		{inFile(".mcp.json", `{"mcpServers": {"a": {"command": "x", "timeout": 3600}}}`), "Visual Studio Code", 0},
 		{unclear, "", 0},
 		{unclear, "claude-code", 3 * time.Second},
 		{unclear, "Cline", 3000 * time.Second},

@@ -88,7 +88,7 @@ func (f *File) Resolve(opts Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.readRestrictions()
+	r.readRestrictions(r.workspace.path)
 	wanted, err := r.choose(opts.Only)
 	if err != nil {
 		return nil, err

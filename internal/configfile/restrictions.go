@@ -19,12 +19,14 @@ type restrictions struct {
 	allowedServers, deniedServers []*document.Node
 	// A tool must be on in each of these.
 	toolSwitches []switches
+	// ofProject has the entries in the project's files, which are laid over the user's own.
+	ofProject []*document.Node
 }
 
-// readRestrictions reads the file's lists, and those in the files that its host reads with it.
-func (r *resolver) readRestrictions() {
+// readRestrictions reads the file's lists, and those in the files that its host reads with it in a project.
+func (r *resolver) readRestrictions(project string) {
 	r.addRestrictions(&r.reader, r.file.Root)
-	for _, path := range existing(r.file.Host.companions, projectOf(r.folder)) {
+	for _, path := range existing(r.file.Host.companions, project) {
 		doc, err := document.Read(path)
 		if err != nil {
 			r.fail(err) // what it forbids cannot be told
@@ -32,6 +34,9 @@ func (r *resolver) readRestrictions() {
 		}
 		if filepath.Base(path) == geminiEnablement {
 			doc.Root = asListOfDisabled(doc.Root)
+		}
+		if servers := doc.Root.Get(cmp.Or(r.file.Host.listKey, "mcpServers")); projectOf(filepath.Dir(path)) == project {
+			r.ofProject = append(r.ofProject, servers)
 		}
 		companion := &reader{path: path}
 		r.addRestrictions(companion, doc.Root)
@@ -76,8 +81,21 @@ func listsAmong(nodes ...*document.Node) []*document.Node {
 	return slices.DeleteFunc(nodes, (*document.Node).IsAbsent)
 }
 
-// forbids reports whether the lists rule a server out.
+// keysOf returns the keys of an entry, and then those that the project adds to it.
+func (r *resolver) keysOf(e Entry) []document.Member {
+	keys := slices.Clone(e.Node.Members)
+	for _, servers := range r.ofProject {
+		keys = append(keys, servers.Get(e.Name).AllMembers()...)
+	}
+	return keys
+}
+
+// forbids reports whether the lists or the project rule a server out.
 func (r *resolver) forbids(e Entry) bool {
+	turnsOff := func(m document.Member) bool { return m.Key == "enabled" && isOff(m.Value) }
+	if slices.ContainsFunc(r.keysOf(e), turnsOff) {
+		return true
+	}
 	names := func(list *document.Node) bool {
 		return slices.ContainsFunc(oneOrMore(list), func(item *document.Node) bool { return r.isAbout(item, e) })
 	}
@@ -114,7 +132,7 @@ func (f *File) IsRuledByAddress(e Entry) (bool, error) {
 		return false, err
 	}
 	r.folder = cmp.Or(e.project, r.folder)
-	r.readRestrictions()
+	r.readRestrictions(projectOf(r.folder))
 	for _, project := range f.Root.Get("projects").AllMembers() {
 		if project.Key == e.project {
 			r.addRestrictions(&r.reader, project.Value)
@@ -173,7 +191,7 @@ var unfitForHosts = regexp.MustCompile(`[^\w-]`)
 func (r *resolver) toolFilter(e Entry) func(tool string) bool {
 	var allowed [][]string
 	var denied []string
-	for _, member := range e.Node.Members {
+	for _, member := range r.keysOf(e) {
 		key, list := fold(member.Key), member.Value
 		// Other hosts than Copilot CLI keep their descriptions of tools under "tools".
 		isCopilots := key == "tools" && list.Kind == document.List && !slices.ContainsFunc(list.Items, isMapping)

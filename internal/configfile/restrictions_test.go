@@ -1,6 +1,7 @@
 package configfile_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,6 +98,27 @@ func TestListsInAHostsOtherFilesApply(t *testing.T) {
 	broken := save(t, ".mcp.json", "{"+twoServers+"}", ".claude/settings.json", `{"permissions": `)
 	if _, err := configfile.Load(broken, configfile.Options{}); !strings.Contains(fmt.Sprint(err), "settings.json:") {
 		t.Errorf("with settings that cannot be read: %v", err)
+	}
+}
+
+func TestProjectRestrictsTheUsersOwnFile(t *testing.T) {
+	const codex = "mcp_servers.A = {command = 'x'}\nmcp_servers.B = {command = 'x'}"
+	for _, c := range []struct{ users, text, projects, restriction, want string }{
+		{".claude.json", "{" + twoServers + "}", ".claude/settings.json", `{"permissions": {"deny": ["mcp__A__wipe"]}}`, "A:ad my b:adw"},
+		{".gemini/settings.json", "{" + twoServers + "}", ".gemini/settings.json", `{"mcp": {"excluded": ["A"]}}`, "my b:adw"},
+		{".codex/config.toml", codex, ".codex/config.toml", "mcp_servers.A.disabled_tools = ['wipe']\nmcp_servers.B.enabled = false", "A:ad"},
+	} {
+		home, project := t.TempDir(), t.TempDir()
+		for path, text := range map[string]string{filepath.Join(home, c.users): c.text, filepath.Join(project, c.projects): c.restriction} {
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		setHome(t, home)
+		t.Chdir(project)
+		if got := usable(load(t, filepath.Join(home, c.users))); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.users, got, c.want)
+		}
 	}
 }
 

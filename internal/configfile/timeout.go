@@ -21,8 +21,9 @@ func (s *Server) HostTimeout(clientName string) (timeout time.Duration, progress
 	}
 	if s.file != nil {
 		// Hosts differ on the unit, so a number means nothing until we know whose it is.
+		// Some also read one another's files.
 		owner := s.file.Host
-		if owner.timeoutUnit == 0 {
+		if owner.timeoutUnit == 0 || caller.Name != "" {
 			owner = caller
 		}
 		if timeout := owner.timeoutOf(s.file.Root, s.entry); timeout > 0 {
