@@ -389,3 +389,19 @@ func BenchmarkWriteBesideDoubts(b *testing.B) {
 		})
 	}
 }
+
+func TestKeyThatACallIsAboutIsLeftAlone(t *testing.T) {
+	for _, tool := range []clienttest.Tool{{Name: "payment", ReadOnly: true}, {Name: "get_payment"}, {Name: "cancel_by_idempotency_key"}} {
+		server := newServer(t, nil)
+		tool.TakesKey = true
+		server.AddTool(tool)
+		c, run := connect(t, server.Dial, &client.Options{HideKey: true}), anew(t)
+		for listed, err := range c.Tools(run, nil) {
+			if err == nil && listed.Name == tool.Name && !strings.Contains(fmt.Sprint(listed.InputSchema), "idempotency_key") {
+				t.Errorf("%s has lost its argument", tool.Name)
+			}
+		}
+		c.Do(run, call(tool.Name, `{"idempotency_key":"order-77"}`))
+		wantEqual(t, tool.Name+"'s keys", fmt.Sprint(server.Keys(tool.Name)), "[order-77]")
+	}
+}

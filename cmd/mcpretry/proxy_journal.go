@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/mcpretry/mcpretry/idempotency/sqlstore"
 	"github.com/mcpretry/mcpretry/internal/configfile"
+	"github.com/mcpretry/mcpretry/internal/redact"
 	"github.com/mcpretry/mcpretry/internal/userdir"
 )
 
@@ -85,9 +87,17 @@ func (f *proxyFlags) openStore(ctx context.Context, inFile *configfile.Journal) 
 // file, so that adding one forgets nothing.
 func runOf(config *configfile.Config, path string) string {
 	where, _ := filepath.Abs(path) // without a working folder the user alone tells runs apart
-	if offered := config.Offered(); len(offered) == 1 {
-		s := offered[0]
-		where = fmt.Sprintf("%v %q %q", s.URL, filepath.Base(s.Command), s.Args)
+	offered := config.Offered()
+	if len(offered) == 1 {
+		where = placeOf(offered[0])
+	}
+	for _, s := range offered {
+		if s.Type == configfile.Stdio {
+			// One entry starts a child for each project that the user has open.
+			folder, _ := filepath.Abs(s.Dir)
+			where += "\x00" + folder
+			break
+		}
 	}
 	who := os.Getenv("USER")
 	if account, err := user.Current(); err == nil {
@@ -95,4 +105,21 @@ func runOf(config *configfile.Config, path string) string {
 	}
 	// An address may hold a secret.
 	return fmt.Sprintf("proxy-%.16x", sha256.Sum256([]byte(who+"\x00"+where)))
+}
+
+// placeOf describes what a server's entry leads to. It leaves out what is named as a secret, since
+// a token is renewed while the server stays the same.
+func placeOf(s *configfile.Server) string {
+	if s.Type != configfile.Stdio {
+		query := s.URL.Query()
+		maps.DeleteFunc(query, func(name string, _ []string) bool { return redact.NamesSecret(name) })
+		return s.URL.Host + s.URL.Path + "?" + query.Encode()
+	}
+	settings := map[string]string{}
+	for name, value := range s.Env {
+		if value != nil && !redact.NamesSecret(name) {
+			settings[name] = *value
+		}
+	}
+	return fmt.Sprintf("%q %q %q", filepath.Base(s.Command), s.Args, settings)
 }

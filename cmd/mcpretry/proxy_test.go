@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client/clienttest"
+	"github.com/mcpretry/mcpretry/internal/configfile"
 )
 
 const proxyHandshake = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"h","version":"1"}}}` + "\n"
@@ -120,6 +122,32 @@ func TestProxyRemembersADoubtInItsJournal(t *testing.T) {
 	info, err := os.Stat(filepath.Join(state, "mcpretry", "journal.db"))
 	if err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the default journal is %v, %v", info, err)
+	}
+}
+
+func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
+	child := func(folder, name, value string) *configfile.Server {
+		return &configfile.Server{Type: configfile.Stdio, Command: "make", Dir: folder, Env: map[string]*string{name: &value}}
+	}
+	remote := func(query string) *configfile.Server {
+		return &configfile.Server{Type: configfile.HTTP, URL: &url.URL{Host: "shop.example", RawQuery: query}}
+	}
+	run := func(s *configfile.Server) string {
+		return runOf(&configfile.Config{Servers: []*configfile.Server{s}}, "")
+	}
+	for name, c := range map[string]struct {
+		a, b   *configfile.Server
+		isSame bool
+	}{
+		"another folder":         {child("a", "STAGE", "prod"), child("b", "STAGE", "prod"), false},
+		"another setting":        {child("a", "STAGE", "prod"), child("a", "STAGE", "test"), false},
+		"another project":        {remote("project=a"), remote("project=b"), false},
+		"a new token":            {child("a", "API_TOKEN", "old"), child("a", "API_TOKEN", "new"), true},
+		"a new token in the URL": {remote("api_key=old"), remote("api_key=new"), true},
+	} {
+		if isSame := run(c.a) == run(c.b); isSame != c.isSame {
+			t.Errorf("with %s, the run is the same: %v", name, isSame)
+		}
 	}
 }
 

@@ -93,13 +93,20 @@ func printActivity(w io.Writer, journal string) {
 // printDoubts lists the calls in doubt. Operands are those that name the journal, if any.
 func printDoubts(ctx context.Context, w io.Writer, store *sqlstore.Store, operands []string) error {
 	var doubts []idempotency.Entry
+	running := 0
 	for entry, err := range (&idempotency.Journal{Store: store}).List(ctx) {
 		if err != nil {
 			return err
 		}
-		if showOperation(entry).State == shownInDoubt {
+		switch showOperation(entry).State {
+		case shownInDoubt:
 			doubts = append(doubts, entry)
+		case shownRunning:
+			running++
 		}
+	}
+	if running > 0 {
+		fmt.Fprintf(w, "\n%s under way. One whose proxy has crashed will be in doubt within 30 seconds.\n", counted(running, "call"))
 	}
 	if len(doubts) == 0 {
 		fmt.Fprintln(w, "\nNothing is in doubt.")

@@ -132,6 +132,9 @@ func viewListing(raw rpc.JSON) *mcp.ListToolsResult {
 	for _, text := range raw.Get("tools").Elements() {
 		tool := &mcp.Tool{Name: text.Get("name").Text()}
 		_ = text.Get("inputSchema").Decode(&tool.InputSchema) // a tool without one takes no key
+		if schema := text.Get("outputSchema"); schema.IsObject() {
+			tool.OutputSchema = schema
+		}
 		if hints := text.Get("annotations"); hints.IsObject() {
 			_ = hints.Decode(&tool.Annotations) // a hint of another type is not given
 		}

@@ -54,8 +54,11 @@ func (c *call) readmit(ctx context.Context, s callState) callState {
 // open asks the ledger whether a write may be sent.
 func (c *call) open(ctx context.Context, s callState) callState {
 	s = c.resume(s, resend.Untouched, "")
+	if s.state.IsHarmless() {
+		return c.newKey(s)
+	}
 	// Arguments that cannot be sent repeat no call, but an operation's ID may be taken all the same.
-	if s.state.IsHarmless() || s.arguments == nil && !c.scope.inOperation {
+	if s.arguments == nil && !c.scope.inOperation {
 		return s
 	}
 	if s.ended {

@@ -124,7 +124,7 @@ func (o *Outcome) nextStep() string {
 	case o.Code == CodeJournalFailed, o.Code == CodeToolNotAllowed:
 		return "It was not sent. Do not retry. Tell the user."
 	case o.Code == CodeRepeatedCall:
-		return "It was not sent. Do not repeat it: try something different, or tell the user."
+		return "It was not sent. Do not repeat it: try something different, or tell the user. If you mend the cause by other means, it can be sent again in a minute."
 	case o.Code == delivery.CodeInputRequired:
 		return "The server needs more input. Ask the user for it."
 	case o.Class == classify.FixAndRetry && o.Field() != "":

@@ -141,6 +141,7 @@ func (c *call) callTool(ctx context.Context) callState {
 		s = c.awaitJob(ctx, s)
 	}
 	c.learnFromToolCall(&s)
+	c.offerToKeep(ctx, &s)
 	s.restart = c.noteOnRestart(&s)
 	return s
 }

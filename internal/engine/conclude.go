@@ -63,6 +63,8 @@ func (c *call) alreadyDone(o Outcome, s *callState) Outcome {
 		text += " " + ifMeantAgain
 	}
 	o.Verdict, o.Result, o.GaveUp = classify.Verdict{Class: classify.Success, Code: CodeAlreadyDone}, textResult(text), nil
+	// A host would show its model only that the result breaks the schema, and the model would call again.
+	o.Result.IsError = c.opts.ForHost && s.tool.HasOutputSchema
 	o.details = &details{secrets: &secrets{jobID: s.jobID, job: s.job.handleOrZero()}}
 	return o
 }

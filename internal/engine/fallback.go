@@ -85,7 +85,7 @@ func (p Pair) boundTo(ctx context.Context, params *mcp.CallToolParams) *Engine {
 		return primary
 	case isKeyOfFallback(onFallback.key, fallback.Name()), isKeyOfFallback(onPrimary.key, fallback.Name()):
 		return fallback
-	case cmp.Or(onPrimary.key, onFallback.key) != "" && !primary.opts.HideKey:
+	case cmp.Or(onPrimary.key, onFallback.key) != "" && !primary.opts.ignoresKeyOf(params.Name):
 		// The caller may be repeating a call that another process left in doubt.
 		return primary
 	case onFallback.err != nil:

@@ -26,7 +26,7 @@ func (o *Options) offer(page *mcp.ListToolsResult, s scope) *mcp.ListToolsResult
 
 // withHiddenKey returns the tool with a schema that lacks the key which the client fills in.
 func (o *Options) withHiddenKey(tool *mcp.Tool) *mcp.Tool {
-	if tool == nil || !o.HideKey {
+	if tool == nil || !o.hidesKeyOf(tool.Name) {
 		return tool
 	}
 	argument := o.override(tool.Name, toolcache.Declared(tool)).KeyArgument

@@ -51,6 +51,8 @@ type Options struct {
 	Redact     func(text string) string
 	HideKey    bool
 	MaxRepeats int
+	// ForHost means that the calls are those of a host behind the proxy. Users cannot set it.
+	ForHost bool
 
 	Journal           *idempotency.Journal
 	SettleTime        time.Duration

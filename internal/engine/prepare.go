@@ -84,9 +84,8 @@ func (c *call) newKey(s callState) callState {
 		return s
 	}
 	s.key.expires = time.Now().Add(c.opts.replayWindow(s.tool.ReplayWindow))
-	// A model that was shown no key has copied or invented this one, and may use it for two intents.
-	// Only a key that bears the mark of this fallback is known to be one of ours.
-	if given := s.arguments.Key(s.state.KeyArgument()); !c.opts.HideKey || isKeyOfFallback(given, c.opts.Name) {
+	// A key that bears the mark of this fallback is known to be one of ours.
+	if given := s.arguments.Key(s.state.KeyArgument()); !c.opts.ignoresKeyOf(c.name) || isKeyOfFallback(given, c.opts.Name) {
 		s.key.value = given
 	}
 	if s.key.value == "" {

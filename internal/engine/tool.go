@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/mcpretry/mcpretry/idempotency"
@@ -88,5 +89,20 @@ func (o *Options) override(name string, declared toolFacts) toolFacts {
 		// AllTools may have said no to keys, which must not lose this tool's argument.
 		facts.KeyArgument = cmp.Or(facts.KeyArgument, o.AllTools.KeyArgument, declared.KeyArgument)
 	}
-	return own.applyTo(facts)
+	if facts = own.applyTo(facts); facts.ReadOnly && !o.overridesTakesKey(name) {
+		// A read needs no key, so such an argument says what to look up.
+		facts.KeyArgument = ""
+	}
+	return facts
 }
+
+// hidesKeyOf reports whether a model is kept from seeing a tool's key. It is not if the tool's name
+// says that the key is what the call is about, as in cancel_by_idempotency_key.
+func (o *Options) hidesKeyOf(tool string) bool {
+	return o.HideKey && !toolname.PlainlyReads(tool) && !slices.Contains(toolname.Words(tool), "idempotency")
+}
+
+// ignoresKeyOf reports whether a key that comes with a call is replaced. A model that was shown no
+// key has copied or invented it, and may use it for two intents. But a host's may be its program's,
+// which must lose no protection through the proxy.
+func (o *Options) ignoresKeyOf(tool string) bool { return o.hidesKeyOf(tool) && !o.ForHost }

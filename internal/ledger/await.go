@@ -48,6 +48,21 @@ func (l *Ledger) isUnheard(e idempotency.Entry) bool {
 	return e.State == idempotency.Done && l.notesOf(e).Awaited
 }
 
+// AddUnheard records a write that has succeeded, and whose answer has reached nobody.
+func (l *Ledger) AddUnheard(ctx context.Context, w *Write) {
+	ctx, cancel := detached(ctx, settleTimeout)
+	defer cancel()
+	entry, err := l.newSearch(w).claim(ctx, idempotency.Entry{})
+	if err != nil || !entry.IsClaimed() {
+		return
+	}
+	defer entry.Close()
+	// If this fails the entry stays pending, and a repeat is held.
+	if _, err := l.markAwaited(ctx, entry.stored.ID); err == nil {
+		_ = entry.Settle(ctx, Result{History: resend.Done})
+	}
+}
+
 // hear gives a repeat the news of a success. After that, an equal write is a new one.
 func (l *Ledger) hear(ctx context.Context, done idempotency.Entry) (*Entry, error) {
 	_, _ = l.annotate(ctx, done.ID, func(n *notes) { n.Awaited = false }) // at worst it is heard twice

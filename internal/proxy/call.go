@@ -13,6 +13,7 @@ import (
 	"github.com/mcpretry/mcpretry/client"
 	"github.com/mcpretry/mcpretry/internal/conn"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/engine"
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
@@ -57,6 +58,7 @@ func (l lineup) callTool(r *request, b *backend) rpc.Message {
 func (l lineup) do(r *request, b *backend, params rpc.JSON) client.Outcome {
 	ctx, cancel := b.withCallLimit(r)
 	defer cancel()
+	ctx = engine.OnSuccess(ctx, func(wasNotDelivered func()) { r.ifUndelivered = wasNotDelivered })
 	view := conn.View(rpc.CallTool, params).(*mcp.CallToolParams)
 	if l.group == nil {
 		return b.client.Do(ctx, view)

@@ -52,6 +52,7 @@ type Host struct {
 	// wasSentToHandshake means that the proxy has answered server/discover in a server's place, as
 	// it does during a sign-in.
 	wasSentToHandshake atomic.Bool
+	isGone             atomic.Bool
 }
 
 // A Post is a frame from a host, and the way back.
@@ -129,6 +130,9 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*rpc.Message)) {
 			done(nil) // as the protocol asks
 		} else {
 			h.unread.occupy(h.lifetime, answer, func() { done(&answer) })
+		}
+		if r.ifUndelivered != nil && (isCancelled || h.isGone.Load()) {
+			r.ifUndelivered()
 		}
 		if r.isHandshake() {
 			h.outbox.release()
@@ -270,6 +274,9 @@ func (h *Host) tell(b *backend, server *upstream.Conn, m rpc.Message, told func(
 		}
 	})
 }
+
+// NoteGone says that a message could not be written to the host, which will thus hear no answer.
+func (h *Host) NoteGone() { h.isGone.Store(true) }
 
 // Drain refuses further requests, and waits until the open ones are answered or ctx ends.
 func (h *Host) Drain(ctx context.Context) {

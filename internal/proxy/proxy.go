@@ -32,6 +32,9 @@ const (
 	// maxEndpointWait caps the waits for an endpoint, and so how long its return goes
 	// unnoticed. A child keeps the client's longer cap, since each try starts a process.
 	maxEndpointWait = 5 * time.Second
+	// childStartTimeout is long because a child's first start may be a download. A host would not
+	// end it and begin again.
+	childStartTimeout = 10 * time.Minute
 )
 
 // A Server is one of the servers behind the proxy.
@@ -84,6 +87,8 @@ func New(servers []*Server, version string) *Proxy {
 		opts.Retry.MaxElapsed = cmp.Or(opts.Retry.MaxElapsed, maxElapsed)
 		if server.Target.Command == nil {
 			opts.Retry.MaxWait = cmp.Or(opts.Retry.MaxWait, maxEndpointWait)
+		} else {
+			opts.DialTimeout = cmp.Or(opts.DialTimeout, childStartTimeout)
 		}
 		// The hosts use the same credentials, and so share a rate limit.
 		opts.Pacer = cmp.Or(opts.Pacer, new(retry.Pacer))

@@ -2,16 +2,20 @@ package proxy_test
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/idempotency"
 	"github.com/mcpretry/mcpretry/internal/dial"
 	"github.com/mcpretry/mcpretry/internal/proxy"
+	"github.com/mcpretry/mcpretry/internal/proxy/serve"
 )
 
 // cancelAndRepeat gives up on a call once the server has it, and sends it again in the same
@@ -176,4 +180,45 @@ func TestPersonIsAskedAboutAPaidCall(t *testing.T) {
 		h.ask("initialize", hostHello)
 		wantFailure(t, h.ask("tools/call", resolving(h.ask("tools/call", `{"name":"send"}`), "did_not_run")), "Only a person")
 	})
+}
+
+func TestHostsOwnKeyReachesTheServer(t *testing.T) {
+	f := newFake(t)
+	h := greeted(t, quick(f.overStdio()))
+	f.on("tools/call", replying(done), replying(done))
+	for n := 1; n <= 2; n++ {
+		h.ask("tools/call", `{"name":"pay","arguments":{"z":1,"idempotency_key":"order-77"}}`)
+		wantJSON(t, "the key", f.await("tools/call", n).Get("params.arguments.idempotency_key"), `"order-77"`)
+	}
+}
+
+// A brokenPipe is the output to a host that quits after its handshake.
+type brokenPipe struct{ lines atomic.Int32 }
+
+func (b *brokenPipe) Write(line []byte) (int, error) {
+	if b.lines.Add(1) > 1 {
+		return 0, io.ErrClosedPipe
+	}
+	return len(line), nil
+}
+
+func TestRepeatIsToldOfASuccessThatTheHostQuitBefore(t *testing.T) {
+	for schema, isFlagged := range map[string]bool{"": false, `,"outputSchema":{"type":"object"}`: true} {
+		f, journal := newFake(t), new(idempotency.Journal)
+		listing := replying(`{"tools":[{"name":"send","inputSchema":{}` + schema + `}]}`)
+		f.on("tools/list", listing, listing)
+		f.on("tools/call", func(in *incoming) { time.Sleep(100 * time.Millisecond); in.reply(done) })
+		server := func() *proxy.Server {
+			s := quick(f.overStdio())
+			s.Options.Journal, s.Options.Name = journal, "shop"
+			return s
+		}
+		input := request("1", "initialize", hostHello) + "\n" + request("2", "tools/call", `{"name":"send"}`) + "\n"
+		serve.Stdio(t.Context(), proxy.New([]*proxy.Server{server()}, "test"), "run", strings.NewReader(input), new(brokenPipe))
+
+		repeat := greeted(t, server()).ask("tools/call", `{"name":"send"}`)
+		if !strings.Contains(textOf(repeat), "succeeded earlier") || repeat.Get("result.isError").Bool() != isFlagged || len(f.received("tools/call")) != 1 {
+			t.Errorf("after %d sends, got %s", len(f.received("tools/call")), repeat)
+		}
+	}
 }

@@ -41,6 +41,8 @@ type request struct {
 	progress progress
 	// For a host without a session, forPerson is the proxy's question and personSaid the answer.
 	forPerson, personSaid rpc.JSON
+	// ifUndelivered is set once the request has succeeded as a write; see [engine.OnSuccess].
+	ifUndelivered func()
 }
 
 type requestKey struct{}

@@ -28,11 +28,13 @@ type Facts struct {
 	NamedAsReport bool
 	// OnlyAdds means that the server says that the tool destroys nothing.
 	OnlyAdds bool
+	// HasOutputSchema means that hosts refuse a success which lacks structured content.
+	HasOutputSchema bool
 }
 
 // Declared returns what a server says of its tool.
 func Declared(tool *mcp.Tool) Facts {
-	var facts Facts
+	facts := Facts{HasOutputSchema: tool.OutputSchema != nil}
 	if hints := tool.Annotations; hints != nil {
 		facts.ReadOnly, facts.Idempotent = hints.ReadOnlyHint, hints.IdempotentHint
 		facts.OnlyAdds = hints.DestructiveHint != nil && !*hints.DestructiveHint

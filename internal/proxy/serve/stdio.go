@@ -25,6 +25,7 @@ const (
 func Stdio(ctx context.Context, p *proxy.Proxy, run string, in io.Reader, out io.Writer) {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	var host *proxy.Host
 	var writing sync.Mutex
 	write := func(frame rpc.Frame, messages ...rpc.Message) {
 		if len(messages) == 0 {
@@ -33,12 +34,13 @@ func Stdio(ctx context.Context, p *proxy.Proxy, run string, in io.Reader, out io
 		writing.Lock()
 		defer writing.Unlock()
 		if frame.WriteAnswer(out, messages) != nil {
+			host.NoteGone()
 			hangUp()
 		}
 	}
 	send := func(m rpc.Message) { write(rpc.Frame{}, m) }
 
-	host := p.Open(run, send)
+	host = p.Open(run, send)
 	inputEnded := make(chan struct{})
 	go func() {
 		defer close(inputEnded)
