@@ -36,9 +36,9 @@ type Verdict struct {
 	// should slow down too.
 	Throttle bool
 	// Inferred means that the deciding code was read out of the failure's
-	// wording, or out of a result that lacks isError. Neither shows how far the
-	// tool got, so it is no ground to resend a call that is not safe to repeat,
-	// even if MayHaveRun is false.
+	// wording, or out of a result that lacks isError, or came with more than a
+	// refusal holds. None of these shows how far the tool got, so it is no ground
+	// to resend a call that is not safe to repeat, even if MayHaveRun is false.
 	Inferred bool
 
 	detail *detail

@@ -43,7 +43,8 @@ type Options struct {
 	// itself.
 	ForModel bool
 	// HideKey removes the key's argument from the schemas that ListTools returns, so that a
-	// model never invents one. A key that comes with a call all the same is replaced.
+	// model never invents one. A key that comes with a call all the same is replaced. Neither
+	// holds for a tool whose name says that it looks things up, perhaps by that key.
 	HideKey bool
 	// AllowTool, if set, says which of the server's tools may be used. Any other is left out of
 	// listings, and a call to it ends unsent with [CodeToolNotAllowed].

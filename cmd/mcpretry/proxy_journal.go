@@ -87,17 +87,8 @@ func (f *proxyFlags) openStore(ctx context.Context, inFile *configfile.Journal) 
 // file, so that adding one forgets nothing.
 func runOf(config *configfile.Config, path string) string {
 	where, _ := filepath.Abs(path) // without a working folder the user alone tells runs apart
-	offered := config.Offered()
-	if len(offered) == 1 {
+	if offered := config.Offered(); len(offered) == 1 {
 		where = placeOf(offered[0])
-	}
-	for _, s := range offered {
-		if s.Type == configfile.Stdio {
-			// One entry starts a child for each project that the user has open.
-			folder, _ := filepath.Abs(s.Dir)
-			where += "\x00" + folder
-			break
-		}
 	}
 	who := os.Getenv("USER")
 	if account, err := user.Current(); err == nil {

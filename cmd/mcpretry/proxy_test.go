@@ -126,8 +126,8 @@ func TestProxyRemembersADoubtInItsJournal(t *testing.T) {
 }
 
 func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
-	child := func(folder, name, value string) *configfile.Server {
-		return &configfile.Server{Type: configfile.Stdio, Command: "make", Dir: folder, Env: map[string]*string{name: &value}}
+	child := func(name, value string) *configfile.Server {
+		return &configfile.Server{Type: configfile.Stdio, Command: "make", Env: map[string]*string{name: &value}}
 	}
 	remote := func(query string) *configfile.Server {
 		return &configfile.Server{Type: configfile.HTTP, URL: &url.URL{Host: "shop.example", RawQuery: query}}
@@ -139,10 +139,9 @@ func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
 		a, b   *configfile.Server
 		isSame bool
 	}{
-		"another folder":         {child("a", "STAGE", "prod"), child("b", "STAGE", "prod"), false},
-		"another setting":        {child("a", "STAGE", "prod"), child("a", "STAGE", "test"), false},
+		"another setting":        {child("STAGE", "prod"), child("STAGE", "test"), false},
 		"another project":        {remote("project=a"), remote("project=b"), false},
-		"a new token":            {child("a", "API_TOKEN", "old"), child("a", "API_TOKEN", "new"), true},
+		"a new token":            {child("API_TOKEN", "old"), child("API_TOKEN", "new"), true},
 		"a new token in the URL": {remote("api_key=old"), remote("api_key=new"), true},
 	} {
 		if isSame := run(c.a) == run(c.b); isSame != c.isSame {

@@ -115,7 +115,7 @@ func (c *call) resume(s callState, history resend.History, keyArgument string) c
 func (c *call) write(s *callState) *ledger.Write {
 	w := &ledger.Write{
 		Run: c.scope.run, Operation: c.scope.operation, InOperation: c.scope.inOperation,
-		Server: s.server, Source: c.source,
+		Server: s.server, Source: c.source, Folder: c.opts.Folder,
 		Tool: c.name, Digest: s.digest, GivenKey: s.givenKey, KeyArgument: s.givenIn,
 		Key: s.key.value, ReplayWindow: c.opts.replayWindow(s.tool.ReplayWindow),
 		Idempotent: s.state.Target().Idempotent, FollowsJob: c.wait != nil, NeedsPerson: c.opts.needsPerson(c.name),

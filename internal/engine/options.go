@@ -51,8 +51,10 @@ type Options struct {
 	Redact     func(text string) string
 	HideKey    bool
 	MaxRepeats int
-	// ForHost means that the calls are those of a host behind the proxy. Users cannot set it.
+
+	// Only the proxy sets these. ForHost means that the calls are a host's, and Folder is as in [ledger.Write].
 	ForHost bool
+	Folder  string
 
 	Journal           *idempotency.Journal
 	SettleTime        time.Duration

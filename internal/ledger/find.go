@@ -69,7 +69,7 @@ func (s *search) find(ctx context.Context) (found idempotency.Entry, best relati
 
 func (s *search) relationTo(e idempotency.Entry) relation {
 	w := s.write
-	age, isEqual := time.Since(e.LastActive()), e.Digest == w.Digest
+	age, isEqual := time.Since(e.LastActive()), s.equals(e)
 	isOpen := e.State == idempotency.Pending || e.HasOpenJob()
 	switch {
 	case age >= max(e.Lifetime, w.lifetime()), slices.Contains(s.alive, e.ID):
@@ -175,6 +175,15 @@ func (s *search) relationToRefused(e idempotency.Entry, n notes) relation {
 }
 
 func roundDigest(state string) string { return short(16, state) }
+
+// equals reports whether the write is the very one that an entry's was.
+func (s *search) equals(e idempotency.Entry) bool {
+	if e.Digest != s.write.Digest {
+		return false
+	}
+	folder := s.notesOf(e).Folder
+	return folder == "" || s.write.Folder == "" || folder == digestOrNone(s.write.Folder)
+}
 
 // rewords reports whether the write says in other words what an entry's did.
 func (s *search) rewords(e idempotency.Entry) bool {

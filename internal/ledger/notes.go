@@ -22,6 +22,8 @@ type notes struct {
 	// OwnName is a digest of the name that the server gave itself, which the entry lacks if the
 	// user has given it another.
 	OwnName string `json:"own_name,omitempty"`
+	// Folder is a digest of the write's.
+	Folder string `json:"folder,omitempty"`
 	// Shape is how a rewording is recognised. Only a write in a run has one.
 	Shape *shape `json:"shape,omitempty"`
 	// Held has the digests of the rewordings that were held, and Different those of them that
@@ -41,22 +43,22 @@ type notes struct {
 
 // of returns the notes with all that they say of one try replaced by what holds for w.
 func (n notes) of(w *Write) notes {
-	n.Source, n.NeedsPerson, n.OwnName, n.Began = w.Source, w.NeedsPerson, ownNameOf(w), w.Began
-	n.Round, n.Refused = "", false
+	n.Source, n.NeedsPerson, n.OwnName, n.Began = w.Source, w.NeedsPerson, digestOrNone(w.Server.Own), w.Began
+	n.Folder, n.Round, n.Refused = digestOrNone(w.Folder), "", false
 	return n
 }
 
-func ownNameOf(w *Write) string {
-	if w.Server.Own == "" {
+func digestOrNone(text string) string {
+	if text == "" {
 		return ""
 	}
-	return short(digestLength, w.Server.Own)
+	return short(digestLength, text)
 }
 
 // namesAnotherServer reports whether the server now calls itself something else. The user's name
 // for it may be unchanged, but nothing says that it still has the key.
 func (n notes) namesAnotherServer(w *Write) bool {
-	return n.OwnName != "" && w.Server.Own != "" && n.OwnName != ownNameOf(w)
+	return n.OwnName != "" && w.Server.Own != "" && n.OwnName != digestOrNone(w.Server.Own)
 }
 
 func (n notes) String() string {

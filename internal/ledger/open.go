@@ -45,7 +45,7 @@ func (l *Ledger) Open(ctx context.Context, w *Write) (*Entry, error) {
 			return search.claim(ctx, earlier)
 		}
 		switch {
-		case err != nil && earlier.Digest != w.Digest:
+		case err != nil && !search.equals(earlier):
 			return l.entryOfOther(earlier), err
 		case err != nil:
 			return l.entryOf(earlier, resend.InDoubt), err

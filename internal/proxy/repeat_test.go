@@ -222,3 +222,26 @@ func TestRepeatIsToldOfASuccessThatTheHostQuitBefore(t *testing.T) {
 		}
 	}
 }
+
+func TestEqualWriteInAnotherFolderIsHeldButSharesNoAnswer(t *testing.T) {
+	t.Parallel()
+	f, journal := newFake(t), new(idempotency.Journal)
+	hostIn := func(folder string) *host {
+		s := quick(f.overStdio())
+		s.Options.Journal, s.Options.Name, s.Folder = journal, "tasks", folder
+		return greeted(t, s)
+	}
+	const send = `{"name":"send"}`
+	first, second := hostIn("/a"), hostIn("/b")
+	f.on("tools/call", func(in *incoming) { time.Sleep(1500 * time.Millisecond); in.reply(done) }, replying(done), hangingUp, replying(done))
+	slow := first.begin("tools/call", send)
+	time.Sleep(1200 * time.Millisecond)
+	wantJSON(t, "the other project's result", second.ask("tools/call", send).Get("result"), done)
+	first.answer(slow)
+
+	wantFailure(t, first.ask("tools/call", send), "may have run")
+	held := second.ask("tools/call", send)
+	wantFailure(t, held, "call_in_doubt")
+	second.ask("tools/call", resolving(held, "different_call"))
+	wantJSON(t, "its result as a different call", second.ask("tools/call", send).Get("result"), done)
+}
