@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/client/clienttest"
 )
 
 // On go-sdk's own transports the client sees neither progress nor rounds. A busy answer must put
@@ -56,7 +57,7 @@ func TestBusyAnswerOnATransportThatHidesWork(t *testing.T) {
 				if way == "middleware" {
 					sdk.AddSendingMiddleware(client.Middleware(opts))
 				}
-				var caller client.Session = dialPlainly(t, sdk, server, way == "http")
+				var caller client.Session = dialPlainly(t, sdk, server, way == "http", "")
 				switch way {
 				case "decorator":
 					caller = client.Wrap(struct{ client.Session }{caller}, opts)
@@ -76,6 +77,30 @@ func TestBusyAnswerOnATransportThatHidesWork(t *testing.T) {
 	}
 }
 
+// Before protocol 2026-07-28 they hide a tool's question too, which only the time can betray.
+func TestBusyAnswerThatMayHaveFollowedAQuestion(t *testing.T) {
+	answering := &mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		return &mcp.ElicitResult{Action: "decline"}, nil
+	}}
+	for name, test := range map[string]struct {
+		sdk        *mcp.ClientOptions
+		takes      time.Duration
+		wantsDoubt bool
+	}{
+		"slow, to a client that answers questions":  {answering, 5 * time.Second, true},
+		"quick, to a client that answers questions": {answering, 0, false},
+		"slow, to one that does not":                {nil, 5 * time.Second, false},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			server := newServer(t, nil)
+			server.Script("send", slowly(test.takes, clienttest.Fail("rate_limited")))
+			outcome := client.Wrap(dialPlainly(t, newSDKClient(test.sdk), server.MCP(), false, stateful), nil).Do(t.Context(), call("send", ""))
+			wantEqual(t, "in doubt", outcome.Unknown, test.wantsDoubt)
+			wantEqual(t, "sent only once", outcome.Attempts == 1, test.wantsDoubt)
+		})
+	}
+}
+
 func encodingForALog(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
 		_, _ = json.Marshal(req.GetParams())
@@ -84,7 +109,7 @@ func encodingForALog(next mcp.MethodHandler) mcp.MethodHandler {
 }
 
 // dialPlainly connects with none of this module's transports.
-func dialPlainly(t *testing.T, sdk *mcp.Client, server *mcp.Server, overHTTP bool) *mcp.ClientSession {
+func dialPlainly(t *testing.T, sdk *mcp.Client, server *mcp.Server, overHTTP bool, version string) *mcp.ClientSession {
 	var transport mcp.Transport
 	if overHTTP {
 		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
@@ -96,7 +121,7 @@ func dialPlainly(t *testing.T, sdk *mcp.Client, server *mcp.Server, overHTTP boo
 		}
 		transport = ours
 	}
-	session, err := sdk.Connect(t.Context(), transport, nil)
+	session, err := sdk.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		t.Fatal(err)
 	}

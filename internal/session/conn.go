@@ -112,6 +112,7 @@ type Limits struct{ Timeout, Idle time.Duration }
 
 // Send makes one request and says what became of it.
 func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Params, limits Limits, tasks delivery.TaskPlan) delivery.Report {
+	began := time.Now()
 	if c.answers.Load() == 0 {
 		ctx = c.watchForHost(ctx)
 	}
@@ -124,7 +125,7 @@ func (c *Conn) Send(ctx context.Context, rules *classify.Rules, params mcp.Param
 	defer attempt.End()
 	timed := limits.Timeout > 0 || limits.Idle > 0
 	report := c.Read(attempt, rules, c.Forward(attempt, params, timed))
-	if isToolCall && !report.Succeeded() && c.mayHideWork(params, rounds, &report) {
+	if isToolCall && !report.Succeeded() && c.mayHideWork(params, rounds, &report, time.Since(began)) {
 		report.Begun = true
 	}
 	return report

@@ -2,9 +2,12 @@ package session
 
 import (
 	"crypto/rand"
+	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,7 +17,7 @@ import (
 )
 
 // A refusal proves that a write had no effect only if the tool had not begun. This module's
-// transports show when it has, but go-sdk's own hide both its progress and the rounds of a call.
+// transports show when it has, but go-sdk's own hide its progress, its questions and the rounds of a call.
 // This file makes up for that, and where it cannot know it assumes the worse.
 
 const (
@@ -22,6 +25,8 @@ const (
 	roundsEntry = "mcpretry/rounds"
 	// sheddingRounds is how often go-sdk sends a call to a server that sheds load, before it says so.
 	sheddingRounds = 3
+	// quickestAnswer is about the least time in which a person or a model answers a tool's question.
+	quickestAnswer = time.Second
 )
 
 // watchForWork returns a tool call as it is to be sent, so that the signs of its work come to light.
@@ -39,8 +44,8 @@ func (s *State) watchForWork(call mcp.Params, limits Limits) (mcp.Params, *round
 }
 
 // mayHideWork reports whether the tool may have begun before this failure, unseen. Rounds may be nil.
-func (s *State) mayHideWork(call mcp.Params, rounds *roundCounter, failure *delivery.Report) bool {
-	if s.wire.ShowsWork() {
+func (c *Conn) mayHideWork(call mcp.Params, rounds *roundCounter, failure *delivery.Report, took time.Duration) bool {
+	if c.wire.ShowsWork() {
 		return false
 	}
 	if rounds != nil {
@@ -51,7 +56,26 @@ func (s *State) mayHideWork(call mcp.Params, rounds *roundCounter, failure *deli
 		}
 	}
 	reachedTool := failure.Fate != resend.NeverSent && failure.Fate != resend.TurnedAway
-	return reachedTool && call.GetMeta()["progressToken"] != nil
+	// Where a protocol has rounds, a question ends one.
+	mayHaveAsked := rounds == nil && took >= quickestAnswer && answersQuestions(conn.SessionOf(c.RoundTripper))
+	return reachedTool && (call.GetMeta()["progressToken"] != nil || mayHaveAsked)
+}
+
+// answersQuestions reports whether a session's client has a handler for elicitation or sampling.
+// go-sdk keeps its options where only reflection can read them. Session may be nil.
+func answersQuestions(session *mcp.ClientSession) bool {
+	if session == nil {
+		return false
+	}
+	client := reflect.Indirect(reflect.ValueOf(session).Elem().FieldByName("client"))
+	if client.Kind() != reflect.Struct || client.FieldByName("opts").Kind() != reflect.Struct {
+		// A change in go-sdk must make a doubt, and never a duplicate.
+		return true
+	}
+	return slices.ContainsFunc([]string{"ElicitationHandler", "CreateMessageHandler", "CreateMessageWithToolsHandler"}, func(name string) bool {
+		handler := client.FieldByName("opts").FieldByName(name)
+		return !handler.IsValid() || !handler.IsZero()
+	})
 }
 
 // A roundCounter travels in a call's _meta, and counts how often that is encoded. go-sdk does so
