@@ -51,7 +51,8 @@ func (s errorShape) fits(v any, nest int) bool {
 			return false
 		}
 		item := asObject(v[0])
-		isError := item.has("error") || item.has("message") && item.has("code", "errorcode")
+		hasErrors := item.has("error") || item.has("errors") && asText(item["errors"]) == ""
+		isError := hasErrors || s.deniesSuccess(item) || item.has("message") && item.has("code", "errorcode", "statuscode")
 		return isError && s.fits(v[0], nest-1)
 	case map[string]any:
 		// Python's SDK wraps what a tool returns as "result", and AWS's servers as "response" or
@@ -92,8 +93,9 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	denies := s.deniesSuccess(o)
 	isError := denies || s.statesError(o, hasHint) && !o.saysAccepted()
 	// The errors of a check, or of a program's run, are the result that was asked for.
-	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout") || o.has("output") && asText(o["code"]) == "0"
-	if !isError || isReport || s.echo().Repeats(o.text("error", "message")) {
+	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout")
+	exitedWell := asText(o.first("rc", "exit", "exitstatus")) == "0" || o.has("output") && asText(o["code"]) == "0"
+	if !isError || isReport || exitedWell && !denies || s.echo().Repeats(o.text("error", "message")) {
 		return false
 	}
 	isExplained := o.first("error", "errors", "message", "code", "errorcode", "content", "output", "result") != nil || len(o.failedItems()) > 0

@@ -62,7 +62,7 @@ type survey struct {
 	unknown bool // it says that nobody knows what became of the call
 	// No list of words can name all work, so these two go by what a refusal has no use for.
 	surplus bool // it holds a number, a list, an ID or a position that is not about a limit
-	tally   bool // such a number or list is named by a verb in the past tense
+	tally   bool // such a number or list has a name that ends in a verb in the past tense
 }
 
 // A place is a value in a reply, with what leads to it.
@@ -97,15 +97,17 @@ var (
 	refusalWords = words.Set(`code codes status errno number error errors version line column locations path duration took elapsed
 		limit limits limited rate ratelimit quota policy policies rule bucket scope scopes tier window period interval
 		retry retries attempt attempts backoff wait delay cooldown reset resets after until at time timestamp date ms seconds sec minutes
-		max maximum current used usage remaining available allowed requested required needed provided exceeded throttled
-		requests calls tokens credits cost capacity concurrency concurrent active queue
-		project workspace team client app api model idempotency`)
+		try again in per second minute hour day daily ttl timeout rpm rps tpm burst
+		max maximum current used usage remaining available allowed requested required needed provided exceeded throttled blocked consumed
+		requests calls tokens credits points cost capacity concurrency concurrent active queue
+		project workspace team client app api model idempotency host tracking activity substatus
+		suggested recommended suggestions hints recovery`)
 	referenceWords = words.Set(`id uuid sid arn key hash sha`)
 	positionWords  = words.Set(`index row offset`)
 )
 
-// progress matches a place in a series, as in "batch 4 of 10".
-var progress = regexp.MustCompile(`\b(\d{1,6})(?: of |/)(\d{1,6})\b`)
+// progress matches a place in a series and the word before it, as in "batch 4 of 10".
+var progress = regexp.MustCompile(`(\w*):? \(?(\d{1,6})(?: of |/)(\d{1,6})(?:[ .,:)]|$)`)
 
 // holding returns the place of a value within p that has no name of its own.
 func (p place) holding(value any) place {
@@ -135,9 +137,9 @@ func (p place) isSurplus() bool {
 
 // noteAmount takes in a number above zero, or a list that is not empty.
 func (s *survey) noteAmount(p place) {
-	isPastTense := func(word string) bool { return strings.HasSuffix(word, "ed") }
-	s.surplus = s.surplus || p.isSurplus()
-	s.tally = s.tally || p.isSurplus() && slices.ContainsFunc(p.key, isPastTense)
+	if p.isSurplus() {
+		s.surplus, s.tally = true, s.tally || strings.HasSuffix(p.key[len(p.key)-1], "ed")
+	}
 }
 
 func (s *survey) run(parts []any) {
@@ -200,7 +202,7 @@ func (s *survey) visitObject(p place, members map[string]any) {
 		s.record = s.record || mayBeRecord && s.isNewID(member, idWords)
 		// Beside an error, a bare ID is the error's own.
 		s.surplus = s.surplus || len(member.key) > 1 && member.isSurplus() && s.isNewID(member, referenceWords)
-		s.surplus = s.surplus || member.namesStep() && !isEmpty(member.value)
+		s.surplus = s.surplus || member.namesStep() && !member.hasWord(refusalWords) && !isEmpty(member.value)
 		s.add(member)
 	}
 }
@@ -210,7 +212,8 @@ func (s *survey) visitList(p place, items []any) {
 		return
 	}
 	_, ofObjects := plain(items[0]).(map[string]any)
-	if !ofObjects || !asObject(items[0]).holdsError() {
+	// A list of sentences is advice.
+	if !asObject(items[0]).holdsError() && !strings.Contains(asString(items[0]), " ") {
 		s.noteAmount(p)
 	}
 	switch {
@@ -263,10 +266,10 @@ func (s *survey) visitText(p place, text string) {
 
 // showsProgress tells a place in a series from a limit that is used up, as in "60 of 60".
 func showsProgress(text string) bool {
-	return slices.ContainsFunc(progress.FindAllStringSubmatch(text, -1), func(numbers []string) bool {
-		reached, _ := strconv.Atoi(numbers[1])
-		total, _ := strconv.Atoi(numbers[2])
-		return 1 < reached && reached < total
+	return slices.ContainsFunc(progress.FindAllStringSubmatch(text, -1), func(match []string) bool {
+		reached, _ := strconv.Atoi(match[2])
+		total, _ := strconv.Atoi(match[3])
+		return 1 < reached && reached < total && !refusalWords[strings.ToLower(match[1])]
 	})
 }
 

@@ -101,10 +101,13 @@ func TestThrottleBesideWhatNoRefusalHoldsResendsNoWrite(t *testing.T) {
 		`{"errors":[{"index":7,"code":"rate_limited"}]}`: "retry rate_limited throttle inferred",
 		"RATE_LIMITED: batch 4 of 10 failed":             "retry RATE_LIMITED throttle inferred",
 
-		slow + `"limit":60,"used":60,"remaining":0,"window_seconds":60}`:  "retry rate_limited throttle",
-		slow + `"request_id":"r1","project_id":"p1","bucket":{"size":5}}`: "retry rate_limited throttle",
-		"RATE_LIMITED: 60 of 60 requests used":                            "retry RATE_LIMITED throttle",
-		`{"error":"invalid_input","supported":["red"]}`:                   "fix invalid_input",
+		slow + `"limit":60,"used":60,"remaining":0,"window_seconds":60}`:         "retry rate_limited throttle",
+		slow + `"request_id":"r1","project_id":"p1","bucket":{"size":5}}`:        "retry rate_limited throttle",
+		slow + `"suggested_actions":["wait"],"consumedPoints":11,"HostId":"h1"}`: "retry rate_limited throttle",
+		slow + `"advice":["Wait a while."],"recovery_steps":["wait"]}`:           "retry rate_limited throttle",
+		"RATE_LIMITED: used 29500/30000 in attempt 2/3, until 12/31/2026":        "retry RATE_LIMITED throttle",
+		"RATE_LIMITED: 60 of 60 requests used":                                   "retry RATE_LIMITED throttle",
+		`{"error":"invalid_input","supported":["red"]}`:                          "fix invalid_input",
 	})
 }
 

@@ -136,6 +136,16 @@ func TestRewordingStaysHeldUntilTheModelHearsOfALateSuccess(t *testing.T) {
 	}
 }
 
+func TestNoWaitMakesAHoldLastOverADay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, c := wrap(t, nil)
+		server.Script("send", clienttest.Status(504, 365*24*time.Hour))
+		wantEqual(t, "in doubt", c.Do(t.Context(), call("send", "")).Unknown, true)
+		time.Sleep(25 * time.Hour)
+		wantEnding(t, c.Do(t.Context(), call("send", "")), succeeded(1))
+	})
+}
+
 func TestKeyIsKeptForTheWaitThatIsAdvised(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, c := wrap(t, nil)

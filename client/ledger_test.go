@@ -270,7 +270,7 @@ func TestWritesUnflaggedError(t *testing.T) {
 		server.Script("send", jsonText(`{"error":"The pigeon is tired."}`))
 		wantText(t, c.Do(t.Context(), call("send", "")), "may have changed something")
 	})
-	for tool, class := range map[string]classify.Class{"job_status": classify.Success, "wait_for_job": classify.Success, "update_status": classify.FixAndRetry} {
+	for tool, class := range map[string]classify.Class{"job_status": classify.Success, "wait_for_job": classify.Success, "change_order_status": classify.FixAndRetry, "tweet_status": classify.FixAndRetry} {
 		bubble(t, "from "+tool, func(t *testing.T) {
 			server := newServer(t, nil)
 			server.AddTool(clienttest.Tool{Name: tool})

@@ -98,13 +98,21 @@ func runOf(config *configfile.Config, path string) string {
 	return fmt.Sprintf("proxy-%.16x", sha256.Sum256([]byte(who+"\x00"+where)))
 }
 
-// placeOf describes what a server's entry leads to. It leaves out what is named as a secret, since
-// a token is renewed while the server stays the same.
+// placeOf describes what a server's entry leads to. Like setupOf it leaves out what is named as a
+// secret, since a token is renewed while the server stays the same.
 func placeOf(s *configfile.Server) string {
+	if s.Type == configfile.Stdio {
+		return fmt.Sprintf("%q %q", filepath.Base(s.Command), s.Args)
+	}
+	query := s.URL.Query()
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return redact.NamesSecret(name) })
+	return s.URL.Host + s.URL.Path + "?" + query.Encode()
+}
+
+// setupOf describes a child's folder and variables, which may or may not make another server of it.
+func setupOf(s *configfile.Server) string {
 	if s.Type != configfile.Stdio {
-		query := s.URL.Query()
-		maps.DeleteFunc(query, func(name string, _ []string) bool { return redact.NamesSecret(name) })
-		return s.URL.Host + s.URL.Path + "?" + query.Encode()
+		return ""
 	}
 	settings := map[string]string{}
 	for name, value := range s.Env {
@@ -112,5 +120,6 @@ func placeOf(s *configfile.Server) string {
 			settings[name] = *value
 		}
 	}
-	return fmt.Sprintf("%q %q %q", filepath.Base(s.Command), s.Args, settings)
+	folder, _ := filepath.Abs(s.Dir) // without a working folder, only the variables tell
+	return fmt.Sprintf("%q %q", folder, settings)
 }

@@ -45,10 +45,7 @@ func (f *proxyFlags) servers(config *configfile.Config, configs string, logger *
 			target.Command = behind.command
 		}
 		s.Options.Logger = behind.logger
-		made[s] = &proxy.Server{HostTimeout: f.hostTimeoutOf(s), Target: &target, Prefix: s.Prefix, Options: s.Options, OnDial: behind.dialled, OnExit: behind.exited, Secrets: behind.secrets}
-		if s.Type == configfile.Stdio {
-			made[s].Folder, _ = filepath.Abs(s.Dir) // without a working folder, none is told from another
-		}
+		made[s] = &proxy.Server{HostTimeout: f.hostTimeoutOf(s), Target: &target, Prefix: s.Prefix, Setup: setupOf(s), Options: s.Options, OnDial: behind.dialled, OnExit: behind.exited, Secrets: behind.secrets}
 	}
 	var offered []*proxy.Server
 	for _, s := range config.Offered() {

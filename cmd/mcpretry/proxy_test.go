@@ -125,7 +125,7 @@ func TestProxyRemembersADoubtInItsJournal(t *testing.T) {
 	}
 }
 
-func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
+func TestServerIsKnownByWhatItsEntryLeadsTo(t *testing.T) {
 	child := func(name, value string) *configfile.Server {
 		return &configfile.Server{Type: configfile.Stdio, Command: "make", Env: map[string]*string{name: &value}}
 	}
@@ -133,7 +133,7 @@ func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
 		return &configfile.Server{Type: configfile.HTTP, URL: &url.URL{Host: "shop.example", RawQuery: query}}
 	}
 	run := func(s *configfile.Server) string {
-		return runOf(&configfile.Config{Servers: []*configfile.Server{s}}, "")
+		return runOf(&configfile.Config{Servers: []*configfile.Server{s}}, "") + setupOf(s)
 	}
 	for name, c := range map[string]struct {
 		a, b   *configfile.Server
@@ -145,7 +145,7 @@ func TestRunGoesByWhatAnEntryLeadsTo(t *testing.T) {
 		"a new token in the URL": {remote("api_key=old"), remote("api_key=new"), true},
 	} {
 		if isSame := run(c.a) == run(c.b); isSame != c.isSame {
-			t.Errorf("with %s, the run is the same: %v", name, isSame)
+			t.Errorf("with %s, the server is the same: %v", name, isSame)
 		}
 	}
 }

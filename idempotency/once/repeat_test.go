@@ -3,8 +3,10 @@ package once_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,17 +29,7 @@ func failingOnce(t *testing.T, failure error) (*shop, *client.Client) {
 	return s, dial(t, web.URL, client.Options{})
 }
 
-func TestARepeatRunsOnceTheCauseOfAComplaintIsGone(t *testing.T) {
-	s, c := failingOnce(t, errors.New("Request failed with status code 404"))
-	run := client.WithRun(t.Context(), "run")
-	c.Do(run, plain(1))
-	if err := c.Do(run, plain(1)).Err(); err != nil {
-		t.Error(err)
-	}
-	s.wantRuns(t, 2)
-}
-
-func TestARepeatOfAnUnexplainedFailureIsToldHowToRunAnew(t *testing.T) {
+func TestARepeatOfAFailureIsToldHowToRunAnew(t *testing.T) {
 	s, c := failingOnce(t, errors.New("no receipt"))
 	run := client.WithRun(t.Context(), "run")
 	c.Do(run, plain(1))
@@ -66,4 +58,26 @@ func TestOneFindingFreesACallWhoseKeyIsSpent(t *testing.T) {
 			s.wantRuns(t, 2)
 		}
 	}
+}
+
+func TestAnOldFindingFreesNoLaterTry(t *testing.T) {
+	s := &shop{work: failWith(errors.New("no receipt"))}
+	server, isDown := stateless(s.server(once.Options{})), new(atomic.Bool)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if isDown.Load() && r.Header.Get("Mcp-Method") == "tools/call" {
+			w.WriteHeader(http.StatusGatewayTimeout)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	t.Cleanup(web.Close)
+	c, run := dial(t, web.URL, client.Options{}), client.WithRun(t.Context(), "run")
+	isDown.Store(true)
+	if err := c.Resolve(run, c.Do(run, plain(1)).DoubtID(), client.DidNotRun); err != nil {
+		t.Fatal(err)
+	}
+	isDown.Store(false)
+	c.Do(run, plain(1))
+	c.Do(run, plain(1))
+	s.wantRuns(t, 1)
 }

@@ -41,7 +41,7 @@ func (c *call) admit(ctx context.Context, s callState) callState {
 }
 
 // readmit admits a call anew that has had no effect, because its server or its tool is not what
-// it was admitted for, or its key is of no use.
+// it was admitted for.
 func (c *call) readmit(ctx context.Context, s callState) callState {
 	if c.entry.IsClaimed() {
 		_ = c.entry.Settle(ctx, ledger.Result{History: resend.Untouched}) // admission then finds it pending
@@ -115,7 +115,7 @@ func (c *call) resume(s callState, history resend.History, keyArgument string) c
 func (c *call) write(s *callState) *ledger.Write {
 	w := &ledger.Write{
 		Run: c.scope.run, Operation: c.scope.operation, InOperation: c.scope.inOperation,
-		Server: s.server, Source: c.source, Folder: c.opts.Folder,
+		Server: s.server, Source: c.source, Setup: c.opts.Setup,
 		Tool: c.name, Digest: s.digest, GivenKey: s.givenKey, KeyArgument: s.givenIn,
 		Key: s.key.value, ReplayWindow: c.opts.replayWindow(s.tool.ReplayWindow),
 		Idempotent: s.state.Target().Idempotent, FollowsJob: c.wait != nil, NeedsPerson: c.opts.needsPerson(c.name),

@@ -77,12 +77,6 @@ func (c *call) attempt(ctx context.Context, s callState) callState {
 		}
 		return c.attempt(ctx, s)
 	}
-	if c.replaysWhatIsOver(&sent) {
-		if s = c.readmit(ctx, s); s.ended {
-			return s
-		}
-		return c.attempt(ctx, s)
-	}
 	return sent
 }
 

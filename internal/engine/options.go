@@ -52,9 +52,9 @@ type Options struct {
 	HideKey    bool
 	MaxRepeats int
 
-	// Only the proxy sets these. ForHost means that the calls are a host's, and Folder is as in [ledger.Write].
+	// Only the proxy sets these. ForHost means that the calls are a host's, and Setup is as in [ledger.Write].
 	ForHost bool
-	Folder  string
+	Setup   string
 
 	Journal           *idempotency.Journal
 	SettleTime        time.Duration

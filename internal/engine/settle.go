@@ -9,6 +9,9 @@ import (
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
 
+// codeKeyInDoubt is how package once says that it will never run a key again.
+const codeKeyInDoubt = "idempotency_outcome_unknown"
+
 // settle tells the ledger how a write's sends ended, and learns what other workers have done
 // meanwhile.
 func (c *call) settle(ctx context.Context, s callState) callState {
@@ -49,6 +52,7 @@ func (c *call) resultOf(s *callState) ledger.Result {
 		KeepKey:    c.keepsKey(s),
 		FollowsJob: c.wait != nil && s.job != nil,
 		Wait:       s.last.Verdict.Wait,
+		KeyIsSpent: s.state.History() == resend.InDoubt && (isReplay(&s.last) || s.last.Verdict.Code == codeKeyInDoubt),
 	}
 	if delivery.AsksForInput(s.last.Result) {
 		// With go-sdk's multi round-trip handling off, the caller continues with a second call.
@@ -78,16 +82,7 @@ func (c *call) keepsKey(s *callState) bool {
 	}
 }
 
-// replaysWhatIsOver reports whether an earlier call's key has only brought back that call's failure,
-// although that is known to have had no effect. The caller may have removed its cause since.
-func (c *call) replaysWhatIsOver(s *callState) bool {
-	if s.attempts != 1 || !c.isReplayOfEarlierFailure(s) {
-		return false
-	}
-	isComplaint := s.last.Fate == resend.SeemsRefused && s.last.Verdict.Class == classify.FixAndRetry
-	return c.entry.WasCleared || isComplaint && c.entry.History < resend.InDoubt && !c.scope.inOperation
-}
-
+// isReplayOfEarlierFailure reports whether an earlier call's key has only brought back that call's failure.
 func (c *call) isReplayOfEarlierFailure(s *callState) bool {
 	return c.entry.IsClaimed() && c.entry.InheritsKey && !c.isContinuation() && !s.last.Succeeded() && isReplay(&s.last)
 }

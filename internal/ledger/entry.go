@@ -20,8 +20,6 @@ type Entry struct {
 	KeyMade time.Time
 	// InheritsKey means that the key is an earlier call's.
 	InheritsKey bool
-	// WasCleared means that the earlier call was in doubt, until a finding said that it did not run.
-	WasCleared bool
 
 	ledger *Ledger
 	// stored is the write's entry as last seen. It has no ID if there is none.
@@ -108,6 +106,8 @@ type Result struct {
 	Round *string
 	// Wait is how long the caller is told to wait before it repeats the write.
 	Wait time.Duration
+	// KeyIsSpent means that the server has stored the failure, and would only give it again.
+	KeyIsSpent bool
 }
 
 // LeavesSomething reports whether a later call needs to know of a plain write that has ended so.
@@ -141,10 +141,9 @@ func (e *Entry) Settle(ctx context.Context, result Result) error {
 		return err
 	}
 	e.stored, e.History = stored, historyOf(stored)
-	if !isPlain {
-		return nil
+	if isPlain {
+		e.ledger.sweep(ctx, stored.ID)
 	}
-	e.ledger.sweep(ctx, stored.ID)
 	if e.ledger.keptFor(result, stored) == stored {
 		return nil
 	}
@@ -156,18 +155,24 @@ func (e *Entry) Settle(ctx context.Context, result Result) error {
 
 // keptFor returns an entry as the call that a result leads to will need it.
 func (l *Ledger) keptFor(result Result, e idempotency.Entry) idempotency.Entry {
-	// A caller who waits as long as it was told must still find the entry.
-	e.Lifetime = max(e.Lifetime, 2*result.Wait)
-	isOnlyForKey := result.History == resend.Untouched && result.KeepKey
-	if e.State != idempotency.Refused || result.Round == nil && !isOnlyForKey {
-		return e
-	}
-	n := l.notesOf(e)
-	if n.Refused = result.Round == nil; result.Round != nil {
+	n, isOnlyForKey := l.notesOf(e), result.History == resend.Untouched && result.KeepKey
+	switch {
+	case e.State == idempotency.Pending && result.KeyIsSpent:
+		n.KeyIsSpent = true
+		e.Notes = n.String()
+	case e.State != idempotency.Refused, !IsPlain(e.ID):
+	case result.Round != nil:
 		// A person may take long over the question.
 		n.Round, e.Lifetime = roundDigest(*result.Round), max(e.Lifetime, LongHold)
+		e.Notes = n.String()
+	case isOnlyForKey:
+		n.Refused = true
+		e.Notes = n.String()
 	}
-	e.Notes = n.String()
+	if IsPlain(e.ID) && e.State != "" {
+		// A caller who waits as long as it was told must still find the entry.
+		e.Lifetime = max(e.Lifetime, min(2*result.Wait, LongHold))
+	}
 	return e
 }
 

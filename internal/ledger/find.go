@@ -181,8 +181,8 @@ func (s *search) equals(e idempotency.Entry) bool {
 	if e.Digest != s.write.Digest {
 		return false
 	}
-	folder := s.notesOf(e).Folder
-	return folder == "" || s.write.Folder == "" || folder == digestOrNone(s.write.Folder)
+	setup := s.notesOf(e).Setup
+	return setup == "" || s.write.Setup == "" || setup == digestOrNone(s.write.Setup)
 }
 
 // rewords reports whether the write says in other words what an entry's did.

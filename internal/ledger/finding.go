@@ -20,7 +20,8 @@ type Finding uint8
 const (
 	// Ran settles the write as a success. An equal plain write is then a new one.
 	Ran Finding = iota
-	// DidNotRun lets the write be sent again, under its key in case the finding is wrong.
+	// DidNotRun lets the write be sent again, under its key in case the finding is wrong, unless
+	// that is spent.
 	DidNotRun
 	// Released lets it be sent again as a new intent, whether or not it ran.
 	Released
@@ -94,13 +95,8 @@ func (l *Ledger) Resolve(ctx context.Context, id string, finding Finding) error 
 	// The entry stays, so that a send which is still on its way can put it back in doubt.
 	_, err = l.journal.Update(ctx, id, func(stored idempotency.Entry) (idempotency.Entry, error) {
 		n := l.notesOf(stored)
-		// If a second try under the key has failed too, the server may have stored that failure.
-		if stored.State == idempotency.Refused && (finding == Released || n.Retried) {
+		if stored.State == idempotency.Refused && (finding == Released || n.KeyIsSpent) {
 			stored.Key = ""
-		}
-		if stored.Doubted.IsZero() {
-			// A crash leaves no such mark.
-			stored.Doubted = stored.LastActive()
 		}
 		if n.Awaited {
 			n.Awaited = false

@@ -22,8 +22,8 @@ type notes struct {
 	// OwnName is a digest of the name that the server gave itself, which the entry lacks if the
 	// user has given it another.
 	OwnName string `json:"own_name,omitempty"`
-	// Folder is a digest of the write's.
-	Folder string `json:"folder,omitempty"`
+	// Setup is a digest of the write's.
+	Setup string `json:"setup,omitempty"`
 	// Shape is how a rewording is recognised. Only a write in a run has one.
 	Shape *shape `json:"shape,omitempty"`
 	// Held has the digests of the rewordings that were held, and Different those of them that
@@ -35,8 +35,9 @@ type notes struct {
 	Round string `json:"round,omitempty"`
 	// Refused means that the server has said so, and the key is kept only as a precaution.
 	Refused bool `json:"refused,omitempty"`
-	// Retried means that the write has been sent again since it was first left in doubt.
-	Retried bool `json:"retried,omitempty"`
+	// KeyIsSpent means that the key is likely to bring back only the failure that left the write in
+	// doubt. It is the one note that an operation has too.
+	KeyIsSpent bool `json:"key_is_spent,omitempty"`
 	// Awaited means that a repeat has found the write unanswered, and has yet to hear its end.
 	Awaited bool `json:"awaited,omitempty"`
 }
@@ -44,7 +45,7 @@ type notes struct {
 // of returns the notes with all that they say of one try replaced by what holds for w.
 func (n notes) of(w *Write) notes {
 	n.Source, n.NeedsPerson, n.OwnName, n.Began = w.Source, w.NeedsPerson, digestOrNone(w.Server.Own), w.Began
-	n.Folder, n.Round, n.Refused = digestOrNone(w.Folder), "", false
+	n.Setup, n.Round, n.Refused = digestOrNone(w.Setup), "", false
 	return n
 }
 

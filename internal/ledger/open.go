@@ -67,7 +67,8 @@ func (s *search) claim(ctx context.Context, earlier idempotency.Entry) (*Entry, 
 		return s.entryOf(earlier, resend.InDoubt), idempotency.ErrInDoubt
 	}
 	n := before.of(w)
-	n.Retried = earlier.State == idempotency.Pending || !earlier.Doubted.IsZero()
+	// If a second try under the key fails too, the server may have stored that failure unannounced.
+	n.KeyIsSpent = earlier.State == idempotency.Pending || !earlier.Doubted.IsZero()
 	if w.Run != "" {
 		n.Shape = s.shape().within(maxShapeSize)
 	}
@@ -112,7 +113,6 @@ func (l *Ledger) begin(ctx context.Context, w *Write, id, notes string, inDoubt 
 	if entry.InheritsKey {
 		// The key was left because nothing proved that its try did not run.
 		entry.History = max(entry.History, resend.Unproven)
-		entry.WasCleared = claim.Prior == "" && !claim.Entry.Doubted.IsZero()
 	}
 	entry.claim, entry.sender = &claim, own
 	entry.endLease = l.journal.Hold(context.WithoutCancel(ctx), claim)

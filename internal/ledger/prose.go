@@ -99,7 +99,7 @@ var (
 func isProse(r role, text string) bool {
 	switch {
 	case r == wording:
-		return !identifier.MatchString(text)
+		return !identifier.MatchString(text) || !strings.ContainsAny(text, "0123456789:/@")
 	case r == naming, r == positional:
 		// A query or a script may be meant for a model or a voice.
 		return len(text) <= maxScanned && plainSentences.MatchString(text)
@@ -148,7 +148,7 @@ func isAddressList(text string) bool { return len(text) <= maxScanned && address
 // mention matches an address, a link, an amount, or a number: a ticket's, a phone's, or any that is
 // long enough to be an ID. Shorter ones are left alone, since "3 pm" may come back as "15:00".
 var mention = regexp.MustCompile(`([\w.+-]+@[\w.-]*\w)|(\w+://\S*\w)|[$€£](\d+(?:,\d{3})*)\b|` +
-	`(?:\b[A-Z]{2,}-|#)(\d+)|(\d{3}[ .-]\d{3}[ .-]\d{4}|\d{1,3}(?:,\d{3})+|\d{3,})`)
+	`(?:\b[A-Z]{2,}-|#)(\d+)|(\(?\d{3}\)?[ -]\d{3}[ -]\d{4}|\d{1,3}(?:,\d{3})+|\d{3,})`)
 
 // mentionKinds has a letter for the kind that each group of that pattern matches.
 const mentionKinds = " al$nn"
@@ -210,7 +210,7 @@ func spelling(text string) string {
 		return strings.Map(keepDigit, text)
 	case strings.Contains(text, "/"):
 		return path.Clean(text)
-	case looksLikeIdentifier(text), strings.Contains(text, "."):
+	case looksLikeIdentifier(text), path.Ext(text) != "" && !strings.Contains(text, " "):
 		// An account's number is written in groups or not.
 		return strings.ReplaceAll(text, " ", "")
 	default:

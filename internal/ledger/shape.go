@@ -35,6 +35,8 @@ type shape struct {
 	// field's own name picks something out, as an ID or an amount does, and is no mere setting.
 	Value string `json:"v,omitempty"`
 	Names bool   `json:"n,omitempty"`
+	// IsID means that the field is named as an ID, which is seldom optional.
+	IsID bool `json:"i,omitempty"`
 	// Mentions is set for prose, to the identifiers within it. Each starts with the letter of its kind.
 	Mentions []string `json:"m,omitempty"`
 	// Bulk takes the place of all the others in a part that is too large to keep.
@@ -91,6 +93,7 @@ func (m shaper) ofObject(object gjson.Result) *shape {
 		if field := m.of(roleOf(name), members[name]); field != nil {
 			// An object may be a table of files or of payees.
 			field.Names = field.Names || strings.ContainsAny(name, "./@")
+			field.IsID = field.Names && strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), "s"), "id")
 			fields[m.digest(withoutSeparators(strings.ToLower(name)))] = field
 		}
 	}
@@ -110,7 +113,7 @@ func (m shaper) ofList(r role, list []gjson.Result) *shape {
 	if len(items) == 0 {
 		return nil
 	}
-	return &shape{Items: items, Names: items[0].Names}
+	return &shape{Items: items, Names: r == naming}
 }
 
 // ofPositions takes a list for an object whose names are the positions.
@@ -218,15 +221,19 @@ func fieldsDiffer(stored, others map[string]*shape) bool {
 		}
 	}
 	// To omit an argument is to reword. But if each call names something that the other does not,
-	// as in user_id against team_id, and they share little else, they are about different things.
-	haveOneSubject := sharesName && shared > 1
-	return !haveOneSubject && namesMore(stored, others) && namesMore(others, stored)
+	// as in user_id against team_id, they are about different things. Between calls that have much
+	// in common, only an ID shows that.
+	counts := func(field *shape) bool { return field.Names }
+	if sharesName && shared > 1 {
+		counts = func(field *shape) bool { return field.IsID }
+	}
+	return hasMore(stored, others, counts) && hasMore(others, stored, counts)
 }
 
-// namesMore reports whether fields has a value that names something, and that others lacks.
-func namesMore(fields, others map[string]*shape) bool {
+// hasMore reports whether fields has one that counts, and that others lacks.
+func hasMore(fields, others map[string]*shape, counts func(*shape) bool) bool {
 	for name, field := range fields {
-		if field != nil && field.Names && others[name] == nil {
+		if field != nil && counts(field) && others[name] == nil {
 			return true
 		}
 	}

@@ -23,9 +23,9 @@ type Write struct {
 	// Source names the client. Its doubts hold its own repeats even if it has since been led to
 	// another server, because its caller cannot know that.
 	Source string
-	// Folder is where the server's process works, if that is known. An equal write in another folder
-	// may be a repeat, or another project's, and so counts as a rewording.
-	Folder string
+	// Setup is the folder and the settings of the server's process, if they are known. An equal write
+	// to another setup may be a repeat, or another project's, and so counts as a rewording.
+	Setup string
 
 	Tool      string
 	Arguments idempotency.Arguments

@@ -93,7 +93,7 @@ func (b *backend) connect() {
 		tried()
 	}
 	b.client = client.Adapt(&opts, func(opts *engine.Options) *engine.Engine {
-		opts.ForHost, opts.Folder = true, b.server.Folder
+		opts.ForHost, opts.Setup = true, b.server.Setup
 		b.engine, _ = engine.Connect(dialling, b.dial, opts) // a lazy one fails only for its context
 		return b.engine
 	})

@@ -43,8 +43,8 @@ type Server struct {
 	// Prefix starts the names of its tools if there are several servers. No two may share it,
 	// nor Options.Name.
 	Prefix string
-	// Folder is where a child works. One entry starts a child for each project that the user has open.
-	Folder string
+	// Setup describes a child's folder and settings. One entry starts a child for each project that the user has open.
+	Setup string
 	// Options are those of each host's client for it.
 	Options client.Options
 	// OnDial, if set, is told how each dial has ended, before any call is sent on its session.

@@ -228,7 +228,7 @@ func TestEqualWriteInAnotherFolderIsHeldButSharesNoAnswer(t *testing.T) {
 	f, journal := newFake(t), new(idempotency.Journal)
 	hostIn := func(folder string) *host {
 		s := quick(f.overStdio())
-		s.Options.Journal, s.Options.Name, s.Folder = journal, "tasks", folder
+		s.Options.Journal, s.Options.Name, s.Setup = journal, "tasks", folder
 		return greeted(t, s)
 	}
 	const send = `{"name":"send"}`

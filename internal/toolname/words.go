@@ -46,6 +46,8 @@ const (
 	alsoChanges = " check show validate "
 	// These hold many things, and so can be listed although they do not end in s.
 	collections = " directory dir folder tree content inventory catalog backlog queue inbox people children data media "
+	// These are things whose progress is asked after.
+	watched = " job task build deployment pipeline workflow order payment pod container service server system git kubectl docker "
 	// These can only be asked about, and so settle that sense.
 	facts = " status health balance availability schema config configuration version history info usage quota "
 )
@@ -133,11 +135,12 @@ func PlainlyReads(name string) bool {
 // pod_logs and wait_for_build do. That is less than to say that it changes nothing.
 func Reports(name string) bool {
 	words := Words(name)
-	changes := func(word string) bool { return VerbOf(word) > Reads || isAmong(word, spoilers) }
-	if len(words) < 2 || slices.ContainsFunc(words, changes) {
+	if len(words) < 2 || slices.ContainsFunc(words, suggestsChange) {
 		return false
 	}
-	return words[0] == "wait" || words[0] == "health" || isAmong(words[len(words)-1], " status health history log logs ")
+	// Any other first word may be a verb, as in tweet_status.
+	isAboutThing := len(words) == 2 && isAmong(strings.TrimSuffix(words[0], "s"), watched) && isAmong(words[1], " status health history log logs ")
+	return isAboutThing || words[0] == "wait" || words[0] == "health"
 }
 
 func suggestsChange(word string) bool {
