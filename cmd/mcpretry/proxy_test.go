@@ -162,6 +162,7 @@ func TestProxySaysWhyAChildDidNotStart(t *testing.T) {
 }
 
 func TestProxySaysHowAChildEnded(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip(err)
 	}
