@@ -76,6 +76,8 @@ type place struct {
 	inRefusal bool
 }
 
+const idEndings = `id uuid sid arn`
+
 // The words of keys, by what they say of a value.
 var (
 	// These hold the call itself, the state of a limit, or a program's output.
@@ -90,7 +92,7 @@ var (
 		deleted removed sent delivered posted published queued accepted charged captured paid refunded transferred booked
 		executed partial partially unprocessed`)
 	undoneWords = words.Set(`not no non failed error errors last next max at today`)
-	idWords     = words.Set("id uuid sid arn")
+	idWords     = words.Set(idEndings)
 	// These IDs name the exchange or the caller, and come with any answer.
 	tracingWords = words.Set(`request req trace correlation span session error log event ray user account org tenant`)
 	// These belong to a refusal: what it is, which limit was met, whose that is, and when it ends.
@@ -102,7 +104,7 @@ var (
 		requests calls tokens credits points cost capacity concurrency concurrent active queue
 		project workspace team client app api model idempotency host tracking activity substatus
 		suggested recommended suggestions hints recovery`)
-	referenceWords = words.Set(`id uuid sid arn key hash sha`)
+	referenceWords = words.Set(idEndings + ` key hash sha`)
 	positionWords  = words.Set(`index row offset`)
 )
 

@@ -134,7 +134,7 @@ func withToken(req *http.Request, g *grant) *http.Request {
 func (t *Transport) probe(ctx context.Context) (bearer.Challenge, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	ping := rpc.Message{ID: "0", Method: "ping"}
+	ping := rpc.Message{ID: "0", Method: rpc.Ping}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, t.server.String(), bytes.NewReader(ping.Line()))
 	if err != nil {
 		return bearer.Challenge{}, errUnsafeURL

@@ -9,6 +9,8 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/client"
+	"github.com/mcpretry/mcpretry/internal/engine"
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // The journal forgets a call once it is settled. So that status can say what the proxy has done,
@@ -63,7 +65,7 @@ func noteActivity(log *lossyLog) func(context.Context, string, string) client.Tr
 		_, _ = log.Write(append(line, '\n'))
 	}
 	return func(_ context.Context, method, name string) client.Trace {
-		if method != "tools/call" || name == "mcpretry_resolve" {
+		if method != rpc.CallTool || name == engine.ResolveToolName {
 			return client.Trace{}
 		}
 		return client.Trace{End: note}

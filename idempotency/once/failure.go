@@ -11,8 +11,6 @@ import (
 	"github.com/mcpretry/mcpretry/internal/keypin"
 )
 
-const codeInDoubt = "idempotency_outcome_unknown"
-
 // Busy returns the error of a handler that has done nothing, and asks for the same call again
 // after wait. The key stays free.
 func Busy(wait time.Duration) error {
@@ -28,7 +26,7 @@ func NotRun(cause error) error {
 // MayHaveRun returns the error of a handler that cannot tell whether its work was done, as when
 // its upstream has timed out. The key is left in doubt. The caller is shown the text of cause.
 func MayHaveRun(cause error) error {
-	return &failure{code: codeInDoubt, cause: cause, fate: unknown}
+	return &failure{code: keypin.CodeInDoubt, cause: cause, fate: unknown}
 }
 
 // The middleware's own answers. They are values, so that no call can change another's.
@@ -46,7 +44,7 @@ var (
 // misdirected answers a call whose key is pinned to another store.
 func misdirected(c *call) failure {
 	if !c.isFirstSend || c.isLaterRound() {
-		return failure{code: codeInDoubt, cause: errors.New(
+		return failure{code: keypin.CodeInDoubt, cause: errors.New(
 			"the call with this key may have run on another replica or before a restart, so it was not run again; check before you make a new one")}
 	}
 	// By the store's name, the client tells this from a refusal that a handler only passes on.
@@ -55,7 +53,7 @@ func misdirected(c *call) failure {
 }
 
 func inDoubt(id string) failure {
-	return failure{code: codeInDoubt, fate: unknown, cause: errors.New(
+	return failure{code: keypin.CodeInDoubt, fate: unknown, cause: errors.New(
 		"the call with this key may have run, and will not run again; check before you make a new one. The server's operator knows it as " + id)}
 }
 

@@ -16,11 +16,6 @@ import (
 	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-const (
-	methodCallTool  = "tools/call"
-	methodListTools = "tools/list"
-)
-
 // A server is the middleware as one server has it.
 type server struct {
 	*keeper
@@ -112,7 +107,7 @@ func (s *server) run(ctx context.Context, c *call, claim *claim) (a answer) {
 
 // invoke passes a call on, and gives its shape to an error that came from one of the helpers.
 func (s *server) invoke(ctx context.Context, req *mcp.CallToolRequest) answer {
-	result, err := s.next(ctx, methodCallTool, req)
+	result, err := s.next(ctx, rpc.CallTool, req)
 	cause := err
 	if toolResult, ok := result.(*mcp.CallToolResult); ok && toolResult != nil && err == nil {
 		cause = toolResult.GetError()

@@ -84,7 +84,7 @@ func (s *server) offersKey(ctx context.Context, req *mcp.CallToolRequest) bool {
 func (s *server) find(ctx context.Context, req *mcp.CallToolRequest) *mcp.Tool {
 	for cursor := ""; ; {
 		params := &mcp.ListToolsParams{Meta: req.Params.Meta, Cursor: cursor}
-		result, err := s.next(ctx, methodListTools, &mcp.ListToolsRequest{Session: req.Session, Params: params, Extra: req.Extra})
+		result, err := s.next(ctx, rpc.ListTools, &mcp.ListToolsRequest{Session: req.Session, Params: params, Extra: req.Extra})
 		page, _ := result.(*mcp.ListToolsResult)
 		if err != nil || page == nil {
 			return nil

@@ -7,14 +7,12 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
-const (
-	// handshakeVersion is the latest protocol version in which a session starts with initialize.
-	handshakeVersion = "2025-11-25"
-	// maxSilentDials is more than one because a first start may be spent on a download.
-	maxSilentDials = 2
-)
+// maxSilentDials is more than one because a first start may be spent on a download.
+const maxSilentDials = 2
 
 // A childDialer dials a child, and may start it more than once in a dial.
 //
@@ -61,7 +59,8 @@ func (d *childDialer) dial(ctx context.Context) (*mcp.ClientSession, error) {
 }
 
 func (d *childDialer) shakeHands(ctx context.Context) (*mcp.ClientSession, error) {
-	return d.sdk.Connect(ctx, d.newTransport(ctx), &mcp.ClientSessionOptions{ProtocolVersion: handshakeVersion})
+	latestWithHandshake := rpc.SessionVersions()[0]
+	return d.sdk.Connect(ctx, d.newTransport(ctx), &mcp.ClientSessionOptions{ProtocolVersion: latestWithHandshake})
 }
 
 func refusesVersion(err error) bool {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
@@ -40,9 +42,9 @@ func (w *discoveryWatch) started() bool { return w.Connection != nil }
 func (w *discoveryWatch) Write(ctx context.Context, message jsonrpc.Message) error {
 	if request, ok := message.(*jsonrpc.Request); ok {
 		switch request.Method {
-		case "initialize":
+		case rpc.Initialize:
 			w.handshakeID.Store(&request.ID)
-		case "server/discover":
+		case rpc.Discover:
 			w.ifStillUnanswered(func() { w.ping(request) })
 		}
 	}
@@ -54,7 +56,7 @@ func (w *discoveryWatch) Write(ctx context.Context, message jsonrpc.Message) err
 func (w *discoveryWatch) ping(discover *jsonrpc.Request) {
 	id, _ := jsonrpc.MakeID(pingID) // a string is always an ID
 	// If this fails the child is gone, which go-sdk finds out by reading.
-	_ = w.Connection.Write(context.Background(), &jsonrpc.Request{ID: id, Method: "ping", Params: discover.Params})
+	_ = w.Connection.Write(context.Background(), &jsonrpc.Request{ID: id, Method: rpc.Ping, Params: discover.Params})
 }
 
 func (w *discoveryWatch) Read(ctx context.Context) (jsonrpc.Message, error) {

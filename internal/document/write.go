@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 // MarshalJSON encodes the value with its keys in the file's order.
@@ -23,13 +25,7 @@ func (n *Node) InPlace() []byte {
 }
 
 // Quote returns the source of a string, which is the same in all three formats.
-func Quote(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSpace(quoted.String())
-}
+func Quote(text string) string { return string(rpc.Encode(text)) }
 
 type writer struct {
 	text       bytes.Buffer

@@ -5,12 +5,10 @@ import (
 
 	"github.com/mcpretry/mcpretry/classify"
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/keypin"
 	"github.com/mcpretry/mcpretry/internal/ledger"
 	"github.com/mcpretry/mcpretry/internal/resend"
 )
-
-// codeKeyInDoubt is how package once says that it will never run a key again.
-const codeKeyInDoubt = "idempotency_outcome_unknown"
 
 // settle tells the ledger how a write's sends ended, and learns what other workers have done
 // meanwhile.
@@ -52,7 +50,7 @@ func (c *call) resultOf(s *callState) ledger.Result {
 		KeepKey:    c.keepsKey(s),
 		FollowsJob: c.wait != nil && s.job != nil,
 		Wait:       s.last.Verdict.Wait,
-		KeyIsSpent: s.state.History() == resend.InDoubt && (isReplay(&s.last) || s.last.Verdict.Code == codeKeyInDoubt),
+		KeyIsSpent: s.state.History() == resend.InDoubt && (isReplay(&s.last) || s.last.Verdict.Code == keypin.CodeInDoubt),
 	}
 	if delivery.AsksForInput(s.last.Result) {
 		// With go-sdk's multi round-trip handling off, the caller continues with a second call.

@@ -31,6 +31,8 @@ const (
 	Caveat = "If the server may have restarted, check first whether the call ran."
 	// CodeUnknown is the answer to a first send whose key is pinned to another store.
 	CodeUnknown = "idempotency_key_unknown"
+	// CodeInDoubt is the answer to a key whose call may have run, and will never be run again.
+	CodeInDoubt = "idempotency_outcome_unknown"
 	// Nowhere is the name of no store.
 	Nowhere = "none"
 

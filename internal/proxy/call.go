@@ -20,9 +20,6 @@ import (
 // maxRounds bounds the rounds of a call that the proxy continues in its host's place.
 const maxRounds = 10
 
-// resolveTool is the one tool that the client answers itself, and that has no prefix.
-const resolveTool = "mcpretry_resolve"
-
 const cannotAsk = "The call is unfinished: the server needs input in a way that this host's protocol version does not have. " +
 	"It may have done part of its work. Do not retry. Tell the user."
 
@@ -63,7 +60,8 @@ func (l lineup) do(r *request, b *backend, params rpc.JSON) client.Outcome {
 	if l.group == nil {
 		return b.client.Do(ctx, view)
 	}
-	if view.Name != resolveTool {
+	// The client answers that tool itself, so it has no prefix.
+	if view.Name != engine.ResolveToolName {
 		view.Name = l.hiddenPrefix + view.Name
 	}
 	return l.group.Do(ctx, view)

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"strings"
 	"unicode"
+
+	"github.com/mcpretry/mcpretry/internal/rpc"
 )
 
 const (
@@ -72,7 +74,7 @@ func (s Secrets) HideJSON(raw []byte) []byte {
 		isName := bytes.HasPrefix(bytes.TrimLeft(raw[end:], " \t\r\n"), []byte(":"))
 		if value, changed := s.hideToken(token, previous, isName); changed {
 			place := span{end - len(bytes.TrimLeft(raw[start:end], " \t\r\n,:")), end}
-			places, values[place] = append(places, place), quoteJSON(value)
+			places, values[place] = append(places, place), string(rpc.Encode(value))
 		}
 		previous = token
 	}
@@ -98,12 +100,4 @@ func (s Secrets) hideToken(token, previous json.Token, isName bool) (value strin
 	default:
 		return "", false
 	}
-}
-
-func quoteJSON(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return strings.TrimSpace(quoted.String())
 }

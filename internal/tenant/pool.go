@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpretry/mcpretry/internal/delivery"
+	"github.com/mcpretry/mcpretry/internal/workers"
 )
 
 // ErrFull means that a pool has as many clients as it may, and all are in use.
@@ -237,17 +238,10 @@ func (p *Pool[C]) Shutdown(ctx context.Context) error {
 			p.remove(s)
 		}
 	})
-	closed := make(chan struct{})
-	go func() {
-		p.keepers.Wait()
-		close(closed)
-	}()
-	select {
-	case <-closed:
-		return nil
-	case <-ctx.Done():
+	if !workers.Until(ctx, p.keepers.Wait) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // Close closes every client, and cuts off their calls.

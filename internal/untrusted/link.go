@@ -22,7 +22,7 @@ func Link(raw string) (string, bool) {
 	if err != nil || link.User != nil || link.Hostname() == "" {
 		return "", false
 	}
-	isLocal := link.Scheme == "http" && isLoopback(link.Hostname())
+	isLocal := link.Scheme == "http" && IsLoopback(link.Hostname())
 	if link.Scheme != "https" && !isLocal {
 		return "", false
 	}
@@ -35,7 +35,8 @@ func breaksLink(r rune) bool {
 	return !isVisible(r) || unicode.IsSpace(r) || strings.ContainsRune("<>\"`\\", r)
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether a host's name or address, without a port, is this machine's own.
+func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	if err != nil {
 		return strings.EqualFold(host, "localhost")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/mcpretry/mcpretry/internal/untrusted"
 )
 
 // ErrNeedsToken is the reason for not listening where other machines could call.
@@ -41,7 +43,7 @@ func (a Access) Address(given string) (string, Access, error) {
 	if host == "" || strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
-	if a.public = !isLoopback(host); a.public && a.Token == "" {
+	if a.public = !untrusted.IsLoopback(host); a.public && a.Token == "" {
 		return "", a, ErrNeedsToken
 	}
 	a.Names = append(slices.Clip(a.Names), host)
@@ -84,7 +86,7 @@ func (a Access) allowsOrigin(r *http.Request) bool {
 }
 
 func (a Access) knows(name string) bool {
-	return isLoopback(name) || slices.ContainsFunc(a.Names, func(known string) bool { return strings.EqualFold(known, name) })
+	return untrusted.IsLoopback(name) || slices.ContainsFunc(a.Names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
 func (a Access) allowsCredentials(authorization string) bool {
@@ -95,11 +97,4 @@ func (a Access) allowsCredentials(authorization string) bool {
 	// Digests are compared so that the time does not give away even the length.
 	got, want := sha256.Sum256([]byte(strings.TrimSpace(token))), sha256.Sum256([]byte(a.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && strings.EqualFold(scheme, "Bearer")
-}
-
-func isLoopback(name string) bool {
-	if address, err := netip.ParseAddr(name); err == nil {
-		return address.IsLoopback()
-	}
-	return strings.EqualFold(name, "localhost")
 }
