@@ -40,6 +40,7 @@ func (r ruling) refusal() bool { return r.Class > RetrySameCall && !r.MayHaveRun
 // judge turns evidence into a verdict.
 func (t *table) judge(f *failure) Verdict {
 	r := t.weighWork(t.decide(f), f)
+	restsOnWording := r.basis == onWording && t.wording != trustWording
 	v := Verdict{
 		Class:      r.Class,
 		Code:       t.codeToReport(r, f),
@@ -47,7 +48,7 @@ func (t *table) judge(f *failure) Verdict {
 		Status:     f.status,
 		Wait:       f.wait,
 		MayHaveRun: r.MayHaveRun || f.ran || t.statusLeavesDoubt(r, f) || t.wasThrown(r, f),
-		Inferred:   r.basis == onWording && t.wording != trustWording || r.mayBePartial,
+		Inferred:   restsOnWording || r.mayBePartial,
 		detail:     &detail{place: f.place, rule: r.name, reason: r.reason, serverWords: f.keptWords()},
 	}
 	if r.basis == onWording || r.basis == onPattern {

@@ -52,7 +52,8 @@ func (s errorShape) fits(v any, nest int) bool {
 		}
 		item := asObject(v[0])
 		hasErrors := item.has("error") || item.has("errors") && asText(item["errors"]) == ""
-		isError := hasErrors || s.deniesSuccess(item) || item.has("message") && item.has("code", "errorcode", "statuscode")
+		hasCodedMessage := item.has("message") && item.has("code", "errorcode", "statuscode")
+		isError := hasErrors || s.deniesSuccess(item) || hasCodedMessage
 		return isError && s.fits(v[0], nest-1)
 	case map[string]any:
 		// Python's SDK wraps what a tool returns as "result", and AWS's servers as "response" or
@@ -94,7 +95,9 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 	isError := denies || s.statesError(o, hasHint) && !o.saysAccepted()
 	// The errors of a check, or of a program's run, are the result that was asked for.
 	isReport := o.has("valid", "isvalid", "passed", "exitcode", "returncode", "stdout")
-	exitedWell := asText(o.first("rc", "exit", "exitstatus")) == "0" || o.has("output") && asText(o["code"]) == "0"
+	// A bare "code" is a program's only where the program's output stands beside it.
+	hasOutputAndZeroCode := o.has("output") && asText(o["code"]) == "0"
+	exitedWell := asText(o.first("rc", "exit", "exitstatus")) == "0" || hasOutputAndZeroCode
 	if !isError || isReport || exitedWell && !denies || s.echo().Repeats(o.text("error", "message")) {
 		return false
 	}
@@ -103,12 +106,19 @@ func (s errorShape) fitsEnvelope(o object, hasHint bool) bool {
 		// So is the record of a failed job, which has an ID of its own.
 		return !o.has("id") || s.echo().Repeats(asText(o["id"]))
 	}
+	// A job's state is "failed", while "error" is more often the state of the call itself.
+	callsItselfError := o.state() == "error"
 	// An error may name what the call was about, but so does the state of a failed job.
-	mayNameSubject := o.has("error") && o.state() != "failed" || o.state() == "error"
+	mayNameSubject := callsItselfError || o.has("error") && o.state() != "failed"
 	holdsData := slices.ContainsFunc(o.data(), func(v any) bool {
-		return asText(v) != "0" && (!mayNameSubject || !s.echo().Repeats(asText(v)))
+		text := asText(v)
+		if text == "0" {
+			return false // an error may count what it has not done
+		}
+		namesSubject := mayNameSubject && s.echo().Repeats(text)
+		return !namesSubject
 	})
-	return !holdsData && (o.state() == "error" || !wording.TellsOfSuccess(o.text("message"), s.echo()))
+	return !holdsData && (callsItselfError || !wording.TellsOfSuccess(o.text("message"), s.echo()))
 }
 
 // deniesSuccess reports whether o says that the call itself did not succeed,

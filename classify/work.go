@@ -140,7 +140,8 @@ func (p place) isSurplus() bool {
 // noteAmount takes in a number above zero, or a list that is not empty.
 func (s *survey) noteAmount(p place) {
 	if p.isSurplus() {
-		s.surplus, s.tally = true, s.tally || strings.HasSuffix(p.key[len(p.key)-1], "ed")
+		isPastTense := strings.HasSuffix(p.key[len(p.key)-1], "ed")
+		s.surplus, s.tally = true, s.tally || isPastTense
 	}
 }
 
@@ -203,8 +204,9 @@ func (s *survey) visitObject(p place, members map[string]any) {
 		member.inRefusal = p.inRefusal || p.hasWord(refusalWords)
 		s.record = s.record || mayBeRecord && s.isNewID(member, idWords)
 		// Beside an error, a bare ID is the error's own.
-		s.surplus = s.surplus || len(member.key) > 1 && member.isSurplus() && s.isNewID(member, referenceWords)
-		s.surplus = s.surplus || member.namesStep() && !member.hasWord(refusalWords) && !isEmpty(member.value)
+		refersToWork := len(member.key) > 1 && member.isSurplus() && s.isNewID(member, referenceWords)
+		tellsOfStep := member.namesStep() && !member.hasWord(refusalWords) && !isEmpty(member.value)
+		s.surplus = s.surplus || refersToWork || tellsOfStep
 		s.add(member)
 	}
 }
@@ -281,7 +283,8 @@ func (s *survey) visitNumber(p place, number json.Number) {
 	countsDoneWork := p.namesDoneWork() && 0 < n && n < earliestTimestamp
 	isLaterStep := n > 1 && p.endsIn(stepWords)
 	s.done = s.done || countsDoneWork || isLaterStep
-	s.surplus = s.surplus || n > 0 && p.endsIn(positionWords)
+	isPastTheStart := n > 0 && p.endsIn(positionWords)
+	s.surplus = s.surplus || isPastTheStart
 	if 0 < n && n < earliestTimestamp && !p.endsIn(idWords) {
 		s.noteAmount(p)
 	}

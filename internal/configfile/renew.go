@@ -16,7 +16,8 @@ import (
 
 // allowRenewal lets a server's headers be filled in again, if they may come from another file.
 func (r *resolver) allowRenewal(s *Server, e Entry) {
-	if s.Type == Stdio || len(s.Header) == 0 || !r.variables.hasReadFile && r.variables.fromFile == nil {
+	usesOtherFile := r.variables.hasReadFile || r.variables.fromFile != nil
+	if s.Type == Stdio || len(s.Header) == 0 || !usesOtherFile {
 		return
 	}
 	file, opts := r.file, r.opts

@@ -35,8 +35,8 @@ func (r *resolver) readRestrictions(project string) {
 		if filepath.Base(path) == geminiEnablement {
 			doc.Root = asListOfDisabled(doc.Root)
 		}
-		if servers := doc.Root.Get(cmp.Or(r.file.Host.listKey, "mcpServers")); projectOf(filepath.Dir(path)) == project {
-			r.ofProject = append(r.ofProject, servers)
+		if isInProject := projectOf(filepath.Dir(path)) == project; isInProject {
+			r.ofProject = append(r.ofProject, doc.Root.Get(cmp.Or(r.file.Host.listKey, "mcpServers")))
 		}
 		companion := &reader{path: path}
 		r.addRestrictions(companion, doc.Root)

@@ -94,7 +94,13 @@ func (c *call) countsAsLook(s *callState) bool {
 // tellsOfOtherThings reports whether the call's result is about the server's state, and not about
 // what became of the call. An error is then its data.
 func (c *call) tellsOfOtherThings(s *callState) bool {
-	return s.state.IsHarmless() || !c.scope.inOperation && s.tool.NamedAsReport && c.facts(s.tool.Facts).NamedAsReport
+	if s.state.IsHarmless() {
+		return true
+	}
+	// An operation is a write on the program's word, whatever the tool is called.
+	mayGoByName := !c.scope.inOperation && s.tool.NamedAsReport
+	// The options may still say that the tool writes.
+	return mayGoByName && c.facts(s.tool.Facts).NamedAsReport
 }
 
 // noteLook tells the ledger of a read that has succeeded, by which a model may have checked on a write.

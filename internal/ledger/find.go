@@ -76,7 +76,7 @@ func (s *search) relationTo(e idempotency.Entry) relation {
 		return unrelated
 	case s.isHealthyHere(e) && s.isSeparateFrom(e, isEqual):
 		return unrelated
-	case !isEqual && (!isOpen && !s.isUnheard(e) || age >= ShortHold || !s.rewords(e)):
+	case !isEqual && !s.holdsAsRewording(e, isOpen, age):
 		return unrelated
 	}
 	n := s.notesOf(e)
@@ -131,6 +131,13 @@ func (s *search) isTwin(e idempotency.Entry) bool {
 func (l *Ledger) isHealthyHere(e idempotency.Entry) bool {
 	isLocal, hasDoubt := l.senderOf(e)
 	return isLocal && !hasDoubt && (e.HasOpenJob() || e.State == idempotency.Pending && e.Running())
+}
+
+// holdsAsRewording reports whether an entry holds a write that does not equal it. That takes a recent
+// write whose caller has had no answer, and that says the same in other words.
+func (s *search) holdsAsRewording(e idempotency.Entry, isOpen bool, age time.Duration) bool {
+	lacksAnswer := isOpen || s.isUnheard(e)
+	return lacksAnswer && age < ShortHold && s.rewords(e)
 }
 
 // senderOf reports whether a call of this ledger is at work on an entry, and whether any attempt

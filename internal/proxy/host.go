@@ -52,7 +52,8 @@ type Host struct {
 	// wasSentToHandshake means that the proxy has answered server/discover in a server's place, as
 	// it does during a sign-in.
 	wasSentToHandshake atomic.Bool
-	isGone             atomic.Bool
+	// isGone means that a message could not be written to the host.
+	isGone atomic.Bool
 }
 
 // A Post is a frame from a host, and the way back.

@@ -90,7 +90,8 @@ func IsError(text, tool string, echo Echo) bool {
 		announces = hasKnownCause(text, label)
 	}
 	// Work that the call itself has left half done makes a doubt of its failure, and no success.
-	isOwnFailure := len(label) == 1 && label[0].word == "error" || label.namesActionOf(tool)
+	isBareError := len(label) == 1 && label[0].word == "error"
+	isOwnFailure := isBareError || label.namesActionOf(tool)
 	return announces && !hasSignOfSuccess(text, echo) && (isOwnFailure || !ReadOutcome(text, echo).PartlyDone)
 }
 
