@@ -84,9 +84,11 @@ func (c *call) newKey(s callState) callState {
 		return s
 	}
 	s.key.expires = time.Now().Add(c.opts.replayWindow(s.tool.ReplayWindow))
-	// A key that bears the mark of this fallback is known to be one of ours.
-	if given := s.arguments.Key(s.state.KeyArgument()); !c.opts.ignoresKeyOf(c.name) || isKeyOfFallback(given, c.opts.Name) {
-		s.key.value = given
+	if given := s.arguments.Key(s.state.KeyArgument()); given != "" {
+		// A key that bears the mark of this fallback is known to be one of ours.
+		if isKeyOfFallback(given, c.opts.Name) || !c.opts.ignoresKeyOf(c.name) {
+			s.key.value = given
+		}
 	}
 	if s.key.value == "" {
 		s.key.value = keypin.Pin(c.mintKey(), s.storeToPinTo())

@@ -55,10 +55,12 @@ func (c *Conn) mayHideWork(call mcp.Params, rounds *roundCounter, failure *deliv
 			return true
 		}
 	}
-	reachedTool := failure.Fate != resend.NeverSent && failure.Fate != resend.TurnedAway
+	if reachedTool := failure.Fate != resend.NeverSent && failure.Fate != resend.TurnedAway; !reachedTool {
+		return false
+	}
 	// Where a protocol has rounds, a question ends one.
 	mayHaveAsked := rounds == nil && took >= quickestAnswer && answersQuestions(conn.SessionOf(c.RoundTripper))
-	return reachedTool && (call.GetMeta()["progressToken"] != nil || mayHaveAsked)
+	return call.GetMeta()["progressToken"] != nil || mayHaveAsked
 }
 
 // answersQuestions reports whether a session's client has a handler for elicitation or sampling.
