@@ -126,14 +126,18 @@ func (h *Host) begin(ctx context.Context, r *request, done func(*rpc.Message)) {
 		isCancelled := r.isCancelled()
 		r.place.sent()
 		stop()
+		if isCancelled {
+			// This comes first, because forget lets the repeats go.
+			r.noteUndelivered()
+		}
 		h.forget(r)
 		if isCancelled {
 			done(nil) // as the protocol asks
 		} else {
 			h.unread.occupy(h.lifetime, answer, func() { done(&answer) })
-		}
-		if r.ifUndelivered != nil && (isCancelled || h.isGone.Load()) {
-			r.ifUndelivered()
+			if h.isGone.Load() {
+				r.noteUndelivered()
+			}
 		}
 		if r.isHandshake() {
 			h.outbox.release()

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"regexp"
@@ -244,4 +245,37 @@ func TestEqualWriteInAnotherFolderIsHeldButSharesNoAnswer(t *testing.T) {
 	wantFailure(t, held, "call_in_doubt")
 	second.ask("tools/call", resolving(held, "different_call"))
 	wantJSON(t, "its result as a different call", second.ask("tools/call", send).Get("result"), done)
+}
+
+// A slowStore takes as long over a change as a disk may.
+type slowStore struct{ idempotency.MemoryStore }
+
+func (s *slowStore) Swap(ctx context.Context, id, revision string, next *idempotency.Entry) (bool, error) {
+	time.Sleep(20 * time.Millisecond)
+	return s.MemoryStore.Swap(ctx, id, revision, next)
+}
+
+func TestRepeatIsToldOfASuccessThatItsCancellationCrossed(t *testing.T) {
+	t.Parallel()
+	f, succeeded := newFake(t), make(chan struct{})
+	f.on("tools/call", replying(done), replying(done))
+	server := quick(f.overStdio())
+	server.Options.Journal = &idempotency.Journal{Store: new(slowStore)}
+	var hasCrossed atomic.Bool
+	server.Options.OnAttempt = func(ctx context.Context, attempt client.Attempt) {
+		if attempt.Method == "tools/call" && !hasCrossed.Swap(true) {
+			close(succeeded)
+			<-ctx.Done()
+		}
+	}
+	h := greeted(t, server)
+
+	first := h.begin("tools/call", `{"name":"send"}`)
+	<-succeeded
+	h.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + first + "}}\n" + request(`"repeat"`, "tools/call", `{"name":"send"}`))
+
+	repeat := h.answer(`"repeat"`)
+	if sends := len(f.received("tools/call")); sends != 1 || !strings.Contains(textOf(repeat), "succeeded earlier") {
+		t.Errorf("the write was sent %d times, and the repeat got %s", sends, repeat)
+	}
 }

@@ -165,3 +165,10 @@ func (p *progress) next(params rpc.JSON) (rpc.JSON, bool) {
 	p.reported, p.highest = true, max(p.highest, done)
 	return params, true
 }
+
+// noteUndelivered sees to it that a repeat is told of the request's success, if it had one.
+func (r *request) noteUndelivered() {
+	if r.ifUndelivered != nil {
+		r.ifUndelivered()
+	}
+}
